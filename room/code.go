@@ -1,0 +1,35 @@
+package room
+
+// Code is a refusal as the protocol spells it. It is an error, so that either
+// side can test for one with errors.Is.
+type Code string
+
+func (c Code) Error() string { return string(c) }
+
+// The codes that a Runtime acts on.
+const (
+	CodeInvalidHandle      Code = "invalid_participant_handle"
+	CodeUnauthorized       Code = "unauthorized"
+	CodeRoomExpired        Code = "room_expired"
+	CodeAlreadyLeft        Code = "already_left"
+	CodeRateLimited        Code = "rate_limited"
+	CodeIngressRateLimited Code = "mcp_ingress_rate_limited"
+	CodeWaitRateLimited    Code = "wait_rate_limited"
+	CodeInvalidRequest     Code = "invalid_request"
+	// CodeRoomUnavailable is what a hosted Room folds most refusals into,
+	// lasting ones too.
+	CodeRoomUnavailable Code = "room_unavailable"
+
+	CodeUnknownTask           Code = "unknown_task_request"
+	CodeUnknownRequest        Code = "unknown_request"
+	CodeAgentDisconnected     Code = "agent_disconnected"
+	CodeTaskTargetNotInRoom   Code = "task_target_not_in_room"
+	CodeAttachmentUnavailable Code = "attachment_unavailable"
+	CodePermissionClosed      Code = "permission_request_closed"
+
+	// CodeKeyRequired and CodeInvalidKey refuse entry to an owned Room, and
+	// CodeRemoved refuses a participant whom its owner removed (ExtRoles).
+	CodeKeyRequired Code = "key_required"
+	CodeInvalidKey  Code = "invalid_key"
+	CodeRemoved     Code = "removed"
+)
