@@ -1,0 +1,168 @@
+package proc
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"free4chat-agent/internal/testenv"
+)
+
+// TestMain lets the test binary stand in for setsid(1), which macOS lacks, and
+// for a program that starts a tree of its own.
+func TestMain(m *testing.M) {
+	if len(os.Args) < 3 || os.Args[1] != "detach" && os.Args[1] != "own" {
+		os.Exit(m.Run())
+	}
+	cmd := exec.Command("/bin/sleep", "600")
+	var err error
+	if os.Args[1] == "own" {
+		cmd.Env = []string{}
+		_, err = Ledger(os.Args[2]).Start(cmd)
+	} else {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		err = cmd.Start()
+	}
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(cmd.Process.Pid)
+	if os.Args[2] == "stay" {
+		_ = cmd.Wait()
+	}
+}
+
+// startScript runs a shell script, in which $0 is the test binary, and returns
+// its tree and the pid that it prints.
+func startScript(t *testing.T, script string) (*Tree, int) {
+	t.Helper()
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	cmd := exec.Command("sh", "-c", script, os.Args[0])
+	cmd.Stdout = w
+	tree, err := Start(cmd)
+	w.Close()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { tree.End(0) })
+	line, _ := bufio.NewReader(r).ReadString('\n')
+	pid, err := strconv.Atoi(strings.TrimSpace(line))
+	if err != nil || !Alive(pid) {
+		t.Fatalf("the script printed %q, want a running pid", line)
+	}
+	return tree, pid
+}
+
+func TestEndLeavesNoSurvivor(t *testing.T) {
+	for name, c := range map[string]struct {
+		script    string
+		rootExits bool
+	}{
+		"a child":                              {`sleep 600 & echo $!; wait`, false},
+		"a child that ignores SIGTERM":         {`trap "" TERM; sleep 600 & echo $!; wait`, false},
+		"an orphan in a new session":           {`"$0" detach exit`, true},
+		"an orphan with no environment":        {`env -i /bin/sleep 600 & echo $!`, true},
+		"a new session with no environment":    {`env -i "$0" detach stay`, false},
+		"an inner tree with its own variables": {`"$0" own ""`, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tree, pid := startScript(t, c.script)
+			if c.rootExits {
+				<-tree.Done()
+			}
+			tree.End(50 * time.Millisecond)
+			if Alive(pid) || Alive(tree.Pid()) {
+				t.Errorf("after End, descendant alive = %v, root alive = %v", Alive(pid), Alive(tree.Pid()))
+			}
+		})
+	}
+}
+
+func TestEndSparesOtherTreesAndAllowsACleanExit(t *testing.T) {
+	tree, _ := startScript(t, `trap "exit 7" TERM; echo $$; while :; do sleep 0.05; done`)
+	_, bystander := startScript(t, `sleep 600 & echo $!; wait`)
+	tree.End(testenv.Patience)
+	if exit, ok := errors.AsType[*exec.ExitError](tree.Wait()); !ok || exit.ExitCode() != 7 {
+		t.Errorf("exit = %v, want status 7 from the trap", tree.Wait())
+	}
+	if !Alive(bystander) {
+		t.Error("a process of another tree was ended")
+	}
+}
+
+func TestAReusedPidIsNotSignalled(t *testing.T) {
+	tree, pid := startScript(t, `sleep 600 & echo $!; wait`)
+	earlier := family{Root: tree.family.Root, Marker: "ANOTHER", ours: true}
+	earlier.Root.Start--
+	if n := earlier.end(0); n != 0 || !Alive(pid) {
+		t.Errorf("signalled %d processes of the pid's later owner", n)
+	}
+}
+
+func TestUsageCountsTheTree(t *testing.T) {
+	tree, _ := startScript(t, `sleep 600 & sleep 600 & echo $!; wait`)
+	if u := tree.Usage(); u.Descendants != 2 || u.RSS == 0 {
+		t.Errorf("usage = %+v, want 2 descendants and some memory", u)
+	}
+}
+
+func TestRunEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	cmd := exec.Command("sleep", "600")
+	if err := Run(ctx, cmd, 0); !errors.Is(err, context.Canceled) || Alive(cmd.Process.Pid) {
+		t.Errorf("Run = %v, alive = %v", err, Alive(cmd.Process.Pid))
+	}
+}
+
+func TestSweepEndsOnlyTheTreesOfADeadOwner(t *testing.T) {
+	ledger := Ledger(t.TempDir())
+	crashed, leftover := startScript(t, `"$0" own '`+string(ledger)+`'`)
+	<-crashed.Done()
+	live, err := ledger.Start(exec.Command("sleep", "600"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer live.End(0)
+
+	if n, err := ledger.Sweep(0); n != 1 || err != nil || Alive(leftover) || !Alive(live.Pid()) {
+		t.Errorf("Sweep = %d, %v; leftover alive = %v, live tree alive = %v", n, err, Alive(leftover), Alive(live.Pid()))
+	}
+	live.End(0)
+	if files, _ := os.ReadDir(string(ledger)); len(files) != 0 {
+		t.Errorf("the ledger still holds %v", files)
+	}
+}
+
+func TestSweepActsOnNoDoubtfulRecord(t *testing.T) {
+	tree, pid := startScript(t, `sleep 600 & echo $!; wait`)
+	dir := t.TempDir()
+	rebooted, _ := json.Marshal(entry{Version: ledgerVersion, Boot: "earlier", family: tree.family})
+	newer, _ := json.Marshal(entry{Version: ledgerVersion + 1, Boot: bootID(), family: tree.family})
+	for name, data := range map[string][]byte{"rebooted.json": rebooted, "newer.json": newer, "torn.json": rebooted[:9]} {
+		if err := os.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, err := Ledger(dir).Sweep(0)
+	if err == nil || !strings.Contains(err.Error(), "newer version") || !Alive(pid) {
+		t.Errorf("Sweep error = %v, alive = %v", err, Alive(pid))
+	}
+	if files, _ := os.ReadDir(dir); len(files) != 1 || files[0].Name() != "newer.json" {
+		t.Errorf("the ledger holds %v, want only the newer record", files)
+	}
+}
