@@ -1,0 +1,176 @@
+package approval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"free4chat-agent/internal/plain"
+)
+
+const (
+	// MaxSuggestions is how many answers a question may offer.
+	MaxSuggestions = 3
+	// MaxAnswer is the length of the longest answer, in characters.
+	MaxAnswer = 4096
+
+	// maxShowings bounds how often a request is shown to a frontend that keeps
+	// deciding something else.
+	maxShowings = 3
+
+	byMode   = "protoagent-auto"
+	byPerson = "user"
+	byBroker = "broker"
+)
+
+// Frontend is the way to a person. Decide and Ask return when ctx ends.
+type Frontend interface {
+	// Show announces an action, whether or not a person will be asked.
+	Show(ctx context.Context, r Request)
+	// Decide asks for a decision on an action that was shown.
+	Decide(ctx context.Context, r Request) (Decision, error)
+	// Started and Ended follow the action; err says why it failed or never ran.
+	Started(ctx context.Context, r Request)
+	Ended(ctx context.Context, r Request, err error)
+	// Ask puts a question.
+	Ask(ctx context.Context, q Question) (Answer, error)
+}
+
+// Question asks a person for a missing requirement.
+type Question struct {
+	Text        string
+	Suggestions []string // none is preselected
+}
+
+// Answer is the reply to a question. It approves nothing.
+type Answer struct {
+	Outcome Outcome
+	Text    string
+}
+
+// Broker decides the actions of one run, one at a time: it is not safe for
+// concurrent use.
+type Broker struct {
+	Mode Mode
+	// Frontend may be nil: whatever the mode does not accept is then denied,
+	// and every question is declined.
+	Frontend Frontend
+	// ApprovalWait and QuestionWait bound each wait; zero leaves that to the
+	// frontend and the context.
+	ApprovalWait, QuestionWait time.Duration
+	// Requested, if set, hears each request, and whether a person will be asked.
+	Requested func(r Request, asking bool)
+	// Record, if set, keeps each decision before it takes effect. An action
+	// whose decision cannot be kept does not run.
+	Record func(Request, Decision) error
+}
+
+// Do runs effect if, and only if, the action is approved. Otherwise the error
+// is a *Refusal.
+func (b *Broker) Do(ctx context.Context, a Action, effect func() error) error {
+	fingerprint, err := a.fingerprint()
+	if err != nil {
+		return err
+	}
+	r := Request{ID: uuid.NewString(), Fingerprint: fingerprint, Action: a}
+	front := b.frontend()
+	if b.Requested != nil {
+		b.Requested(r, !b.Mode.accepts(a))
+	}
+	front.Show(ctx, r)
+	if err = b.approve(ctx, r); err == nil {
+		front.Started(ctx, r)
+		err = effect()
+	}
+	front.Ended(context.WithoutCancel(ctx), r, err)
+	return err
+}
+
+func (b *Broker) approve(ctx context.Context, r Request) error {
+	d := Decision{RequestID: r.ID, Fingerprint: r.Fingerprint}
+	d.Outcome, d.By = b.decide(ctx, r)
+	if b.Record != nil {
+		if err := b.Record(r, d); err != nil {
+			return fmt.Errorf("record the decision on %q: %w", r.Action.Title, err)
+		}
+	}
+	if d.Outcome != Approved {
+		return &Refusal{Title: r.Action.Title, Outcome: d.Outcome}
+	}
+	return nil
+}
+
+func (b *Broker) decide(ctx context.Context, r Request) (_ Outcome, by string) {
+	if ctx.Err() != nil {
+		return ended(ctx), byBroker
+	}
+	if b.Mode.accepts(r.Action) {
+		return Approved, byMode
+	}
+	ctx, cancel := within(ctx, b.ApprovalWait)
+	defer cancel()
+	for range maxShowings {
+		d, err := b.frontend().Decide(ctx, r)
+		switch {
+		case ctx.Err() != nil: // even an approval is too late now
+			return ended(ctx), byBroker
+		case err != nil:
+			return Denied, byBroker
+		case d.RequestID == r.ID && d.Fingerprint == r.Fingerprint:
+			return d.Outcome, byPerson
+		}
+	}
+	return Denied, byBroker
+}
+
+// Ask puts a question and waits for its answer. A blank answer is a skip.
+func (b *Broker) Ask(ctx context.Context, q Question) Answer {
+	q.Suggestions = q.Suggestions[:min(len(q.Suggestions), MaxSuggestions)]
+	ctx, cancel := within(ctx, b.QuestionWait)
+	defer cancel()
+	a, err := b.frontend().Ask(ctx, q)
+	text := strings.TrimSpace(a.Text)
+	switch {
+	case ctx.Err() != nil:
+		return Answer{Outcome: ended(ctx)}
+	case err != nil || a.Outcome != Answered || text == "":
+		return Answer{Outcome: Declined}
+	}
+	return Answer{Outcome: Answered, Text: plain.Cut(text, MaxAnswer)}
+}
+
+func (b *Broker) frontend() Frontend {
+	if b.Frontend == nil {
+		return nobody{}
+	}
+	return b.Frontend
+}
+
+func within(ctx context.Context, wait time.Duration) (context.Context, context.CancelFunc) {
+	if wait <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, wait)
+}
+
+func ended(ctx context.Context) Outcome {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return TimedOut
+	}
+	return Canceled
+}
+
+// nobody is the frontend of a run that no person attends.
+type nobody struct{}
+
+var errUnattended = errors.New("nobody is there to ask")
+
+func (nobody) Show(context.Context, Request)                     {}
+func (nobody) Started(context.Context, Request)                  {}
+func (nobody) Ended(context.Context, Request, error)             {}
+func (nobody) Decide(context.Context, Request) (Decision, error) { return Decision{}, errUnattended }
+func (nobody) Ask(context.Context, Question) (Answer, error)     { return Answer{}, errUnattended }
