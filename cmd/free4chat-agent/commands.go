@@ -1,0 +1,12 @@
+package main
+
+import "github.com/spf13/cobra"
+
+// addCommands lists every command, in the order in which help shows them.
+func addCommands(root *cobra.Command) {
+	room := parent("room", "Create, join or serve a Room")
+
+	addGroup(root, groupStart, room)
+
+	addGroup(root, groupInspect, newVersionCommand())
+}
