@@ -1,0 +1,47 @@
+# One set of flags for every target, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+BINARY := bin/free4chat-agent
+LINT_VERSION := v2.15.0
+LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+WEB_TOOLS := room/web/node_modules/.package-lock.json
+
+.PHONY: build up demo install test lint bench interop clean
+
+build:
+	go build -ldflags='-s -w' -o $(BINARY) ./cmd/free4chat-agent
+
+# make up PROJECT=~/src/app ARGS='--agent claude'
+up: build
+	$(BINARY) up $(if $(PROJECT),--project $(PROJECT)) $(ARGS)
+
+demo: build
+	$(BINARY) up --demo $(ARGS)
+
+install:
+	go install -ldflags='-s -w' ./cmd/free4chat-agent
+
+# Tests build and run the real binary, which Go's test cache cannot see.
+test:
+	go test -count=1 -timeout=40m ./...
+
+lint: $(LINT) $(WEB_TOOLS)
+	$(LINT) run
+	GOOS=darwin go vet ./internal/...
+	cd room/web && npm run --silent check
+
+bench:
+	go test -p=1 -run='^$$' -bench=. -timeout=40m ./...
+
+interop:
+	scripts/interop.sh
+
+clean:
+	rm -rf bin .tools room/web/node_modules
+
+$(LINT):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(WEB_TOOLS): room/web/package-lock.json
+	cd room/web && npm ci --ignore-scripts --no-audit --no-fund
