@@ -48,6 +48,8 @@ type Event struct {
 	// It goes to the front of its queue, and precedes the card's resolved
 	// event so that it is queued before the Harness hears the refusal (ExtReview).
 	ReviewOf string `json:"reviewOf,omitempty"`
+	// Comments are the line comments that Text spells out, for Humans only.
+	Comments []Comment `json:"comments,omitempty"`
 }
 
 // RoomScope names the Room conversation where a scope must be spelled out.
