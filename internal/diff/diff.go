@@ -26,6 +26,7 @@ type Change struct {
 	NewPath  string // empty for a deleted file
 	Old, New string
 	Mode     fs.FileMode // of a created or deleted file; zero is an ordinary file
+	Binary   bool        // the bytes differ but are not text; leave Old and New empty
 }
 
 // Patch is the diff of one file. Texts can be joined into a diff of several.
@@ -36,7 +37,7 @@ type Patch struct {
 
 // Unified returns the diff of c, in time close to linear in its size.
 func Unified(c Change) Patch {
-	if c.OldPath == c.NewPath && c.Old == c.New {
+	if c.OldPath == c.NewPath && c.Old == c.New && !c.Binary {
 		return Patch{}
 	}
 	var out strings.Builder
@@ -44,7 +45,7 @@ func Unified(c Change) Patch {
 
 	var patch Patch
 	before, after := splitLines(c.Old), splitLines(c.New)
-	edits := match(before, after)
+	edits := Lines(before, after)
 	for _, e := range edits {
 		patch.Removed += e.End - e.Start
 		patch.Added += e.ReplEnd - e.ReplStart
@@ -74,7 +75,9 @@ func (c Change) writeHeader(out *strings.Builder) {
 	case c.OldPath != c.NewPath:
 		fmt.Fprintf(out, "rename from %s\nrename to %s\n", quote(c.OldPath), quote(c.NewPath))
 	}
-	if c.Old != c.New {
+	if c.Binary {
+		fmt.Fprintf(out, "Binary files %s and %s differ\n", from, to)
+	} else if c.Old != c.New {
 		fmt.Fprintf(out, "--- %s\n+++ %s\n", terminated(from), terminated(to))
 	}
 }

@@ -10,10 +10,10 @@ import (
 // diff. Past it, lcs gives up and reports whatever lies between as replaced.
 const exactUpTo = 100
 
-// match returns the runs of lines that differ, in order. A change too large
+// Lines returns the runs of lines that differ, in order. A change too large
 // for lcs is first cut into small ones at lines that occur once on each side,
 // so that many scattered edits still read as what they are.
-func match(before, after []string) []lcs.Diff {
+func Lines(before, after []string) []lcs.Diff {
 	edits := lcs.DiffLines(before, after)
 	changed := 0
 	for _, e := range edits {

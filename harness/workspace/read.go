@@ -1,0 +1,148 @@
+package workspace
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+)
+
+const (
+	defaultReadLines = 120
+	maxReadChars     = 8192
+)
+
+// ReadRequest names some lines of a text file.
+type ReadRequest struct {
+	Path      string
+	StartLine int // from 1; zero is the first
+	EndLine   int // inclusive; zero reads 120 lines
+	MaxChars  int // zero is 8192
+	Numbered  bool
+}
+
+// Excerpt is part of a text file, in UTF-8 with LF line ends.
+type Excerpt struct {
+	Path        string `json:"path"`
+	Content     string `json:"content"`
+	Revision    string `json:"revision"` // of the whole file
+	StartLine   int    `json:"start_line"`
+	EndLine     int    `json:"end_line"`
+	TotalLines  int    `json:"total_lines"`
+	Truncated   bool   `json:"truncated"`    // the file goes on
+	PartialLine bool   `json:"partial_line"` // the only line was too long, and is cut
+	NextLine    int    `json:"next_line,omitempty"`
+}
+
+// Read returns as many whole lines as fit the request.
+func (p *Project) Read(req ReadRequest) (Excerpt, error) {
+	rel, err := p.readable(req.Path)
+	if err != nil {
+		return Excerpt{}, err
+	}
+	file, err := p.load(rel)
+	if err != nil {
+		return Excerpt{}, err
+	}
+	doc, err := file.document(rel)
+	if err != nil {
+		return Excerpt{}, err
+	}
+	lines := slices.Collect(strings.Lines(strings.ToValidUTF8(withLF(doc.text), "\ufffd")))
+	start := cmp.Or(req.StartLine, 1)
+	end := cmp.Or(req.EndLine, start+defaultReadLines-1)
+	if start < 1 || end < start || start > max(len(lines), 1) {
+		return Excerpt{}, reject(InvalidRequest, rel, "%s has %d lines, so it has no lines %d to %d.", rel, len(lines), start, end)
+	}
+
+	e := Excerpt{Path: rel, Revision: file.revision, StartLine: start, EndLine: start - 1, TotalLines: len(lines)}
+	var content strings.Builder
+	room := cmp.Or(max(req.MaxChars, 0), maxReadChars)
+	for _, line := range lines[start-1 : min(end, len(lines))] {
+		if req.Numbered {
+			line = fmt.Sprintf("%d: %s", e.EndLine+1, line)
+		}
+		if room -= utf8.RuneCountInString(line); room < 0 {
+			if e.EndLine >= start {
+				break
+			}
+			runes := []rune(line)
+			line, e.PartialLine = string(runes[:len(runes)+room]), true
+		}
+		content.WriteString(line)
+		e.EndLine++
+	}
+	if e.EndLine < len(lines) {
+		e.NextLine = e.EndLine + 1
+	}
+	e.Content, e.Truncated = content.String(), e.PartialLine || e.NextLine > 0
+	return e, nil
+}
+
+func (s snapshot) document(rel string) (document, error) {
+	doc, ok := decode(s.data)
+	if !ok {
+		return doc, reject(NotText, rel, "%s is a binary file of %d bytes.", rel, len(s.data))
+	}
+	return doc, nil
+}
+
+// Listing is the contents of a directory, its directories first.
+type Listing struct {
+	Path      string  `json:"path"`
+	Entries   []Entry `json:"entries"`
+	Truncated bool    `json:"truncated"`
+}
+
+// Entry is one name in a directory.
+type Entry struct {
+	Name string `json:"name"`
+	Type string `json:"type"` // "directory", "file", "symlink" or "other"
+	Size int64  `json:"size,omitempty"`
+}
+
+// List returns up to limit entries of a directory, leaving out only .git.
+func (p *Project) List(name string, limit int) (Listing, error) {
+	rel, err := p.Resolve(name)
+	if err != nil {
+		return Listing{}, err
+	}
+	dir, err := p.root.OpenFile(rel, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return Listing{}, inaccessible(rel, err)
+	}
+	defer dir.Close()
+	found, err := dir.ReadDir(-1)
+	if err != nil {
+		return Listing{}, inaccessible(rel, err)
+	}
+	found = slices.DeleteFunc(found, func(e fs.DirEntry) bool { return e.Name() == ".git" })
+	slices.SortFunc(found, func(a, b fs.DirEntry) int {
+		return cmp.Or(cmp.Compare(b.Type()&fs.ModeDir, a.Type()&fs.ModeDir), cmp.Compare(a.Name(), b.Name()))
+	})
+	list := Listing{Path: rel, Entries: []Entry{}, Truncated: len(found) > limit}
+	for _, e := range found[:min(len(found), limit)] {
+		list.Entries = append(list.Entries, describe(e))
+	}
+	return list, nil
+}
+
+func describe(e fs.DirEntry) Entry {
+	entry := Entry{Name: e.Name(), Type: "other"}
+	switch e.Type() {
+	case fs.ModeDir:
+		entry.Type = "directory"
+	case fs.ModeSymlink:
+		entry.Type = "symlink"
+	case 0:
+		entry.Type = "file"
+		if info, err := e.Info(); err == nil {
+			entry.Size = info.Size()
+		}
+	}
+	return entry
+}
