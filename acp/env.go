@@ -1,0 +1,96 @@
+package acp
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"free4chat-agent/internal/redact"
+)
+
+// commonVariables are those of the operator's that every Harness gets.
+func commonVariables() []string {
+	return strings.Fields(`
+		PATH HOME USER LANG LC_ALL LC_CTYPE TMPDIR TERM NO_COLOR FREE4CHAT_AGENT_DIR XDG_*
+		HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
+		SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
+		OPENAI_API_KEY OPENAI_BASE_URL ANTHROPIC_API_KEY ANTHROPIC_BASE_URL GOOGLE_API_KEY
+		GEMINI_API_KEY OPENROUTER_API_KEY DEEPSEEK_API_KEY ZAI_API_KEY GLM_API_KEY NOUS_API_KEY
+		MISTRAL_API_KEY XAI_API_KEY COHERE_API_KEY MINIMAX_API_KEY MOONSHOT_API_KEY DASHSCOPE_API_KEY`)
+}
+
+// graphVariables are the coding graph's settings, those of its providers, and
+// those that the toolchains of its checks need.
+func graphVariables() []string {
+	return strings.Fields(`
+		PROTOAGENT_* OLLAMA_* LMSTUDIO_* LLAMACPP_* OPENAI_COMPATIBLE_* BRAVE_SEARCH_API_KEY
+		GOROOT GOPATH GOCACHE GOMODCACHE GOFLAGS GOPROXY GOPRIVATE GOSUMDB GOTOOLCHAIN GOENV CGO_ENABLED
+		CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN VIRTUAL_ENV PYENV_ROOT PYENV_VERSION`)
+}
+
+// Inherited returns the NAME=value entries of environ that the Harness may
+// see. The rest of the operator's environment never reaches it.
+func (l Launcher) Inherited(environ []string) []string {
+	return keep(environ, append(commonVariables(), l.inherits...))
+}
+
+func keep(environ, patterns []string) []string {
+	var kept []string
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(patterns, func(pattern string) bool {
+			prefix, open := strings.CutSuffix(pattern, "*")
+			return name == pattern || open && strings.HasPrefix(name, prefix)
+		}) {
+			kept = append(kept, entry)
+		}
+	}
+	return kept
+}
+
+// environment layers the child's variables; of two with one name, os/exec
+// keeps the later.
+func (c Config) environment() []string {
+	l := c.Launcher
+	env := []string{} // nil would mean all of this process's
+	if l.ID == ProtoID && !c.Terminal {
+		// A run that waits for a Room's people needs more than the graph's
+		// own ten minutes.
+		env = append(env, "PROTOAGENT_RUN_MAX_SECONDS=3600")
+	}
+	if c.Terminal {
+		env = append(env, c.Environ...)
+	} else {
+		env = append(env, l.Inherited(c.Environ)...)
+	}
+	env = append(append(env, c.AgentEnv...), l.env...)
+	if l.passwordVariable != "" {
+		env = append(env, l.passwordVariable+"="+rand.Text())
+	}
+	if l.ID == ProtoID && c.Model != "" {
+		env = append(env, "PROTOAGENT_MODEL="+c.Model)
+	}
+	if c.Self != "" && !c.Terminal {
+		env = append(env, "FREE4CHAT_AGENT_BIN="+c.Self)
+	}
+	return env
+}
+
+func getenv(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// secretsIn returns the values that must not leave this machine.
+func secretsIn(env, agentEnv []string) []string {
+	secrets := redact.FromEnv(env)
+	for _, entry := range agentEnv {
+		_, value, _ := strings.Cut(entry, "=")
+		secrets = append(secrets, value)
+	}
+	return secrets
+}

@@ -1,0 +1,140 @@
+package acp
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The ids of the launchers that are not another maker's agent.
+const (
+	ProtoID  = "proto"  // this binary's own coding graph
+	CustomID = "custom" // a command of the operator's
+)
+
+// Launcher says how one kind of Harness is started and what it can be trusted
+// with. Lanes and handoff are what interop tests have shown, never what the
+// Harness advertises.
+type Launcher struct {
+	ID      string
+	Name    string   // for people, and the Agent's default name
+	Command string   // empty for ProtoID, which runs Config.Self
+	Args    []string // for a bridge, these follow its entry script
+
+	Lanes          int  // turns that may run at once
+	ProcessPerLane bool // one process cannot be trusted with two turns at once
+	Handoff        bool // its native sessions can be listed and continued
+
+	bridge   bridge
+	minNode  int      // the oldest major version of Node.js that the bridge runs on
+	needs    string   // a program that the bridge looks for on PATH
+	askMode  string   // the session mode in which it asks first
+	caveats  []string // what it does unasked even so; each follows Name
+	inherits []string // variables passed besides the common ones; "X_*" is a prefix
+	env      []string
+	install  string // how to get it
+	signIn   string // how to sign in
+
+	// passwordVariable is set to a random value, to lock a port that the
+	// Harness opens by itself.
+	passwordVariable string
+	// A command that it runs goes on after a cancel, until the session closes.
+	commandsOutliveCancel bool
+}
+
+const readsUnasked = "reads files on this machine without asking, and may repeat them in the Room"
+
+// Launchers lists the known launchers.
+func Launchers() []Launcher {
+	return []Launcher{{
+		ID: "hermes", Name: "Hermes", Command: "hermes", Args: []string{"acp"},
+		Lanes: 2, ProcessPerLane: true,
+		caveats:  []string{"runs most commands without asking", readsUnasked},
+		inherits: []string{"HERMES_HOME"},
+		install:  "pip install 'hermes-agent[acp]'",
+		signIn:   "run `hermes setup`",
+	}, {
+		ID: "opencode", Name: "OpenCode", Command: "opencode", Args: []string{"acp", "--pure"},
+		Lanes:            2,
+		caveats:          []string{readsUnasked},
+		inherits:         []string{"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"},
+		env:              []string{`OPENCODE_PERMISSION={"edit":"ask","bash":"ask","webfetch":"ask"}`},
+		passwordVariable: "OPENCODE_SERVER_PASSWORD",
+		install:          "npm install -g opencode-ai",
+		signIn:           "run `opencode auth login`",
+	}, {
+		ID: "codex", Name: "Codex", Command: "node",
+		Lanes: 2, Handoff: true,
+		bridge:                bridge{"@agentclientprotocol/codex-acp", "2.13.0", "codex-acp"},
+		askMode:               "read-only",
+		caveats:               []string{"runs commands in a read-only sandbox without asking", readsUnasked},
+		inherits:              []string{"CODEX_HOME", "CODEX_API_KEY"},
+		env:                   []string{"INITIAL_AGENT_MODE=read-only", "NO_BROWSER=1"},
+		commandsOutliveCancel: true,
+		signIn:                "run `codex login`",
+	}, {
+		ID: "claude", Name: "Claude", Command: "node",
+		Lanes: 2, Handoff: true,
+		bridge:   bridge{"@agentclientprotocol/claude-agent-acp", "0.101.0", "claude-agent-acp"},
+		minNode:  22,
+		askMode:  "default",
+		caveats:  []string{readsUnasked},
+		inherits: []string{"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"},
+		signIn:   "run `claude` and then /login",
+	}, {
+		ID: "pi", Name: "Pi", Command: "node",
+		Lanes: 4, ProcessPerLane: true, Handoff: true,
+		bridge:   bridge{"pi-acp", "0.0.34", "pi-acp"},
+		minNode:  22,
+		needs:    "pi",
+		caveats:  []string{"cannot ask first: it edits files and runs commands with no approval", readsUnasked},
+		inherits: []string{"PI_CODING_AGENT_DIR"},
+		install:  "npm install -g @earendil-works/pi-coding-agent",
+		signIn:   "run `pi` and then /login",
+	}, {
+		ID: ProtoID, Name: "Proto", Args: []string{"code", "acp"},
+		Lanes: 4, Handoff: true,
+		askMode:  "ask",
+		caveats:  []string{"reads the project's files without asking, except those that usually hold secrets"},
+		inherits: graphVariables(),
+		signIn:   "check the model's API key",
+	}}
+}
+
+// Lookup returns the launcher with the given id, in any letter case.
+func Lookup(id string) (Launcher, error) {
+	var ids []string
+	for _, l := range Launchers() {
+		if strings.EqualFold(l.ID, strings.TrimSpace(id)) {
+			return l, nil
+		}
+		ids = append(ids, l.ID)
+	}
+	slices.Sort(ids)
+	return Launcher{}, fmt.Errorf("unknown agent %q; use one of %s, or --agent-command for another", id, strings.Join(ids, ", "))
+}
+
+// Custom returns a launcher that runs command with args, without a shell.
+func Custom(command string, args ...string) Launcher {
+	return Launcher{
+		ID: CustomID, Name: filepath.Base(command), Command: command, Args: args,
+		Lanes: 1, ProcessPerLane: true,
+		caveats: []string{"is a custom Harness: only what it chooses to ask about is shown for approval"},
+		signIn:  "sign in to it",
+	}
+}
+
+// Warnings returns sentences on what the Harness does unasked when it starts
+// in the given mode, which is empty for the default. They are for the operator
+// at join and for the Room.
+func (l Launcher) Warnings(mode string) []string {
+	var warnings []string
+	if mode != "" && mode != l.askMode {
+		warnings = append(warnings, fmt.Sprintf("%s starts in mode %q, in which it may edit files or run commands without asking.", l.Name, mode))
+	}
+	for _, caveat := range l.caveats {
+		warnings = append(warnings, l.Name+" "+caveat+".")
+	}
+	return warnings
+}

@@ -1,0 +1,76 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+)
+
+// The kinds of permission option that ACP defines. A Harness may use others.
+const (
+	AllowOnce    = "allow_once"
+	AllowAlways  = "allow_always"
+	RejectOnce   = "reject_once"
+	RejectAlways = "reject_always"
+)
+
+// PermissionRequest asks whether a tool call may run.
+type PermissionRequest struct {
+	Call    ToolCall // merged with every earlier update of it
+	Title   string   // the Harness's heading for the request, else the call's title
+	Summary string
+	Options []PermissionOption
+}
+
+// PermissionOption is one possible answer. Its meaning is in Kind, never in ID.
+type PermissionOption struct {
+	ID   string `json:"optionId"`
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+}
+
+// OptionOfKind returns the id of the first option of a kind, or "".
+func (r PermissionRequest) OptionOfKind(kind string) string {
+	for _, o := range r.Options {
+		if o.Kind == kind {
+			return o.ID
+		}
+	}
+	return ""
+}
+
+// permission answers session/request_permission. t is nil outside a turn.
+func (t *turn) permission(ctx context.Context, params json.RawMessage) object {
+	var wire struct {
+		ToolCall wireToolCall
+		Options  []PermissionOption
+		Meta     Meta `json:"_meta"`
+	}
+	decode(params, &wire)
+	chosen := -1
+	stands := t.ask(ctx, func(ctx context.Context) {
+		t.mu.Lock()
+		call := t.tools.merge(wire.ToolCall)
+		t.mu.Unlock()
+		var own, ofCall struct{ Title, Description string }
+		wire.Meta.Decode("permission", &own)
+		call.Meta.Decode("permission", &ofCall)
+		if t.handler.Permission != nil {
+			id := t.handler.Permission(ctx, PermissionRequest{
+				Call: call, Options: wire.Options,
+				Title: cmp.Or(own.Title, ofCall.Title, call.Title), Summary: cmp.Or(own.Description, ofCall.Description),
+			})
+			chosen = slices.IndexFunc(wire.Options, func(o PermissionOption) bool { return o.ID == id && id != "" })
+		}
+		if chosen < 0 || wire.Options[chosen].Kind == RejectOnce || wire.Options[chosen].Kind == RejectAlways {
+			t.mu.Lock()
+			t.rejected = true
+			t.mu.Unlock()
+		}
+	})
+	if !stands || chosen < 0 {
+		return object{"outcome": object{"outcome": "cancelled"}}
+	}
+	return object{"outcome": object{"outcome": "selected", "optionId": wire.Options[chosen].ID}}
+}
