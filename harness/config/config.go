@@ -173,7 +173,9 @@ func (c *Config) Masked() *Config {
 func ParseMode(s string) (Mode, error) { return oneOf("approval mode", Mode(s), Ask, Edits, Auto) }
 
 // ParseAgent reads the name of an optional role.
-func ParseAgent(s string) (Agent, error) { return oneOf("optional agent", Agent(s), Tester, Scout, MCP) }
+func ParseAgent(s string) (Agent, error) {
+	return oneOf("optional agent", Agent(s), Tester, Scout, MCP)
+}
 
 // ParseProfile reads the name of a prompt profile.
 func ParseProfile(s string) (model.Profile, error) {
