@@ -39,8 +39,8 @@ const (
 
 // providers is in the order in which one is chosen when nothing names it.
 var providers = []Provider{
-	{"anthropic", "ANTHROPIC_API_KEY", true, []string{"ANTHROPIC_BASE_URL"}, "https://api.anthropic.com", "claude-sonnet-4-6"},
-	{"openai", "OPENAI_API_KEY", true, []string{"OPENAI_BASE_URL"}, "https://api.openai.com/v1", "gpt-5.2"},
+	{"anthropic", "ANTHROPIC_API_KEY", true, []string{"ANTHROPIC_BASE_URL"}, "https://api.anthropic.com", "claude-sonnet-5-5"},
+	{"openai", "OPENAI_API_KEY", true, []string{"OPENAI_BASE_URL"}, "https://api.openai.com/v1", "gpt-5.5"},
 	{"gemini", "GEMINI_API_KEY", true, []string{"GEMINI_BASE_URL"}, "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-flash-latest"},
 	{"deepseek", "DEEPSEEK_API_KEY", true, []string{"DEEPSEEK_BASE_URL"}, "https://api.deepseek.com/v1", "deepseek-chat"},
 	{"openrouter", "OPENROUTER_API_KEY", true, []string{"OPENROUTER_BASE_URL"}, "https://openrouter.ai/api/v1", "openrouter/auto"},
