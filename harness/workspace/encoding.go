@@ -145,9 +145,9 @@ func (d document) encode() ([]byte, error) {
 	return []byte(text), nil
 }
 
-// asUTF8 returns the text of data, without copying in the usual case, or
-// nothing if it is binary.
-func asUTF8(data []byte) []byte {
+// Text returns data in UTF-8 with no byte order mark, or nothing if it is
+// binary. In the usual case it does not copy.
+func Text(data []byte) []byte {
 	if bytes.IndexByte(data, 0) < 0 && utf8.Valid(data) {
 		return bytes.TrimPrefix(data, []byte(byteOrderMark))
 	}

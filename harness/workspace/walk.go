@@ -164,5 +164,5 @@ func (s *Scanner) Text(source Source) []byte {
 		}
 		size += n
 	}
-	return asUTF8(s.buf[:size])
+	return Text(s.buf[:size])
 }

@@ -1,0 +1,119 @@
+package verify
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const maxLacks = 32
+
+// clues is what a command's output says about whether it tested anything.
+// Output can only take a pass away; the exit code alone grants one.
+type clues struct {
+	unstarted bool
+	emptyRun  bool   // some suite ran no test
+	realRun   bool   // some suite ran one
+	unittests string // the count in unittest's "Ran N tests", until its verdict follows
+	lacks     []lack
+}
+
+// lack is something that the output says could not be found.
+type lack struct {
+	kind lackKind
+	name string
+}
+
+type lackKind int
+
+const (
+	lackProgram lackKind = iota
+	lackPythonModule
+	lackGoPackage
+	lackNodePackage
+	lackDownload // a dependency that the project declares
+)
+
+func (c clues) testedNothing() bool { return c.emptyRun && !c.realRun }
+
+type signs struct {
+	colour, empty, real, unittestRan *regexp.Regexp
+	lacks                            []lackSign
+}
+
+type lackSign struct {
+	kind lackKind
+	hint string // text of every match, which is quicker to look for
+	re   *regexp.Regexp
+}
+
+var knownSigns = sync.OnceValue(func() signs {
+	oneOf := func(patterns ...string) *regexp.Regexp {
+		return regexp.MustCompile(`^(?:` + strings.Join(patterns, "|") + `)`)
+	}
+	sign := func(kind lackKind, hint, pattern string) lackSign {
+		return lackSign{kind, hint, regexp.MustCompile(pattern)}
+	}
+	return signs{
+		colour:      regexp.MustCompile(`\x1b\[[0-9;]*m`),
+		unittestRan: regexp.MustCompile(`^Ran (\d+) tests?\b`),
+		empty: oneOf(
+			`(=+ )?(no tests ran|(\d+ (skipped|deselected|warnings?),? )+in [\d.]+s)`,       // pytest
+			`(ok|\?) .*\[no test( files|s to run)\]`, `go: warning: .* matched no packages`, // go
+			`test result: ok\. 0 passed`,                            // cargo
+			`(#|ℹ) pass 0$`, `0 passing`, `No test(s| files) found`, // node, mocha, jest and vitest
+			`Tests:? +(\d+ (skipped|todo)\W*)+(\d+ total|\d+\))$`,
+			`make(\[\d+\])?: (Nothing to be done for .test.|.test. is up to date)`,
+		),
+		real: oneOf(
+			`(=+ )?(\d+ \w+, )*[1-9]\d* (passed|failed|errors?|xpassed|xfailed|passing|failing)\b`,
+			`ok\s+\S+\s+(\(cached\)|[\d.]+s)(\s+coverage:[^\[]*)?$`, `FAIL\b`,
+			`test result: (FAILED|ok\. [1-9])`,
+			`(#|ℹ) (pass|fail) [1-9]`, `Tests:? .*[1-9]\d* (passed|failed)`,
+		),
+		lacks: []lackSign{
+			sign(lackPythonModule, "No module named", `No module named '?([\w.]+)`),
+			sign(lackGoPackage, "package", `(?:no required module provides|module providing|module for) package ([^\s;:]+)`),
+			sign(lackDownload, "@v", `([\w.~/-]+)@v\S+: (?:module lookup disabled|missing go\.sum entry|Get "|reading http)`),
+			sign(lackProgram, "requires go", `^go: .* requires (go >= [\d.]+)`),
+			sign(lackDownload, "`", "(?:no matching package named|failed to get|failed to download) `([\\w-]+)"),
+			sign(lackProgram, "rustup", `rustup could not choose a version of (\w+)`),
+			sign(lackProgram, "linker", "^error: linker `(.+)` not found"),
+			sign(lackNodePackage, "Cannot find", `Cannot find (?:module|package) '(@?\w[^']*)'`),
+			sign(lackProgram, "not found", `^\S*(?:sh|make): (?:(?:line )?\d+: )?([\w.+-]+): (?:command )?not found$`),
+			sign(lackProgram, "No such file", `^(?:g?make(?:\[\d+\])?|\S*env): \W?([\w.+-]+)\W?: No such file or directory$`),
+		},
+	}
+})
+
+func (c *clues) read(stream, line string) {
+	known := knownSigns()
+	if strings.Contains(line, "\x1b") {
+		line = known.colour.ReplaceAllString(line, "")
+	}
+	line = strings.TrimSpace(line)
+
+	if ran := known.unittestRan.FindStringSubmatch(line); ran != nil {
+		c.unittests = ran[1]
+		c.emptyRun = c.emptyRun || ran[1] == "0"
+	} else if c.unittests != "" && line != "" {
+		empty := c.unittests == "0" || line == "OK (skipped="+c.unittests+")"
+		c.emptyRun, c.realRun, c.unittests = c.emptyRun || empty, c.realRun || !empty, ""
+	}
+	if !c.realRun {
+		c.emptyRun, c.realRun = c.emptyRun || known.empty.MatchString(line), known.real.MatchString(line)
+	}
+
+	for _, sign := range known.lacks {
+		// On stdout, a test may merely be quoting the message.
+		quoted := sign.kind == lackPythonModule && stream == "stdout" &&
+			!strings.HasPrefix(strings.TrimLeft(line, "E "), "ModuleNotFoundError")
+		if quoted || !strings.Contains(line, sign.hint) {
+			continue
+		}
+		if m := sign.re.FindStringSubmatch(line); m != nil && len(c.lacks) < maxLacks && !slices.Contains(c.lacks, lack{sign.kind, m[1]}) {
+			c.lacks = append(c.lacks, lack{sign.kind, m[1]})
+		}
+	}
+}
