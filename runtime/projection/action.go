@@ -1,0 +1,285 @@
+package projection
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"free4chat-agent/acp"
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/redact"
+	"free4chat-agent/room"
+)
+
+// action is a permission request as people may see it: whole, redacted, and
+// with paths relative to the project.
+type action struct {
+	title, kind, summary string
+	review               room.Review
+	targets              map[string]string // what another tool's input names, as card details
+}
+
+// describer turns one request into an action.
+type describer struct {
+	project  string
+	secrets  *redact.Secrets
+	redacted bool
+	caveats  []string
+}
+
+func (d *describer) describe(request acp.PermissionRequest) action {
+	call, in := request.Call, parseInput(request.Call.Input)
+	title := request.Title
+	if call.Kind != "execute" { // there it is often the command, which stays exact
+		title = strings.ReplaceAll(title, filepath.Clean(d.project)+"/", "")
+	}
+	a := action{
+		title: cmp.Or(strings.TrimSpace(plain.Line(d.hide(title))), "Use a tool"),
+		kind:  room.Cut(plain.Line(d.hide(call.Kind)), room.MaxCardKind),
+	}
+	a.review.Files = d.files(call, in)
+	a.review.Command = d.command(in)
+	notes := append([]string{request.Summary, in.takeText("description")}, call.Notes...)
+	a.summary = d.hide(strings.Join(distinct(notes, request.Title), "\n"))
+	if len(a.review.Files) == 0 && a.review.Command == nil {
+		a.targets = d.targets(call, in)
+	}
+	a.review.Input = d.rest(in)
+
+	// What is too long for its place on the card moves to where it fits.
+	if room.Length(a.summary) > room.MaxCardSummary {
+		a.review.Input, a.summary = strings.TrimSpace(a.summary+"\n\n"+a.review.Input), ""
+	}
+	if room.Length(a.title) > room.MaxCardTitle && (a.review.Command == nil || plain.Line(a.review.Command.Line) != a.title) {
+		a.review.Input = strings.TrimSpace(a.title + "\n\n" + a.review.Input)
+	}
+	a.title = room.Cut(a.title, room.MaxCardTitle)
+
+	switch changesFiles := slices.Contains([]string{"edit", "delete", "move"}, a.kind); {
+	case changesFiles && len(a.review.Files) == 0:
+		d.warn("The Harness sent no diff, so this card cannot show what would change.")
+	case a.kind == "execute" && a.review.Command == nil:
+		d.warn("The Harness did not send the exact command.")
+	}
+	if d.redacted {
+		d.warn("A credential is hidden here as %s. The real action has its value.", redact.Mark)
+	}
+	a.review.Caveats = d.caveats
+	a.review.Fingerprint = a.fingerprint()
+	fit(&a.review)
+	return a
+}
+
+func (d *describer) warn(format string, args ...any) {
+	d.caveats = append(d.caveats, fmt.Sprintf(format, args...))
+}
+
+func (d *describer) hide(text string) string {
+	hidden := d.secrets.String(text)
+	d.redacted = d.redacted || hidden != text
+	return hidden
+}
+
+func (d *describer) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(d.project, path)
+}
+
+// relative returns the path to show, and warns of one outside the project. An
+// agent may name the project by its real path where we have a link to it.
+func (d *describer) relative(path string) string {
+	path = d.absolute(path)
+	resolved, _ := filepath.EvalSymlinks(d.project)
+	for _, root := range []string{d.project, resolved} {
+		if rel, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(rel) {
+			return d.hide(rel)
+		}
+	}
+	path = d.hide(path)
+	if outside := plain.Line(path) + " is outside the project."; !slices.Contains(d.caveats, outside) {
+		d.caveats = append(d.caveats, outside)
+	}
+	return path
+}
+
+func (d *describer) command(in input) *room.Command {
+	c := &room.Command{Line: in.takeText("command")}
+	if !in.take("argv", &c.Argv) && c.Line == "" {
+		in.take("command", &c.Argv)
+	}
+	for i, word := range c.Argv {
+		c.Argv[i] = d.hide(word)
+	}
+	if c.Line = cmp.Or(d.hide(c.Line), shellLine(c.Argv)); c.Line == "" {
+		return nil
+	}
+	if cwd := in.takeText("cwd"); cwd != "" {
+		c.Cwd = d.relative(cwd)
+	}
+	in.take("env", &c.Env)
+	for name, value := range c.Env {
+		c.Env[name] = d.hide(value)
+	}
+	c.Purpose = d.hide(in.takeText("purpose"))
+	in.take("timeout_seconds", &c.TimeoutSeconds)
+	in.take("max_output_bytes", &c.MaxOutputBytes)
+	return c
+}
+
+// shellLine writes words as a shell would need them.
+func shellLine(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\r\n'\"\\$`&|;<>()*?[]{}#~!") {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// targets picks out what a tool would touch.
+func (d *describer) targets(call acp.ToolCall, in input) map[string]string {
+	targets := map[string]string{
+		"url":    in.text("url", "uri"),
+		"host":   in.text("host", "hostname"),
+		"server": in.text("server", "serverName"),
+		"glob":   in.text("glob", "pattern"),
+	}
+	var paths []string
+	for _, path := range append([]string{in.text("path", "filePath", "file_path", "filesystemPath", "filesystem_path")}, call.Paths...) {
+		if path != "" {
+			paths = append(paths, d.relative(path))
+		}
+	}
+	targets["path"] = strings.Join(distinct(paths, ""), ", ")
+	for key, value := range targets {
+		targets[key] = plain.Line(d.hide(value))
+	}
+	maps.DeleteFunc(targets, func(_, value string) bool { return value == "" || room.Length(value) > room.MaxDetailValue })
+	return targets
+}
+
+// rest returns the part of the input that has no other place on the card, so
+// that no argument, such as one that turns off a sandbox, goes unseen.
+func (d *describer) rest(in input) string {
+	if len(in) == 0 {
+		return ""
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(d.hideAll(in.values())) // it came from JSON
+	return strings.TrimSpace(text.String())
+}
+
+// hideAll redacts decoded JSON, since escapes would disguise a secret.
+func (d *describer) hideAll(value any) any {
+	switch v := value.(type) {
+	case string:
+		return d.hide(v)
+	case []any:
+		for i := range v {
+			v[i] = d.hideAll(v[i])
+		}
+	case map[string]any:
+		hidden := make(map[string]any, len(v))
+		for key, item := range v {
+			hidden[d.hide(key)] = d.hideAll(item)
+		}
+		return hidden
+	}
+	return value
+}
+
+// distinct returns the texts that are not blank, repeated, or the same as known.
+func distinct(texts []string, known string) []string {
+	var kept []string
+	for _, text := range texts {
+		if text = strings.TrimSpace(text); text != "" && text != known && !slices.Contains(kept, text) {
+			kept = append(kept, text)
+		}
+	}
+	return kept
+}
+
+// fingerprint ties a card to its audit entry. It covers the redacted action,
+// so it cannot be used to test guesses at a secret.
+func (a action) fingerprint() string {
+	encoded, _ := json.Marshal([]any{a.title, a.kind, a.summary, a.review}) // plain data
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}
+
+// vague reports whether a card would ask people to run they know not what.
+func (a action) vague() bool {
+	generic := []string{"use a tool", "command", "execute", "execute command", "execute tool", "run", "run command", "run tool"}
+	return a.kind == "execute" && a.review.Command == nil && a.summary == "" && a.review.Input == "" &&
+		slices.Contains(generic, strings.ToLower(strings.Join(strings.Fields(a.title), " ")))
+}
+
+// what is the action in one line, for the audit record.
+func (a action) what() string {
+	if a.review.Command != nil {
+		return plain.Line(a.review.Command.Line)
+	}
+	if len(a.review.Files) == 0 {
+		return a.title
+	}
+	changes := make([]string, len(a.review.Files))
+	for i, f := range a.review.Files {
+		changes[i] = plain.Line(fmt.Sprintf("%s +%d -%d", strings.TrimPrefix(f.OldPath+" -> "+f.Path, " -> "), f.Added, f.Removed))
+	}
+	return strings.Join(changes, ", ")
+}
+
+// fit brings a review within a Room's limits, and says what that cost.
+func fit(r *room.Review) {
+	const (
+		budget  = room.MaxReviewBytes - 64<<10 // leaves space for the caveats
+		maxText = budget / 4
+	)
+	warn := func(format string, args ...any) { r.Caveats = append(r.Caveats, fmt.Sprintf(format, args...)) }
+	if extra := len(r.Files) - room.MaxReviewFiles; extra > 0 {
+		r.Files = r.Files[:room.MaxReviewFiles]
+		warn("%d more files would change and are not shown.", extra)
+	}
+	if size(r) <= budget {
+		return
+	}
+	if len(r.Input) > maxText {
+		r.Input = strings.ToValidUTF8(r.Input[:maxText], "")
+		warn("The input is too long: only its start is shown.")
+	}
+	if c := r.Command; size(&room.Review{Command: c}) > maxText {
+		c.Line, c.Argv, c.Env = strings.ToValidUTF8(c.Line[:min(len(c.Line), maxText)], ""), nil, nil
+		warn("The command is too long: only its start is shown.")
+	}
+	for size(r) > budget && len(r.Files) > 0 {
+		largest := &r.Files[0]
+		for i := range r.Files {
+			if len(r.Files[i].Diff) > len(largest.Diff) {
+				largest = &r.Files[i]
+			}
+		}
+		if largest.Diff == "" {
+			return // the Room will refuse it, and so the action is refused
+		}
+		largest.Diff = ""
+		warn("The diff of %s (+%d -%d) is too large to show.", plain.Cut(plain.Line(largest.Path), 200), largest.Added, largest.Removed)
+	}
+}
+
+func size(r *room.Review) int {
+	encoded, _ := json.Marshal(r) // plain data
+	return len(encoded)
+}

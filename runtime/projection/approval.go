@@ -1,0 +1,208 @@
+package projection
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"free4chat-agent/acp"
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/redact"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/store"
+)
+
+// The outcomes of the audit record, besides store.Allowed.
+const (
+	outcomeRejected = "rejected"
+	outcomeChanges  = "changes_requested"
+	outcomeChosen   = "chosen" // an option of a kind that ACP does not define
+	outcomeTimedOut = "timed_out"
+	outcomeCanceled = "cancelled" // by an interrupt, the end of the turn, or the Harness
+	outcomeNotShown = "not_shown"
+)
+
+var errVague = errors.New("the Harness did not say what it would run")
+
+// Permission asks the Room about a request and returns the id of the option to
+// give the Harness, or "" to cancel it.
+func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) string {
+	config := a.desk.config
+	_, joined := config.Seat()
+	native := joined.Extensions.Has(room.ExtReview)
+	p := newApproval(request, a.turn, config.Secrets, native)
+
+	var id string
+	err := errVague
+	if !p.vague() {
+		id, err = a.await(ctx, p, time.Now().Add(config.Timeout), native)
+	}
+	entry := p.outcome(err, request.OptionOfKind(acp.RejectOnce))
+	entry.InstanceID, entry.RoomID, entry.RequestID = config.InstanceID, config.RoomID, cmp.Or(entry.RequestID, id)
+	if config.Record(entry) != nil && err == nil {
+		a.notify(fmt.Sprintf("%q was not done: the decision could not be written to the audit record. The operator should check the disk that holds the state directory.", p.title))
+		return ""
+	}
+	switch {
+	case entry.Outcome == outcomeTimedOut:
+		a.notify(fmt.Sprintf("Nobody decided on %q within %s, so it was rejected. Reply \"ask again\" to have it proposed once more.", p.title, spell(config.Timeout)))
+	case entry.Outcome == outcomeNotShown:
+		a.notify(fmt.Sprintf("%q was rejected, because it could not be shown for approval: %v.", p.title, err))
+	case entry.Outcome == outcomeCanceled && !native && id != "":
+		a.notify(fmt.Sprintf("The card %q is void: its turn has ended, and a click on it does nothing.", p.title))
+	}
+	return entry.OptionID
+}
+
+// spell writes "10m" for what Duration.String makes "10m0s".
+func spell(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+// button is an option as the Room shows it, with the Harness's own id for it.
+type button struct {
+	room.Option
+	nativeID string
+}
+
+// approval is one permission request.
+type approval struct {
+	action
+	taskID  string
+	buttons []button
+	native  bool // the Room has room.ExtReview
+
+	attachedFor string          // the posting whose files have been sent
+	decision    room.Permission // set once it is settled
+}
+
+func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secrets, native bool) *approval {
+	d := describer{project: turn.Project, secrets: secrets}
+	p := &approval{action: d.describe(request), taskID: turn.TaskID, native: native}
+	for i, o := range request.Options {
+		b := button{nativeID: o.ID, Option: room.Option{
+			OptionID: o.ID,
+			Name:     room.Cut(plain.Line(secrets.String(strings.TrimSpace(cmp.Or(o.Name, o.ID)))), room.MaxOptionName),
+			Kind:     room.Cut(plain.Line(secrets.String(o.Kind)), room.MaxCardKind),
+			Standing: !rejects(o.Kind) && (strings.Contains(o.Kind, "always") || p.kind == "switch_mode"),
+		}}
+		// A Room would refuse or trim some ids; those go under an alias.
+		taken := slices.ContainsFunc(p.buttons, func(other button) bool { return other.OptionID == o.ID })
+		if taken || o.ID != strings.TrimSpace(secrets.String(o.ID)) || room.Length(o.ID) > room.MaxOptionID || strings.HasPrefix(o.ID, "#") {
+			b.OptionID = fmt.Sprint("#", i+1)
+		}
+		if o.ID != "" {
+			p.buttons = append(p.buttons, b)
+		}
+	}
+	limit := room.MaxCardOptions
+	if native {
+		limit = room.MaxReviewOptions
+	}
+	if extra := len(p.buttons) - limit; extra > 0 {
+		// There must still be a way to say no.
+		if no := slices.IndexFunc(p.buttons, func(b button) bool { return rejects(b.Kind) }); no >= limit {
+			p.buttons[limit-1] = p.buttons[no]
+		}
+		p.buttons = p.buttons[:limit]
+		p.review.Caveats = append(p.review.Caveats, fmt.Sprintf("%d more options did not fit on this card.", extra))
+	}
+	return p
+}
+
+func rejects(kind string) bool { return kind == acp.RejectOnce || kind == acp.RejectAlways }
+
+func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Duration) (room.Posted, time.Duration, error) {
+	card, files, lifetime := p.nativeCard(), []room.AttachmentArgs(nil), min(left, room.MaxLongCardLifetime)
+	if !p.native {
+		card, files = p.hostedCard()
+		lifetime = min(left, room.MaxCardLifetime)
+	}
+	// Each new card gets its files again: a hosted Room keeps only the last few.
+	for i := 0; i < len(files) && p.attachedFor != id; i++ {
+		if _, err := seat.SendAttachment(ctx, files[i]); err != nil {
+			return room.Posted{}, 0, err
+		}
+	}
+	p.attachedFor = id
+	card.RequestID, card.TaskRequestID, card.ExpiresInMs = id, p.taskID, lifetime.Milliseconds()
+	posted, err := seat.RequestPermission(ctx, card)
+	return posted, lifetime, err
+}
+
+func (p *approval) nativeCard() room.PermissionRequest {
+	card := room.PermissionRequest{
+		ToolCall: room.ToolCall{Title: p.title, Kind: p.kind, Summary: p.summary, Details: p.targets},
+		Review:   &p.review,
+	}
+	for _, b := range p.buttons {
+		card.Options = append(card.Options, b.Option)
+	}
+	return card
+}
+
+func (p *approval) button(id string) (button, bool) {
+	i := slices.IndexFunc(p.buttons, func(b button) bool { return b.OptionID == id })
+	if i < 0 {
+		return button{}, false
+	}
+	return p.buttons[i], true
+}
+
+// hear does not take the Room's word for who may decide, or for what was
+// offered. A card that was closed by anything else is shown again.
+func (p *approval) hear(event room.Event, shown postings) verdict {
+	decision := event.Permission
+	if decision == nil || event.Type != room.TypeAction || event.ActionType != room.ActionPermission {
+		return unrelated
+	}
+	v := shown.cardVerdict(decision.RequestID, decision.Kind)
+	if v != settled {
+		return v
+	}
+	_, offered := p.button(decision.SelectedOptionID)
+	if !event.Addressed || !event.Participant.CanApprove() || !offered && !decision.ChangesRequested {
+		return shown.cardVerdict(decision.RequestID, room.CardExpired)
+	}
+	p.decision = *decision
+	p.decision.HumanName = cmp.Or(decision.HumanName, event.Participant.Name)
+	p.decision.HumanParticipantID = cmp.Or(decision.HumanParticipantID, event.Participant.ID)
+	return settled
+}
+
+// outcome returns the audit entry for how the wait ended. Its OptionID is what
+// the Harness is told; refusal is the id of its reject_once option, if any.
+func (p *approval) outcome(err error, refusal string) store.Decision {
+	entry := store.Decision{TaskID: p.taskID, Kind: p.kind, What: p.what(), Fingerprint: p.review.Fingerprint, OptionID: refusal}
+	switch {
+	case errors.Is(err, errTimeout):
+		entry.Outcome = outcomeTimedOut
+		return entry
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		entry.Outcome, entry.OptionID = outcomeCanceled, ""
+		return entry
+	case err != nil:
+		entry.Outcome = outcomeNotShown
+		return entry
+	}
+	entry.RequestID, entry.Who, entry.WhoID = p.decision.RequestID, p.decision.HumanName, p.decision.HumanParticipantID
+	if p.decision.ChangesRequested {
+		entry.Outcome = outcomeChanges
+		return entry
+	}
+	chosen, _ := p.button(p.decision.SelectedOptionID)
+	entry.OptionID, entry.OptionName, entry.Standing = chosen.nativeID, chosen.Name, chosen.Standing
+	switch {
+	case rejects(chosen.Kind):
+		entry.Outcome = outcomeRejected
+	case chosen.Kind == acp.AllowOnce, chosen.Kind == acp.AllowAlways:
+		entry.Outcome = store.Allowed
+	default:
+		entry.Outcome = outcomeChosen
+	}
+	return entry
+}

@@ -1,0 +1,151 @@
+// Package projection puts a Harness's permission requests and questions before
+// the people of a Room, and brings their answers back.
+//
+// Only an approver's choice of an offered option, on a card of that very
+// request, approves, and it is in the audit record before the Harness hears it.
+// Whatever else happens refuses: a timeout, an interrupt, a card that cannot be
+// posted, a record that cannot be written. A request stays open while the link
+// is down, and is posted anew when its card expires or the seat changes.
+//
+// What a card shows and what an event means are plain rules (action, approval,
+// cardQuestion, taskQuestion). Asker.await is the one loop that acts on them.
+package projection
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"free4chat-agent/internal/redact"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/store"
+)
+
+// DefaultTimeout is how long people have to decide or answer.
+const DefaultTimeout = 10 * time.Minute
+
+// maxQuestionTasks bounds the Tasks remembered as having carried a question.
+const maxQuestionTasks = 256
+
+// Seat is the part of a Room that cards are posted to.
+type Seat interface {
+	RequestPermission(context.Context, room.PermissionRequest) (room.Posted, error)
+	Ask(context.Context, room.QuestionRequest) (room.Posted, error)
+	Withdraw(context.Context, room.Withdrawal) error
+	SendAttachment(context.Context, room.AttachmentArgs) (room.Attachment, error)
+	SendCollab(context.Context, room.CollabArgs) (room.Sent, error)
+}
+
+// Config connects a Desk to its resident.
+type Config struct {
+	// Seat returns the present seat and what joining it gave. It is called for
+	// each post.
+	Seat               func() (Seat, room.Joined)
+	InstanceID, RoomID string
+	Timeout            time.Duration // zero means DefaultTimeout
+	Secrets            *redact.Secrets
+	Record             func(store.Decision) error // returns once the entry is durable
+	// Refuse tells a Task that a message in it was not used: it came to a
+	// question that is closed, or from someone who was not asked. Consume calls
+	// it. Without it, such a message is left to start a turn.
+	Refuse func(taskID, text string)
+}
+
+// Desk holds the open requests of one resident. It is safe for concurrent use
+// and has no goroutine: each request runs on its caller's.
+type Desk struct {
+	config Config
+
+	mu            sync.Mutex // guards the fields below, and every open request's state
+	open          []*waiter  // oldest first; the ACP client bounds them
+	questionTasks []string
+}
+
+// New returns an empty Desk.
+func New(config Config) *Desk {
+	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	return &Desk{config: config}
+}
+
+// Consume offers the Desk an event, without blocking. It reports whether the
+// event was the Desk's own, and so is neither a trigger nor context.
+func (d *Desk) Consume(event room.Event) bool {
+	task := room.TaskID(event.ScopeID)
+	if event.Collab != nil {
+		task = event.Collab.RequestID
+	}
+	d.mu.Lock()
+	taken := slices.ContainsFunc(d.open, func(w *waiter) bool { return w.offer(event) })
+	inQuestionTask := slices.Contains(d.questionTasks, task)
+	d.mu.Unlock()
+
+	switch {
+	case taken, event.Permission != nil, event.Question != nil, event.ActionType == room.ActionPermission:
+		return true
+	case !inQuestionTask:
+		return false
+	case !event.Addressed || event.Collab != nil && event.Collab.Kind != room.Completed:
+		return true
+	case d.config.Refuse == nil:
+		return false
+	}
+	d.config.Refuse(task, "This was not passed on: the question is closed, or is for someone else and takes only text. Write in the original conversation instead.")
+	return true
+}
+
+// Reseated tells the Desk that its resident has joined again, which may have
+// cost it its cards. They are posted again.
+func (d *Desk) Reseated() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, w := range d.open {
+		w.reseated = true
+		w.wake()
+	}
+}
+
+func (d *Desk) rememberQuestionTask(id string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !slices.Contains(d.questionTasks, id) {
+		d.questionTasks = append(d.questionTasks[max(0, len(d.questionTasks)+1-maxQuestionTasks):], id)
+	}
+}
+
+// Turn says where a turn's requests are to go.
+type Turn struct {
+	TaskID  string // empty in the Room conversation
+	Project string // paths are shown relative to it
+	// Human is the participant who gets the questions in a Room that has no
+	// question cards. Without one they are skipped there.
+	Human   string
+	Notify  func(text string) // posts a notice in the turn's scope
+	Waiting func(open bool)   // told when the first request opens and the last closes; may be nil
+}
+
+// Asker serves the requests of one turn. Its Permission and Question fit
+// acp.Handler, and have left nothing behind when they return.
+type Asker struct {
+	desk *Desk
+	turn Turn
+
+	mu      sync.Mutex // orders the calls of turn.Waiting
+	waiting int
+}
+
+// Turn returns the Asker for a turn.
+func (d *Desk) Turn(turn Turn) *Asker { return &Asker{desk: d, turn: turn} }
+
+func (a *Asker) countWaiting(change int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	before := a.waiting
+	a.waiting += change
+	if a.turn.Waiting != nil && (before == 0) != (a.waiting == 0) {
+		a.turn.Waiting(a.waiting > 0)
+	}
+}
+
+func (a *Asker) notify(text string) { a.turn.Notify(a.desk.config.Secrets.String(text)) }
