@@ -1,0 +1,247 @@
+package mcptools
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"free4chat-agent/harness/config"
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/redact"
+	"free4chat-agent/internal/version"
+)
+
+const (
+	timeLimit  = 45 * time.Second
+	exitGrace  = time.Second
+	maxMessage = 16 << 20
+	maxTools   = 2000
+)
+
+var errTimeLimit = errors.New("no answer within 45 s")
+
+// inherited are the only variables of ours that a stdio server gets.
+var inherited = []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR"}
+
+// Conn is an open connection, with the tools that the server listed at the
+// start. It is safe for concurrent use.
+type Conn struct {
+	server  Server
+	secrets *redact.Secrets
+	client  *client.Client
+	tools   []mcp.Tool
+
+	hangUp context.CancelFunc // ends the transport's own requests
+	child  *child             // nil unless the transport is stdio
+	closed sync.Once
+}
+
+// Connect starts or dials the server, and lists its tools, within 45 s. A stdio
+// server runs in dir. The connection outlives ctx, until Close.
+func Connect(ctx context.Context, s Server, dir string, getenv func(string) string) (*Conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errTimeLimit)
+	defer cancel()
+	life, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, hangUp)()
+
+	c := &Conn{server: s, secrets: redact.New(s.Secrets(getenv)...), hangUp: hangUp}
+	link, err := c.transport(dir, getenv)
+	if err == nil {
+		c.client = client.NewClient(link)
+		err = c.client.Start(life)
+	}
+	if err == nil {
+		err = c.discover(ctx)
+	}
+	if err != nil {
+		why := c.explain(ctx, err)
+		c.Close()
+		if c.child != nil && c.child.stderr.last() != "" {
+			why += "; it said: " + c.quote(c.child.stderr.last())
+		}
+		return nil, fmt.Errorf("cannot connect to MCP server %s: %s. Check its settings with: free4chat-agent code mcp test %s", s.Name, why, s.Name)
+	}
+	return c, nil
+}
+
+func (c *Conn) transport(dir string, getenv func(string) string) (transport.Interface, error) {
+	s := c.server
+	if s.Transport == config.Stdio {
+		var err error
+		if c.child, err = startChild(s, dir, getenv); err != nil {
+			return nil, err
+		}
+		return transport.NewIO(&lineLimit{r: c.child.stdout}, c.child.stdin, nil), nil
+	}
+
+	headers := make(map[string]string)
+	maps.Copy(headers, s.headers)
+	for header, variable := range s.HeadersEnv {
+		if headers[header] = strings.TrimSpace(getenv(variable)); headers[header] == "" {
+			return nil, fmt.Errorf("its %s header needs the variable %s, which is not set", header, variable)
+		}
+	}
+	// A redirect would carry the headers to another server.
+	direct := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	quiet := slog.New(slog.DiscardHandler)
+	if s.Transport == config.SSE {
+		return transport.NewSSE(s.URL, transport.WithHeaders(headers), transport.WithHTTPClient(direct),
+			transport.WithMaxMessageBytes(maxMessage), transport.WithSSELogger(quiet))
+	}
+	return transport.NewStreamableHTTP(s.URL, transport.WithHTTPHeaders(headers), transport.WithHTTPBasicClient(direct),
+		transport.WithHTTPMaxMessageBytes(maxMessage), transport.WithHTTPLogger(quiet))
+}
+
+func (c *Conn) discover(ctx context.Context) error {
+	var hello mcp.InitializeRequest
+	hello.Params.ClientInfo = mcp.Implementation{Name: "free4chat-agent", Version: version.Number}
+	greeting, err := c.client.Initialize(ctx, hello)
+	if err != nil || greeting.Capabilities.Tools == nil {
+		return err
+	}
+	for list := (mcp.ListToolsRequest{}); ; {
+		page, err := c.client.ListToolsByPage(ctx, list)
+		if err != nil {
+			return err
+		}
+		if c.tools = append(c.tools, page.Tools...); len(c.tools) > maxTools {
+			return fmt.Errorf("it lists more than %d tools", maxTools)
+		}
+		if list.Params.Cursor = page.NextCursor; page.NextCursor == "" {
+			return nil
+		}
+	}
+}
+
+// explain words a failure of the transport or the server as one safe line.
+func (c *Conn) explain(ctx context.Context, err error) string {
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	} else if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // without the URL, whose query may hold a token
+	}
+	return c.quote(err.Error())
+}
+
+func (c *Conn) quote(text string) string {
+	return plain.Cut(plain.Line(redact.Labelled(c.secrets.String(text))), 300)
+}
+
+// Close ends the connection, and a stdio server with all that it started. It is
+// safe to call twice.
+func (c *Conn) Close() {
+	c.closed.Do(func() {
+		if c.client != nil {
+			_ = c.client.Close()
+		}
+		c.hangUp()
+		if c.child != nil {
+			c.child.end()
+		}
+	})
+}
+
+// child is a stdio server. It is started here, not by mcp-go, which would give
+// it our whole environment and leave its children running.
+type child struct {
+	tree          *proc.Tree
+	stdin, stdout *os.File
+	stderr        tail
+}
+
+func startChild(s Server, dir string, getenv func(string) string) (*child, error) {
+	cmd := exec.Command(s.Command, s.Args...)
+	cmd.Dir, cmd.Env = dir, []string{}
+	for _, name := range inherited {
+		if value := getenv(name); value != "" {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	cmd.Env = append(cmd.Env, s.env...)
+
+	itsIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer itsIn.Close()
+	stdout, itsOut, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, stdin.Close())
+	}
+	defer itsOut.Close()
+	c := &child{stdin: stdin, stdout: stdout}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = itsIn, itsOut, &c.stderr
+	if c.tree, err = proc.Start(cmd); err != nil {
+		return nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
+	return c, nil
+}
+
+// end lets the server exit at the end of its input, as the protocol asks,
+// before it is signalled.
+func (c *child) end() {
+	_ = c.stdin.Close()
+	select {
+	case <-c.tree.Done():
+	case <-time.After(exitGrace):
+	}
+	c.tree.End(exitGrace)
+	_ = c.stdout.Close()
+}
+
+// tail keeps the end of a log.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	t.text = t.text[max(0, len(t.text)-4096):]
+	return len(p), nil
+}
+
+func (t *tail) last() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := bytes.TrimSpace(t.text)
+	return string(text[bytes.LastIndexByte(text, '\n')+1:])
+}
+
+// lineLimit fails at a line longer than maxMessage, which mcp-go would buffer
+// without end.
+type lineLimit struct {
+	r      io.Reader
+	length int
+}
+
+func (l *lineLimit) Read(p []byte) (int, error) {
+	if l.length > maxMessage {
+		return 0, errors.New("an MCP message is larger than 16 MiB")
+	}
+	n, err := l.r.Read(p)
+	if i := bytes.LastIndexByte(p[:n], '\n'); i >= 0 {
+		l.length = n - i - 1
+	} else {
+		l.length += n
+	}
+	return n, err
+}
