@@ -6,7 +6,7 @@ import "github.com/spf13/cobra"
 func addCommands(root *cobra.Command) {
 	room := parent("room", "Create, join or serve a Room")
 
-	addGroup(root, groupStart, room)
+	addGroup(root, groupStart, room, newCodeCommand())
 
 	addGroup(root, groupInspect, newVersionCommand())
 }

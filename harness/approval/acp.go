@@ -54,12 +54,12 @@ func (c ACP) Show(ctx context.Context, r Request) {
 	if r.Action.Input != nil {
 		opts = append(opts, acp.WithStartRawInput(r.Action.Input))
 	}
-	c.update(ctx, acp.StartToolCall(acp.ToolCallId(r.ID), r.Action.Title, opts...))
+	c.Update(ctx, acp.StartToolCall(acp.ToolCallId(r.ID), r.Action.Title, opts...))
 }
 
 // Started marks the tool call as running.
 func (c ACP) Started(ctx context.Context, r Request) {
-	c.update(ctx, acp.UpdateToolCall(acp.ToolCallId(r.ID), acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
+	c.Update(ctx, acp.UpdateToolCall(acp.ToolCallId(r.ID), acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
 }
 
 // Ended gives the tool call its final status.
@@ -68,11 +68,12 @@ func (c ACP) Ended(ctx context.Context, r Request, err error) {
 	if err != nil {
 		status = acp.ToolCallStatusFailed
 	}
-	c.update(ctx, acp.UpdateToolCall(acp.ToolCallId(r.ID), acp.WithUpdateStatus(status)))
+	c.Update(ctx, acp.UpdateToolCall(acp.ToolCallId(r.ID), acp.WithUpdateStatus(status)))
 }
 
-// update drops its error: a client that is gone also fails the next request.
-func (c ACP) update(ctx context.Context, u acp.SessionUpdate) {
+// Update sends a session update. It drops the error, since a client that is
+// gone also fails the next request.
+func (c ACP) Update(ctx context.Context, u acp.SessionUpdate) {
 	_ = c.Conn.SessionUpdate(ctx, acp.SessionNotification{SessionId: c.Session, Update: u})
 }
 

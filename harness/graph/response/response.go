@@ -5,9 +5,15 @@
 // models, files and commands: a client must still show it as plain text.
 package response
 
+import "strings"
+
 // MetaKey is the _meta key that carries a Response in a prompt's result, a
 // Session in the result of opening a session, and an Event in a thought chunk.
 const MetaKey = "protoagent"
+
+// TerminalClient marks, in a saved session's history.Info, one that the
+// terminal started.
+const TerminalClient = "terminal"
 
 // Status is how a run ended.
 type Status string
@@ -74,12 +80,26 @@ type Response struct {
 	ElapsedMS int64  `json:"elapsed_ms"`
 }
 
+// Footer is the verdict to show under the answer, for a client that has only
+// text: the change summary and the verification line.
+func (r *Response) Footer() string {
+	var parts []string
+	if r.Command == "" && r.ChangeReview != nil && len(r.ChangeReview.Files) > 0 {
+		parts = append(parts, r.ChangeReview.Summary)
+	}
+	if r.Verification != nil {
+		parts = append(parts, r.Verification.Line)
+	}
+	return strings.Join(parts, "\n\n")
+}
+
 // Review is the model-free summary of what a run changed.
 type Review struct {
 	Files   []FileChange `json:"files"`
 	Edits   int          `json:"edits"`
 	Added   int          `json:"added"`
 	Removed int          `json:"removed"`
+	Summary string       `json:"summary"` // the same as plain text, with at most 12 files
 }
 
 // FileChange is one file of a Review.

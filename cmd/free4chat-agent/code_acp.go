@@ -1,0 +1,34 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"free4chat-agent/harness/graph"
+	"free4chat-agent/harness/graph/acpagent"
+	"free4chat-agent/harness/model/provider"
+)
+
+func newCodeACPCommand() *cobra.Command {
+	opts := graph.Options{Connect: provider.Open}
+	cmd := &cobra.Command{
+		Use:   "acp",
+		Short: "Serve the coding agent to an ACP client on stdin and stdout",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Writing to a client that has gone must not kill the process before
+			// it has ended its commands. Ignore would be inherited by them.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			opts.Environ = os.Environ()
+			return acpagent.Serve(cmd.Context(), opts, cmd.InOrStdin(), cmd.OutOrStdout())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Model, "model", "", "the model, as `PROVIDER/NAME`")
+	flags.BoolVar(&opts.Terminal, "terminal", false, "the client is your own terminal: use the project's saved approval mode and send live events")
+	flags.BoolVar(&opts.SingleAgent, "single-agent", false, "use one agent with all the tools, as a baseline for the graph")
+	return cmd
+}

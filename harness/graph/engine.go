@@ -1,0 +1,193 @@
+// Package graph is the built-in coding agent: an Architect that plans and
+// delegates, workers that read and edit, and a Verifier that runs the checks.
+//
+// Models only propose. Package task decides what each role may do, package
+// approval gates every effect, and a run's status comes from receipts alone.
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"free4chat-agent/harness/config"
+	"free4chat-agent/harness/graph/response"
+	"free4chat-agent/harness/history"
+	"free4chat-agent/harness/loom"
+	"free4chat-agent/harness/model"
+	"free4chat-agent/harness/model/catalog"
+	"free4chat-agent/harness/workspace"
+)
+
+// Options configure an Engine.
+type Options struct {
+	// Environ is the environment, as NAME=value.
+	Environ []string
+	// Model is "provider/name". It beats PROTOAGENT_MODEL and the config.
+	Model string
+	// Connect opens a model: provider.Open, which links the providers' SDKs.
+	Connect func(context.Context, model.Spec) (*model.Client, error)
+	// Terminal says that the client is the operator's own terminal. The saved
+	// approval mode then applies, and commands may change the configuration.
+	Terminal bool
+	// SingleAgent replaces the graph by one model that has all of its tools,
+	// as a baseline to measure the graph against.
+	SingleAgent bool
+}
+
+// Engine holds what sessions share. It is safe for concurrent use.
+type Engine struct {
+	opts      Options
+	configDir string
+	store     *history.Store
+
+	mu       sync.Mutex          // guards projects
+	projects map[string]*project // by canonical path, open until Close
+
+	connecting chan struct{} // a lock on clients that a run can stop waiting for
+	clients    []*client
+}
+
+type project struct {
+	*workspace.Project
+	index *loom.Index
+}
+
+// client is an open model. Opening one may start a server, so it is kept until
+// some run needs another and nobody is using it.
+type client struct {
+	*model.Client
+	chosen model.Spec
+	users  atomic.Int32
+}
+
+// New returns an engine. It touches neither the disk nor the network.
+func New(opts Options) (*Engine, error) {
+	e := &Engine{opts: opts, projects: map[string]*project{}, connecting: make(chan struct{}, 1)}
+	var err error
+	e.configDir, err = config.Dir(e.getenv)
+	e.store = history.NewStore(e.configDir)
+	return e, err
+}
+
+// Close releases the projects and models. Close every session first.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var errs []error
+	for _, p := range e.projects {
+		p.index.Close()
+		errs = append(errs, p.Close())
+	}
+	for _, c := range e.clients {
+		errs = append(errs, c.Close())
+	}
+	e.projects, e.clients = map[string]*project{}, nil
+	return errors.Join(errs...)
+}
+
+func (e *Engine) getenv(name string) string {
+	for _, entry := range slices.Backward(e.opts.Environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Sessions lists the saved sessions of a project, or of all, newest first.
+func (e *Engine) Sessions(project string) ([]history.Info, error) { return e.store.List(project) }
+
+// Describe says which model a run would use, or why there is none.
+func (e *Engine) Describe(ctx context.Context) response.Session {
+	cfg, err := config.Load(e.configDir)
+	if err != nil {
+		return response.Session{Notice: err.Error()}
+	}
+	s, _ := readSettings(e.getenv)
+	spec, err := e.choose(ctx, cfg, s)
+	about := describe(spec)
+	if err != nil {
+		about.Notice = err.Error()
+	}
+	return about
+}
+
+func describe(spec model.Spec) response.Session {
+	if spec.Provider == "" {
+		return response.Session{}
+	}
+	return response.Session{Provider: spec.Provider, Model: strings.TrimPrefix(spec.Label(), spec.Provider+"/")}
+}
+
+// choose fails with model.NoModel in scaffold mode, asked for or not.
+func (e *Engine) choose(ctx context.Context, cfg *config.Config, s settings) (model.Spec, error) {
+	if s.scaffold {
+		spec := model.Spec{Provider: cfg.ActiveProvider, Name: cfg.Providers[cfg.ActiveProvider].Model}
+		return spec, model.Errorf(model.NoModel, "PROTOAGENT_SCAFFOLD is set, so there is no model. Unset it to use one.")
+	}
+	return catalog.Choose(ctx, cfg, e.opts.Model, e.getenv)
+}
+
+// connect returns the client for spec, which the caller must release.
+func (e *Engine) connect(ctx context.Context, spec model.Spec) (_ *model.Client, release func(), err error) {
+	select {
+	case e.connecting <- struct{}{}:
+		defer func() { <-e.connecting }()
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+	i := slices.IndexFunc(e.clients, func(c *client) bool { return reflect.DeepEqual(c.chosen, spec) })
+	if i < 0 {
+		e.clients = slices.DeleteFunc(e.clients, (*client).closeIfIdle)
+		opened, err := e.opts.Connect(ctx, spec)
+		if err != nil {
+			return nil, nil, err
+		}
+		i, e.clients = len(e.clients), append(e.clients, &client{Client: opened, chosen: spec})
+	}
+	c := e.clients[i]
+	c.users.Add(1)
+	return c.Client, func() { c.users.Add(-1) }, nil
+}
+
+func (c *client) closeIfIdle() bool {
+	if c.users.Load() > 0 {
+		return false
+	}
+	_ = c.Close() // nothing more can be done about a server that will not stop
+	return true
+}
+
+// project opens the project in dir, which defaults to PROTOAGENT_WORKSPACE and
+// then to the current directory.
+func (e *Engine) project(dir string) (*project, error) {
+	if dir == "" {
+		dir = e.getenv("PROTOAGENT_WORKSPACE")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("find the project: %w", err)
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory: start the session in the project's folder", dir)
+	}
+	key := config.Canonical(dir)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.projects[key] == nil {
+		p, err := workspace.Open(dir, e.configDir)
+		if err != nil {
+			return nil, err
+		}
+		e.projects[key] = &project{p, loom.New(p, e.configDir)}
+	}
+	return e.projects[key], nil
+}

@@ -1,0 +1,58 @@
+package graph
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"free4chat-agent/harness/config"
+	"free4chat-agent/harness/graph/task"
+)
+
+const (
+	guideTurns = 3
+	guideTime  = 120 * time.Second
+)
+
+//go:embed manual.txt
+var manual string
+
+// helpCommand lists the commands, or has Guide answer a question. Guide has no
+// tools, sees nothing of the project and leaves no history.
+func (r *run) helpCommand(ctx context.Context, question string) (string, error) {
+	if question == "" {
+		return commandList(), nil
+	}
+	guideCtx, cancel := context.WithTimeout(ctx, guideTime)
+	defer cancel()
+	if err := r.connect(guideCtx); err != nil {
+		return "", err
+	}
+	r.involve(task.Guide)
+	c := &conversation{role: task.Guide, system: guidePrompt + "\n\n" + section("manual", manual) + section("commands", commandList())}
+	c.say(section("settings", r.describeSettings()) + question)
+	answer, err := r.infer(guideCtx, c, guideTurns)
+	if errors.Is(err, errOutOfTurns) || err != nil && errors.Is(guideCtx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("there was no answer within %d steps and %g s; /help alone lists the commands", guideTurns, guideTime.Seconds())
+	}
+	return answer, err
+}
+
+func commandList() string {
+	var text strings.Builder
+	for _, c := range Commands() {
+		fmt.Fprintf(&text, "- `%s`: %s\n", strings.TrimSpace("/"+c.Name+" "+c.Hint), c.Description)
+	}
+	return text.String()
+}
+
+// describeSettings names no key, address or path: a whole Room may read the answer.
+func (r *run) describeSettings() string {
+	spec := r.model.Spec()
+	return fmt.Sprintf("model: %s\nprofile: %s\napproval mode: %s\nhistory: %t\ntester: %t\nscout: %t\nmcp: %t, with %d servers",
+		spec.Label(), spec.Profile, r.broker.Mode, r.config.History(r.project.Root()),
+		r.config.Enabled(config.Tester), r.config.Enabled(config.Scout), r.config.Enabled(config.MCP), len(r.config.MCPServers))
+}

@@ -1,0 +1,180 @@
+package graph
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"free4chat-agent/harness/approval"
+	"free4chat-agent/harness/config"
+	"free4chat-agent/harness/graph/response"
+	"free4chat-agent/harness/history"
+	"free4chat-agent/harness/model"
+	"free4chat-agent/harness/workspace"
+)
+
+// Request is one prompt.
+type Request struct {
+	// Text is the request alone. Only it sets the kind of task, the search
+	// terms and the @ tags.
+	Text string
+	// Command says that Text is a slash command from someone who may give one.
+	Command bool
+	// Context is what came with the request: others' messages and attachments.
+	Context string
+	Images  []model.Image
+	Room    *Room // nil outside a Room
+}
+
+// Room says where in a Room a request was made.
+type Room struct {
+	InstanceID string
+	TaskID     string // empty in the Room's own chat
+}
+
+// Frontend shows a prompt's progress. It is called from one goroutine.
+type Frontend interface {
+	approval.Frontend
+	// Text adds to the provisional answer, and ClearText withdraws it.
+	Text(chunk string)
+	ClearText()
+	Event(response.Event)
+	// Working shows work that needs no approval, until done is called.
+	Working(kind, title string) (done func(error))
+	Plan(criteria []string, met bool)
+	ModeChanged(approval.Mode)
+}
+
+// Session is one conversation on one project. Sessions share no history.
+type Session struct {
+	engine  *Engine
+	project *project
+	id      string
+
+	closed context.Context
+	close  context.CancelFunc
+
+	turn  sync.Mutex // held for a whole prompt; guards saved and state
+	saved *history.Conversation
+	state state
+
+	mu   sync.Mutex    // guards mode
+	mode approval.Mode // empty until someone sets it; never saved, so a grant cannot outlive the session
+}
+
+// state is what the slash commands show. It is saved with the conversation.
+type state struct {
+	Trace    string `json:"trace,omitempty"`
+	Timeline string `json:"timeline,omitempty"`
+	// These two are of the latest change task.
+	Receipts  []workspace.Checkpoint `json:"receipts,omitempty"`
+	Proposals string                 `json:"proposals,omitempty"`
+}
+
+// Open opens the saved session id in dir, or a new session if id is empty.
+func (e *Engine) Open(id, dir string) (*Session, error) {
+	p, err := e.project(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{engine: e, project: p, id: id}
+	if id == "" {
+		s.id = uuid.NewString()
+		s.saved = &history.Conversation{Info: history.Info{ID: s.id, Project: p.Root()}}
+		if e.opts.Terminal {
+			s.saved.Client = response.TerminalClient
+		}
+	} else if err := s.load(); err != nil {
+		return nil, err
+	}
+	s.closed, s.close = context.WithCancel(context.Background())
+	return s, nil
+}
+
+func (s *Session) load() (err error) {
+	if s.saved, err = s.engine.store.Load(s.id); err != nil {
+		return err
+	}
+	if s.saved.Project != s.project.Root() {
+		return fmt.Errorf("that session belongs to %s: open it there", s.saved.Project)
+	}
+	if len(s.saved.State) > 0 {
+		if err := json.Unmarshal(s.saved.State, &s.state); err != nil {
+			return fmt.Errorf("that session is damaged (%w): start a new one", err)
+		}
+	}
+	return nil
+}
+
+func (s *Session) save() (err error) {
+	if s.saved.State, err = json.Marshal(s.state); err != nil {
+		return err
+	}
+	return s.engine.store.Save(s.saved)
+}
+
+// ID names the session.
+func (s *Session) ID() string { return s.id }
+
+// Turns returns the conversation as people saw it.
+func (s *Session) Turns() []history.Turn {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	return s.saved.Turns
+}
+
+// Mode returns the approval mode of the next run.
+func (s *Session) Mode() approval.Mode {
+	s.mu.Lock()
+	mode := s.mode
+	s.mu.Unlock()
+	if mode != "" {
+		return mode
+	}
+	if s.engine.opts.Terminal {
+		// The next run reports a config that cannot be read.
+		if cfg, err := config.Load(s.engine.configDir); err == nil {
+			return approval.Mode(cfg.Mode(s.project.Root()))
+		}
+	}
+	return approval.Ask
+}
+
+// SetMode sets the approval mode of this session alone, from its next run.
+func (s *Session) SetMode(mode approval.Mode) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mode = mode
+}
+
+// Close cancels the session's prompt, and returns when that has stopped.
+func (s *Session) Close() {
+	s.close()
+	s.turn.Lock()
+	defer s.turn.Unlock()
+}
+
+// Prompt carries out a request. Whatever goes wrong is in the response. When
+// it returns, every process that the run started has ended.
+func (s *Session) Prompt(ctx context.Context, req Request, front Frontend) *response.Response {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.closed, cancel)()
+	if s.closed.Err() != nil {
+		cancel()
+	}
+
+	req.Text = strings.TrimSpace(req.Text)
+	r := s.newRun(req, front)
+	defer r.release()
+	if c, args, ok := findCommand(req); ok {
+		return r.command(ctx, c, args)
+	}
+	return r.task(ctx)
+}
