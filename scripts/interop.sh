@@ -1,0 +1,77 @@
+#!/bin/sh
+# Runs the tests against real coding agents and real clients. It installs their
+# pinned packages (about 2 GB) into .tools/interop, then runs the tests in a
+# network namespace that has only loopback, with none of your variables.
+#
+#   scripts/interop.sh                               every test
+#   scripts/interop.sh -test.run 'TestAgents/codex'  one agent
+#   scripts/interop.sh -test.run '^$' -test.bench . -test.benchtime 3x
+set -eu
+
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools/interop
+
+need() {
+	command -v "$1" >/dev/null || { echo "interop: $1 is missing; install $2" >&2; exit 1; }
+}
+[ "$(uname -s)" = Linux ] || { echo "interop: the network namespace needs Linux" >&2; exit 1; }
+need go Go
+need npm Node.js
+need unshare util-linux
+need ip iproute2
+need rg ripgrep # or opencode would try to download it
+unshare --map-root-user --net true ||
+	{ echo "interop: cannot make a network namespace; allow unprivileged user namespaces" >&2; exit 1; }
+
+case $(uname -m) in
+aarch64) arch=arm64 ;;
+*) arch=x64 ;;
+esac
+
+# The bridges' versions are those of acp/launcher.go; the tests fail on any other.
+packages="node-linux-$arch@24.24.0
+opencode-ai@1.19.5
+@agentclientprotocol/claude-agent-acp@0.101.0
+@agentclientprotocol/codex-acp@2.13.0
+pi-acp@0.0.34
+@earendil-works/pi-coding-agent@1.10.0
+acpx@0.19.1
+@modelcontextprotocol/client@2.3.1"
+hermes='hermes-agent[acp]==0.19.0'
+
+# installed FOLDER PINS succeeds if FOLDER was completely installed from PINS.
+installed() { [ "$(cat "$tools/$1/.pins" 2>/dev/null)" = "$2" ]; }
+
+if ! installed npm "$packages"; then
+	echo "interop: installing the npm packages" >&2
+	mkdir -p "$tools/npm"
+	# shellcheck disable=SC2086 # one argument for each package
+	npm install --prefix "$tools/npm" --ignore-scripts --save-exact --no-audit --no-fund --loglevel=error $packages
+	# opencode's install script would do this.
+	ln -sf "../opencode-linux-$arch/bin/opencode" "$tools/npm/node_modules/.bin/opencode"
+	echo "$packages" >"$tools/npm/.pins"
+fi
+
+if ! installed hermes "$hermes"; then
+	echo "interop: installing $hermes" >&2
+	if python3 -m venv "$tools/hermes" && "$tools/hermes/bin/pip" install --quiet "$hermes"; then
+		echo "$hermes" >"$tools/hermes/.pins"
+	else
+		echo "interop: hermes did not install (it needs Python 3.11 or later); its test will be skipped" >&2
+	fi
+fi
+
+export CGO_ENABLED=0
+package=./cmd/free4chat-agent/interop
+go test -trimpath -tags interop -c -o bin/interop.test $package
+go mod download # the tests build the binary, and cannot fetch anything then
+
+binary=$PWD/bin/interop.test
+home=$(mktemp -d)
+trap 'rm -rf "$home"' EXIT
+cd $package
+env -i HOME="$home" INTEROP_TOOLS="$tools" \
+	PATH="$tools/npm/node_modules/.bin:$(go env GOROOT)/bin:$PATH:$tools/hermes/bin" \
+	GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOFLAGS="$(go env GOFLAGS)" GOPROXY=off \
+	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh \
+	"$binary" -test.v -test.timeout 60m "$@"
