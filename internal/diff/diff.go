@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	contextLines = 3
+	usualContext = 3
 	devNull      = "/dev/null"
 	noNewline    = `\ No newline at end of file`
 )
@@ -27,6 +27,7 @@ type Change struct {
 	Old, New string
 	Mode     fs.FileMode // of a created or deleted file; zero is an ordinary file
 	Binary   bool        // the bytes differ but are not text; leave Old and New empty
+	Context  int         // unchanged lines around each change; zero is the usual three
 }
 
 // Patch is the diff of one file. Texts can be joined into a diff of several.
@@ -50,12 +51,13 @@ func Unified(c Change) Patch {
 		patch.Removed += e.End - e.Start
 		patch.Added += e.ReplEnd - e.ReplStart
 	}
+	context := cmp.Or(max(c.Context, 0), usualContext)
 	for len(edits) > 0 {
 		n := 1
-		for n < len(edits) && edits[n].Start-edits[n-1].End <= 2*contextLines {
+		for n < len(edits) && edits[n].Start-edits[n-1].End <= 2*context {
 			n++
 		}
-		writeHunk(&out, before, after, edits[:n])
+		writeHunk(&out, before, after, edits[:n], context)
 		edits = edits[n:]
 	}
 	patch.Text = out.String()
@@ -119,9 +121,9 @@ func quote(name string) string {
 	return `"` + string(out) + `"`
 }
 
-func writeHunk(out *strings.Builder, before, after []string, edits []lcs.Diff) {
+func writeHunk(out *strings.Builder, before, after []string, edits []lcs.Diff, context int) {
 	first, last := edits[0], edits[len(edits)-1]
-	lead, trail := min(contextLines, first.Start), min(contextLines, len(before)-last.End)
+	lead, trail := min(context, first.Start), min(context, len(before)-last.End)
 	fmt.Fprintf(out, "@@ -%s +%s @@\n",
 		span(first.Start-lead, last.End+trail), span(first.ReplStart-lead, last.ReplEnd+trail))
 

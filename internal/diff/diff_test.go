@@ -27,6 +27,7 @@ func TestGitAppliesEveryKindOfChange(t *testing.T) {
 	long := numbered(40, func(i int) string { return fmt.Sprint("line ", i) })
 	for name, c := range map[string]Change{
 		"edit":               {OldPath: "f", NewPath: "f", Old: long, New: strings.ReplaceAll(long, "5\n", "five\n")},
+		"wide context":       {OldPath: "f", NewPath: "f", Old: long, New: strings.ReplaceAll(long, "5\n", "five\n"), Context: 25},
 		"create":             {NewPath: "d/f", New: "a\nb\n"},
 		"create empty":       {NewPath: "an empty file"},
 		"delete":             {OldPath: "f", Old: "a\n"},
@@ -109,6 +110,14 @@ func scattered(n int) Change {
 func TestManyScatteredEditsStaySmall(t *testing.T) {
 	if p := Unified(scattered(20_000)); p.Added != 1000 || p.Removed != 1000 {
 		t.Errorf("+%d -%d, want +1000 -1000", p.Added, p.Removed)
+	}
+}
+
+func TestContextCanBeWidened(t *testing.T) {
+	c := scattered(30)
+	c.Context = 25
+	if text := Unified(c).Text; !strings.Contains(text, "@@ -1,30 +1,30 @@") {
+		t.Error(text)
 	}
 }
 
