@@ -1,10 +1,20 @@
 package room
 
+import "fmt"
+
 // Code is a refusal as the protocol spells it. It is an error, so that either
 // side can test for one with errors.Is.
 type Code string
 
 func (c Code) Error() string { return string(c) }
+
+// Because returns c as a *Refusal, with a sentence for a person.
+func (c Code) Because(format string, args ...any) error {
+	return &Refusal{Code: c, Message: fmt.Sprintf(format, args...)}
+}
+
+// Refuse is Because for a code that no caller branches on.
+func Refuse(code Code, format string, args ...any) error { return code.Because(format, args...) }
 
 // The codes that a Runtime acts on.
 const (
@@ -32,4 +42,8 @@ const (
 	CodeKeyRequired Code = "key_required"
 	CodeInvalidKey  Code = "invalid_key"
 	CodeRemoved     Code = "removed"
+	// CodeForbidden refuses what a Human's role does not allow.
+	CodeForbidden Code = "forbidden"
+	// CodeOverBudget refuses what a Room or its server has no space for.
+	CodeOverBudget Code = "room_state_budget_exceeded"
 )

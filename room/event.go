@@ -48,8 +48,11 @@ type Event struct {
 	// It goes to the front of its queue, and precedes the card's resolved
 	// event so that it is queued before the Harness hears the refusal (ExtReview).
 	ReviewOf string `json:"reviewOf,omitempty"`
-	// Comments are the line comments that Text spells out, for Humans only.
-	Comments []Comment `json:"comments,omitempty"`
+
+	// The Human API alone shows these.
+	Comments  []Comment `json:"comments,omitempty"`  // the line comments that Text spells out
+	Targets   []string  `json:"targets,omitempty"`   // whom it addresses
+	ClientKey string    `json:"clientKey,omitempty"` // on the reader's own events
 }
 
 // RoomScope names the Room conversation where a scope must be spelled out.

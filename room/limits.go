@@ -37,6 +37,7 @@ const (
 
 // Limits that come with the extensions.
 const (
+	MaxClientKey        = 128            // ExtClientKey
 	MaxLongText         = 64_000         // a message (ExtTasks)
 	MaxReportBytes      = 512 << 10      // the strings of a Report together (ExtTasks)
 	MaxReviewBytes      = 1 << 20        // the strings of a Review together (ExtReview)

@@ -1,0 +1,163 @@
+// Package host puts a Room server on the network, for the commands that
+// serve one: the listeners, TLS, the pages and the operator's notifications.
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/server"
+)
+
+// shutdownGrace is how long Close lets requests finish.
+const shutdownGrace = time.Second
+
+// Host is a running Room server.
+type Host struct {
+	URL      string // the origin of links
+	LocalURL string // the origin for Agents on this machine: plain HTTP on loopback
+
+	rooms    *server.Server
+	http     *http.Server
+	notifier *notifier
+	failed   chan error
+	serving  sync.WaitGroup
+}
+
+// Start listens and serves. Warnings go to stderr.
+func Start(o Options, stderr io.Writer) (*Host, error) {
+	public, badURL := o.publicOrigin()
+	secure, badTLS := o.tlsConfig()
+	createKey, badKey := o.createKey()
+	notify, badCommand := parseCommand(o.NotifyCommand)
+	if err := cmp.Or(badURL, badTLS, badKey, badCommand); err != nil {
+		return nil, err
+	}
+	h := &Host{failed: make(chan error, 1)}
+	listeners, err := h.listen(o, secure)
+	if err != nil {
+		return nil, err
+	}
+	h.URL = cmp.Or(public, h.URL)
+	exposed := !listeners[0].Addr().(*net.TCPAddr).IP.IsLoopback()
+	if (exposed && secure == nil) || (strings.HasPrefix(public, "http:") && !server.IsLoopback(public)) {
+		fmt.Fprintln(stderr, "Warning: this is plain HTTP beyond this machine, so anyone on the network path can read the Room, take its keys and approve actions. Use --tls-cert, or an HTTPS tunnel with --public-url.")
+	}
+
+	config := server.Config{Strict: o.Strict, NoRateLimits: o.NoRateLimits, PublicURL: public, CreateKey: createKey}
+	var certified []string
+	if secure != nil {
+		certified = secure.Certificates[0].Leaf.DNSNames
+	}
+	config.Hosts = o.names(certified)
+	if exposed {
+		config.LinkOrigin = h.URL
+	}
+	if notify != nil {
+		h.notifier = startNotifier(notify, h.URL, stderr)
+		config.Notify = h.notifier.post
+	}
+	h.rooms = server.New(config)
+	h.http = &http.Server{
+		Handler: h.rooms, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: log.New(quiet{stderr}, "", 0),
+	}
+	for _, listener := range listeners {
+		h.serving.Go(func() { h.serve(listener) })
+	}
+	return h, nil
+}
+
+// listen opens the public listener, and a second one if an Agent on this
+// machine could not use the first as plain HTTP on loopback.
+func (h *Host) listen(o Options, secure *tls.Config) ([]net.Listener, error) {
+	public, err := o.listen()
+	if err != nil {
+		return nil, err
+	}
+	bound := public.Addr().(*net.TCPAddr).AddrPort()
+	address, err := o.reachable(bound)
+	if err != nil {
+		public.Close()
+		return nil, err
+	}
+	h.URL = origin("http", address)
+	if secure != nil {
+		h.URL, public = origin("https", address), tls.NewListener(public, secure)
+	}
+	switch {
+	case secure == nil && bound.Addr().IsUnspecified():
+		h.LocalURL = origin("http", net.JoinHostPort(loopback, strconv.Itoa(int(bound.Port()))))
+	case secure == nil && bound.Addr().IsLoopback():
+		h.LocalURL = h.URL
+	case !o.NoLocalAgent:
+		local, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
+		if err != nil {
+			public.Close()
+			return nil, fmt.Errorf("listen for this machine's Agent: %w", err)
+		}
+		h.LocalURL = origin("http", local.Addr().String())
+		return []net.Listener{public, local}, nil
+	}
+	return []net.Listener{public}, nil
+}
+
+func (h *Host) serve(listener net.Listener) {
+	if err := h.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		select {
+		case h.failed <- fmt.Errorf("the Room server stopped: %w", err):
+		default:
+		}
+	}
+}
+
+// quiet keeps what strangers can cause at will out of the operator's terminal.
+type quiet struct{ io.Writer }
+
+func (q quiet) Write(line []byte) (int, error) {
+	if strings.HasPrefix(string(line), "http: TLS handshake error") {
+		return len(line), nil
+	}
+	return q.Writer.Write(line)
+}
+
+// CreateRoom makes an owned Room.
+func (h *Host) CreateRoom() (room.Keys, error) { return h.rooms.CreateRoom(h.URL) }
+
+// Invite makes another invite to a Room that CreateRoom made.
+func (h *Host) Invite(keys room.Keys, role room.Role, oneUse bool) (room.InviteLink, error) {
+	return h.rooms.Invite(h.URL, keys, role, oneUse)
+}
+
+// NeedsCreateKey reports whether creating a Room takes a key.
+func (h *Host) NeedsCreateKey() bool { return h.rooms.NeedsCreateKey() }
+
+// Failed gives the error that made the server stop by itself.
+func (h *Host) Failed() <-chan error { return h.failed }
+
+// Close ends every Room, and returns once nothing of the server is left. It is
+// safe to call twice.
+func (h *Host) Close() {
+	h.rooms.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	if h.http.Shutdown(ctx) != nil {
+		h.http.Close()
+	}
+	h.serving.Wait()
+	if h.notifier != nil {
+		h.notifier.close()
+	}
+}

@@ -1,0 +1,106 @@
+package host
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// createKeyVariable holds the creation key where a file is inconvenient.
+const createKeyVariable = "FREE4CHAT_CREATE_KEY"
+
+// Options say where and how to serve.
+type Options struct {
+	Listen        string
+	PublicURL     string
+	TLSCert       string
+	TLSKey        string
+	CreateKeyFile string
+	NotifyCommand string
+
+	LAN          bool // listen on every interface, unless Listen names one
+	Strict       bool
+	NoRateLimits bool
+	NoLocalAgent bool // LocalURL is not needed, so open no listener for it
+}
+
+// AddFlags defines the flags that every command which serves a Room has.
+func (o *Options) AddFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.Listen, "listen", "", "listen on `ADDR` (default 127.0.0.1:"+usualPort+", or a free port)")
+	flags.StringVar(&o.PublicURL, "public-url", "", "the `URL` that people use, behind a proxy or tunnel")
+	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	flags.StringVar(&o.TLSKey, "tls-key", "", "the PEM `FILE` of the certificate's private key")
+	flags.StringVar(&o.CreateKeyFile, "create-key-file", "", "creating a Room needs the key in this `FILE` (or in "+createKeyVariable+")")
+	flags.StringVar(&o.NotifyCommand, "notify-command", "", "run `COMMAND` when something waits for a person; it reads JSON on stdin")
+}
+
+// publicOrigin returns --public-url as a browser would spell it in Origin.
+func (o Options) publicOrigin() (string, error) {
+	if o.PublicURL == "" {
+		return "", nil
+	}
+	u, err := url.Parse(strings.ToLower(strings.TrimSpace(o.PublicURL)))
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
+		u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return "", errors.New("--public-url must be a scheme and a host with no path, such as https://rooms.example.com")
+	}
+	return origin(u.Scheme, u.Host), nil
+}
+
+// origin leaves out the scheme's own port, as a browser does.
+func origin(scheme, hostPort string) string {
+	return scheme + "://" + strings.TrimSuffix(hostPort, map[string]string{"http": ":80", "https": ":443"}[scheme])
+}
+
+func (o Options) tlsConfig() (*tls.Config, error) {
+	if o.TLSCert == "" && o.TLSKey == "" {
+		return nil, nil
+	}
+	if o.TLSCert == "" || o.TLSKey == "" {
+		return nil, errors.New("HTTPS needs both --tls-cert and --tls-key")
+	}
+	certificate, err := tls.LoadX509KeyPair(o.TLSCert, o.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("load the certificate: %w; --tls-cert and --tls-key must be PEM files that belong together", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
+}
+
+// createKey returns the key that creating a Room needs, or "" for none.
+func (o Options) createKey() (string, error) {
+	const shortest, longest = 16, 256
+	key := os.Getenv(createKeyVariable)
+	if o.CreateKeyFile == "" && key == "" {
+		return "", nil
+	}
+	if o.CreateKeyFile != "" {
+		data, err := readStart(o.CreateKeyFile, 4*longest)
+		if err != nil {
+			return "", fmt.Errorf("read the creation key: %w", err)
+		}
+		key = strings.TrimPrefix(string(data), "\uFEFF")
+	}
+	key = strings.TrimSpace(key)
+	if len(key) < shortest || len(key) > longest || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", fmt.Errorf("the creation key in %s must be one line of %d to %d ASCII characters; make one with: openssl rand -hex 16",
+			cmp.Or(o.CreateKeyFile, createKeyVariable), shortest, longest)
+	}
+	return key, nil
+}
+
+func readStart(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, limit))
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"free4chat-agent/cmd/free4chat-agent/host"
+	"free4chat-agent/room"
+)
+
+func newServeCommand() *cobra.Command {
+	options := host.Options{NoLocalAgent: true}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the Room server alone",
+		Long:  "Serve Rooms until interrupted. People create one on the start page, and Agents join through /mcp.\nRooms are kept in memory, and end with the server.",
+		Example: `  free4chat-agent room serve
+  free4chat-agent room serve --public-url https://rooms.example.com --create-key-file key.txt`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			h, err := host.Start(options, cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			defer h.Close()
+			if err := announceServer(cmd, h); err != nil {
+				return err
+			}
+			select {
+			case <-cmd.Context().Done():
+				return nil
+			case err := <-h.Failed():
+				return err
+			}
+		},
+	}
+	options.AddFlags(cmd)
+	cmd.Flags().BoolVar(&options.Strict, "strict", false, "behave as the hosted service: no extensions, and its limits")
+	cmd.Flags().BoolVar(&options.NoRateLimits, "no-rate-limits", false, "lift the rate limits, for tests and benchmarks")
+	return cmd
+}
+
+func announceServer(cmd *cobra.Command, h *host.Host) error {
+	endpoint := h.URL + room.PathMCP
+	if wantsJSON(cmd) {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
+			URL    string `json:"url"`
+			MCPURL string `json:"mcpUrl"`
+		}{h.URL, endpoint})
+	}
+	creators := "Anyone who can reach it may create a Room."
+	if h.NeedsCreateKey() {
+		creators = "Creating a Room needs the creation key."
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "Serving Rooms at %s\nEndpoint for Agents: %s\n%s Ctrl-C ends the server and its Rooms.\n", h.URL, endpoint, creators)
+	return err
+}

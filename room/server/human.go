@@ -1,0 +1,187 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"sync"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/server/state"
+)
+
+const cookieName = "free4chat"
+
+// Human is a person in a Room. It holds no right of its own: every method
+// checks the token again, so a removal or a new role takes effect at once.
+type Human struct {
+	hub    *hub
+	token  string
+	origin string // of their links
+}
+
+// credential returns the token of a request, from its Authorization header or
+// else its cookie. A browser sends a cookie by itself, so that counts only on
+// a request from our own pages.
+func (s *Server) credential(r *http.Request) (token string, err error) {
+	cookie, missing := r.Cookie(cookieName)
+	if token := bearer(r); token != "" || missing != nil {
+		return token, s.checkOrigin(r, false)
+	}
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
+		return "", errOrigin
+	}
+	return cookie.Value, s.checkOrigin(r, r.Method != http.MethodGet || r.Header.Get("Upgrade") != "")
+}
+
+// Authenticate returns the person behind a request, and checks its Origin. A
+// browser sends its cookie only to paths under room.APIPath.
+func (s *Server) Authenticate(r *http.Request, roomID string) (*Human, error) {
+	token, err := s.credential(r)
+	if err != nil {
+		return nil, err
+	}
+	h := &Human{token: token, origin: s.Origin(r)}
+	if h.hub, err = s.hub(roomID); err != nil {
+		return nil, err
+	}
+	if err := h.do(func(state.Human) error { return nil }); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func (h *Human) do(f func(state.Human) error) error {
+	return h.hub.do(func(r *state.Room) error {
+		human, err := r.Human(h.token)
+		if err != nil {
+			return err
+		}
+		return f(human)
+	})
+}
+
+// send is do for something that counts against the person's rate limit.
+func (h *Human) send(f func(state.Human) error) error {
+	return h.do(func(human state.Human) error {
+		if !h.hub.server.allow(frames, human.ID) {
+			return room.Refuse("message_rate_limited", "You are sending too fast. Wait a few seconds.")
+		}
+		return f(human)
+	})
+}
+
+func (h *Human) complete(link *room.InviteLink) {
+	link.URL = room.Link{Origin: h.origin, RoomID: h.hub.id, Key: link.Key}.String()
+}
+
+// State returns the Room as the person sees it. Its cost depends on the events
+// that q selects, not on how many the Room keeps.
+func (h *Human) State(q room.Query) (view room.State, err error) {
+	err = h.do(func(human state.Human) error {
+		view = human.State(q)
+		return nil
+	})
+	for i := range view.Invites {
+		h.complete(&view.Invites[i])
+	}
+	return view, err
+}
+
+// Apply does what a frame asks. A session list or start waits for the Agent,
+// for up to 20 seconds.
+func (h *Human) Apply(ctx context.Context, frame room.HumanFrame) (room.FrameResult, error) {
+	s := h.hub.server
+	if frame.Type == room.FrameChat || frame.Type == room.FrameCollabRequest || frame.Type == room.FrameAction {
+		if err := s.checkBytes(); err != nil {
+			return room.FrameResult{}, err
+		}
+	}
+	var call *state.Call
+	var outcome state.Call // a copy, to read without the lock
+	err := h.send(func(human state.Human) error {
+		call = human.Apply(frame)
+		outcome = *call
+		return nil
+	})
+	if err == nil && !outcome.Done {
+		err = s.hold(ctx, h.hub.id, func() (bool, error) {
+			err := h.hub.do(func(*state.Room) error {
+				outcome = *call
+				return nil
+			})
+			return outcome.Done, err
+		})
+	}
+	if err == nil && !outcome.Done {
+		err = ctx.Err()
+	}
+	if err = cmp.Or(err, outcome.Err); err != nil {
+		return room.FrameResult{}, err
+	}
+	if link := outcome.Result.Invite; link != nil {
+		h.complete(link)
+	}
+	return outcome.Result, nil
+}
+
+// Upload posts a file.
+func (h *Human) Upload(u room.Upload) (attachment room.Attachment, err error) {
+	if err := h.hub.server.checkBytes(); err != nil {
+		return attachment, err
+	}
+	err = h.send(func(human state.Human) error {
+		attachment, err = human.Attach(u)
+		return err
+	})
+	return attachment, err
+}
+
+// Attachment returns a file. Its bytes must not be written to.
+func (h *Human) Attachment(id string) (attachment room.Attachment, data []byte, err error) {
+	err = h.do(func(human state.Human) error {
+		attachment, data, err = human.ReadFile(id)
+		return err
+	})
+	return attachment, data, err
+}
+
+// Watch keeps a person present, and says when their Room changes.
+type Watch struct {
+	reader *reader
+	close  func()
+}
+
+// Watch starts to watch the Room. The caller must close the result, and
+// Server.Close waits for that: it causes a signal, after which State fails.
+func (h *Human) Watch() (*Watch, error) { return h.watch(true) }
+
+func (h *Human) watch(page bool) (*Watch, error) {
+	release, err := h.hub.server.takeSocket()
+	if err != nil {
+		return nil, err
+	}
+	w := new(Watch)
+	var socket state.Socket
+	if err := h.do(func(human state.Human) error {
+		if socket, err = human.Open(page); err == nil {
+			w.reader = h.hub.subscribe(nil)
+		}
+		return err
+	}); err != nil {
+		release()
+		return nil, err
+	}
+	w.close = sync.OnceFunc(func() {
+		h.hub.unsubscribe(w.reader, socket.Close)
+		release()
+	})
+	return w, nil
+}
+
+// Changed is signalled after any change. Signals merge, so a slow reader
+// misses nothing and holds nobody up.
+func (w *Watch) Changed() <-chan struct{} { return w.reader.wake }
+
+// Close ends the watch. It is safe to call twice.
+func (w *Watch) Close() { w.close() }

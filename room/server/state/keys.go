@@ -1,0 +1,137 @@
+package state
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"free4chat-agent/room"
+)
+
+// A Room keeps no key or token, only their digests. An owner can still be
+// shown the invite links, because each invite key is derived from the owner's
+// key, and an owner's seat holds that key sealed under the seat's own token.
+
+const maxInvites = 32
+
+type digest [sha256.Size]byte
+
+func digestOf(secret string) *digest { return new(digest(sha256.Sum256([]byte(secret)))) }
+
+// matches takes the same time whatever the secret shares with the real one.
+func (d *digest) matches(secret string) bool {
+	return d != nil && subtle.ConstantTimeCompare(d[:], digestOf(secret)[:]) == 1
+}
+
+func derive(secret, purpose string) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil)
+}
+
+// deriveKey returns 128 bits as 32 characters that survive a double click, a
+// shell and a chat program's link detection.
+func deriveKey(secret, purpose string) string {
+	return hex.EncodeToString(derive(secret, purpose)[:16])
+}
+
+func (r *Room) newSecret() string {
+	return base64.RawURLEncoding.EncodeToString(derive(r.newID(), r.newID()))
+}
+
+// seal hides a key under a token, and also reveals it again.
+func seal(key []byte, token string) []byte {
+	out := make([]byte, len(key))
+	subtle.XORBytes(out, key, derive(token, "seal"))
+	return out
+}
+
+type invite struct {
+	id        string
+	key       *digest
+	role      room.Role
+	oneUse    bool
+	createdAt int64
+}
+
+func (i *invite) link(ownerKey string) room.InviteLink {
+	return room.InviteLink{ID: i.id, Role: i.role, OneUse: i.oneUse, CreatedAt: i.createdAt, Key: deriveKey(ownerKey, i.id)}
+}
+
+// Own gives a new Room an owner and a first invite, for collaborators.
+func (r *Room) Own() (ownerKey, inviteKey string) {
+	ownerKey = deriveKey(r.newSecret(), "owner")
+	r.owner = digestOf(ownerKey)
+	return ownerKey, r.addInvite(ownerKey, room.Collaborator, false).Key
+}
+
+// Owned reports whether the Room admits only by key.
+func (r *Room) Owned() bool { return r.owner != nil }
+
+// Invite makes an invite for the holder of the owner's key.
+func (r *Room) Invite(ownerKey string, role room.Role, oneUse bool) (room.InviteLink, error) {
+	switch {
+	case !r.owner.matches(ownerKey):
+		return room.InviteLink{}, errOwnerOnly
+	case !grantable(role):
+		return room.InviteLink{}, errInvalidRole
+	case len(r.invites) >= maxInvites:
+		return room.InviteLink{}, room.Refuse("too_many_invites", "A Room has at most %d invite links. Revoke one first.", maxInvites)
+	}
+	return r.addInvite(ownerKey, role, oneUse), nil
+}
+
+func (r *Room) addInvite(ownerKey string, role room.Role, oneUse bool) room.InviteLink {
+	i := &invite{id: r.newID(), role: role, oneUse: oneUse, createdAt: r.now}
+	link := i.link(ownerKey)
+	i.key = digestOf(link.Key)
+	r.invites = append(r.invites, i)
+	r.version++
+	return link
+}
+
+// pass is what a key entitles its holder to.
+type pass struct {
+	role   room.Role
+	invite *invite // nil for the owner's key, and in a Room with no owner
+}
+
+func (r *Room) check(key string) (pass, error) {
+	key = strings.TrimSpace(key)
+	switch {
+	case r.rules.Strict:
+		return pass{}, nil
+	case !r.Owned():
+		return pass{role: room.Approver}, nil
+	case key == "":
+		return pass{}, room.CodeKeyRequired.Because("This Room needs a key. Use its whole invite link, with the part after the # sign.")
+	case r.owner.matches(key):
+		return pass{role: room.Owner}, nil
+	}
+	if i := find(r.invites, func(i *invite) bool { return i.key.matches(key) }); i != nil {
+		return pass{i.role, i}, nil
+	}
+	return pass{}, room.CodeInvalidKey.Because("This link is wrong, used up or revoked. Ask the Room's owner for a new one.")
+}
+
+// redeem records that s came in with p, and uses up a one-use key.
+func (s *seat) redeem(p pass) {
+	if p.invite == nil {
+		return
+	}
+	s.admitted = append(s.admitted, p.invite)
+	if p.invite.oneUse {
+		s.r.invites = without(s.r.invites, p.invite)
+	}
+}
+
+// rank orders the roles. No role, as of someone removed, is the lowest.
+func rank(role room.Role) int {
+	return slices.Index([]room.Role{room.Viewer, room.Collaborator, room.Approver, room.Owner}, role)
+}
+
+func grantable(role room.Role) bool { return rank(role) >= 0 && role != room.Owner }

@@ -1,0 +1,245 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"free4chat-agent/room"
+)
+
+// entry is an event as Humans see it. It never changes once appended.
+type entry struct {
+	room.Event
+	only   string // the one Agent who may see it, if there is one
+	size   int    // of what an Agent is sent
+	weight int    // of all of it
+}
+
+// log is a Room's retained history, in order of sequence.
+type log struct {
+	entries  []*entry
+	head     int64
+	evicted  int64 // the newest sequence that is no longer kept
+	messages int   // entries, less the attachments of a hosted Room
+	bytes    int
+}
+
+// after returns the entries above a sequence.
+func (l *log) after(sequence int64) []*entry {
+	i, found := slices.BinarySearchFunc(l.entries, sequence, func(e *entry, s int64) int { return cmp.Compare(e.Sequence, s) })
+	if found {
+		i++
+	}
+	return l.entries[i:]
+}
+
+func (l *log) at(sequence int64) *entry {
+	if rest := l.after(sequence - 1); len(rest) > 0 && rest[0].Sequence == sequence {
+		return rest[0]
+	}
+	return nil
+}
+
+// post appends an event by s to a Task, or to the Room if taskID is empty.
+func (s *seat) post(taskID string, event room.Event) int64 { return s.postFor("", taskID, event) }
+
+// postFor is post for an event that one Agent alone may see.
+func (s *seat) postFor(agentID, taskID string, event room.Event) int64 {
+	r := s.r
+	r.log.head++
+	event.Sequence, event.Participant, event.CreatedAt = r.log.head, s.Author, r.now
+	if taskID != "" {
+		event.ScopeID = room.Scope(taskID)
+	}
+	if t := r.byID[taskID]; t != nil {
+		t.last, t.updatedAt = event.Sequence, r.now
+	}
+
+	e := &entry{Event: event, only: agentID}
+	encoded, _ := json.Marshal(e.forAgent("")) // plain data, and a payload that was checked
+	e.size = len(encoded)
+	e.weight = e.size + e.Report.Size()
+	if e.Permission != nil {
+		e.weight += e.Permission.Review.Size()
+	}
+	if e.Comments != nil {
+		e.weight += len(e.Text)
+	}
+	r.log.entries = append(r.log.entries, e)
+	r.log.bytes += e.weight
+	if r.isMessage(e) {
+		r.log.messages++
+	}
+	r.version++
+	for _, other := range r.seats {
+		if other.stream != nil && other.receives(e) {
+			other.stream.dirty = true
+		}
+	}
+	r.trim()
+	return event.Sequence
+}
+
+// isMessage reports whether e counts towards retention. A hosted Room keeps an
+// attachment's event exactly as long as its file.
+func (r *Room) isMessage(e *entry) bool { return e.Type != room.TypeAttachment || !r.rules.Strict }
+
+// seatBytes is about what a participant adds to a hosted Room's record.
+const seatBytes = 300
+
+// reserved returns the part of the byte budget that messages cannot use.
+func (r *Room) reserved() int {
+	if !r.rules.Strict {
+		return 0
+	}
+	n := seatBytes * len(r.seats)
+	for _, c := range r.cards {
+		n += c.size
+	}
+	return n
+}
+
+func (r *Room) trim() {
+	for r.log.messages > r.rules.messages || (r.log.messages > 1 && r.log.bytes+r.reserved() > r.rules.bytes) {
+		r.evict(find(r.log.entries, r.isMessage))
+	}
+}
+
+func (r *Room) evict(e *entry) {
+	for _, s := range r.seats {
+		if s.Kind == room.Agent && s.receives(e) {
+			s.lost = max(s.lost, e.Sequence)
+		}
+	}
+	l := &r.log
+	if l.entries[0] == e { // the usual case, without moving the rest
+		l.entries[0] = nil
+		l.entries = l.entries[1:]
+	} else {
+		l.entries = without(l.entries, e)
+	}
+	l.bytes -= e.weight
+	l.evicted = max(l.evicted, e.Sequence)
+	if r.isMessage(e) {
+		l.messages--
+	}
+	if t := r.byID[room.TaskID(e.ScopeID)]; r.rules.Strict && t != nil && t.first == e.Sequence {
+		t.dead = true
+	}
+}
+
+// reads reports whether the Agent s may see e at all.
+func (s *seat) reads(e *entry) bool {
+	if e.only != "" && e.only != s.ID {
+		return false
+	}
+	return e.ScopeID == "" || s.r.task(room.TaskID(e.ScopeID)).member(s.ID) != nil
+}
+
+// receives reports whether e is delivered to the Agent s, rather than only
+// there to be read.
+func (s *seat) receives(e *entry) bool {
+	if !s.reads(e) || (e.Participant.ID == s.ID && !e.isCard(room.CardExpired)) {
+		return false
+	}
+	return e.ScopeID == "" || e.Sequence >= s.r.task(room.TaskID(e.ScopeID)).member(s.ID).since
+}
+
+func (e *entry) isCard(kind room.CardKind) bool {
+	return (e.Permission != nil && e.Permission.Kind == kind) || (e.Question != nil && e.Question.Kind == kind)
+}
+
+func (e *entry) forAgent(id string) room.Event {
+	event := e.forHuman(id)
+	event.Report, event.Comments, event.Targets, event.ClientKey = nil, nil, nil, ""
+	if p := event.Permission; p != nil && p.Review != nil {
+		light := *p
+		light.Review = nil
+		event.Permission = &light
+	}
+	return event
+}
+
+func (e *entry) forHuman(id string) room.Event {
+	event := e.Event
+	event.Addressed = slices.Contains(e.Targets, id)
+	if e.Participant.ID != id {
+		event.ClientKey = ""
+	}
+	return event
+}
+
+// pageBytes bounds the events of one reply, leaving space in a frame for the
+// snapshots beside them.
+const pageBytes = room.MaxFrameBytes * 3 / 4
+
+// missed reports whether events above cursor were evicted. A hosted Room
+// says so even of events that the Agent would not have been sent.
+func (s *seat) missed(cursor int64) bool {
+	if s.r.rules.Strict {
+		return cursor < s.r.log.evicted
+	}
+	return cursor < s.lost
+}
+
+// batch returns what s is owed above a cursor. If that is more than a frame
+// holds, the batch's Cursor stops short of the head.
+func (s *seat) batch(cursor int64) room.Batch {
+	r := s.r
+	b := room.Batch{
+		Events: []room.Event{}, Cursor: r.log.head, ExpiresAt: r.ExpiresAt(), Truncated: s.missed(cursor),
+		Participants: r.roster(), RuntimeHosts: r.hosts(),
+	}
+	size := 0
+	for _, e := range r.log.after(max(cursor, r.log.evicted)) {
+		if !s.receives(e) {
+			continue
+		}
+		if size += e.size; size > pageBytes && len(b.Events) > 0 {
+			b.Cursor = e.Sequence - 1
+			break
+		}
+		b.Events = append(b.Events, e.forAgent(s.ID))
+	}
+	return b
+}
+
+// Context returns a page of all that the Agent may read.
+func (a Agent) Context(args room.ContextArgs) (room.Context, error) {
+	if min(args.Limit, args.TranscriptLimit) < 0 || max(args.Limit, args.TranscriptLimit) > room.MaxContextPage {
+		return room.Context{}, room.CodeInvalidRequest.Because("A limit is 1 to %d.", room.MaxContextPage)
+	}
+	all := slices.DeleteFunc(slices.Clone(a.r.log.entries), func(e *entry) bool { return !a.reads(e) })
+	result := room.Context{Events: []room.Event{}, LiveTranscript: room.TranscriptPage{Segments: []room.Segment{}}}
+	visible := log{entries: all}
+	from, to := 0, len(all)
+	if after := args.AfterSequence; after != nil {
+		from, result.Truncated = len(all)-len(visible.after(*after)), a.missed(*after)
+	}
+	if before := args.BeforeSequence; before != nil {
+		to = max(from, len(all)-len(visible.after(*before-1)))
+	}
+
+	limit, size := cmp.Or(args.Limit, room.MaxContextPage/2), 0
+	fits := func(e *entry) bool {
+		limit, size = limit-1, size+e.size
+		return limit >= 0 && size <= pageBytes
+	}
+	if args.BeforeSequence != nil && args.AfterSequence == nil {
+		for from = to; from > 0 && fits(all[from-1]); {
+			from--
+		}
+	} else if i := slices.IndexFunc(all[from:to], func(e *entry) bool { return !fits(e) }); i >= 0 {
+		to = from + i
+	}
+
+	for _, e := range all[from:to] {
+		result.Events = append(result.Events, e.forAgent(a.ID))
+	}
+	if len(all) > 0 {
+		result.OldestSequence, result.NewestSequence = all[0].Sequence, all[len(all)-1].Sequence
+	}
+	result.HasMoreBefore, result.HasMoreAfter = from > 0, to < len(all)
+	return result, nil
+}

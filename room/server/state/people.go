@@ -1,0 +1,113 @@
+package state
+
+import (
+	"slices"
+
+	"free4chat-agent/room"
+)
+
+var (
+	errOwnerOnly   = room.CodeForbidden.Because("Only the Room's owner can do this.")
+	errInvalidRole = room.Refuse("invalid_role", "The role must be approver, collaborator or viewer.")
+	errNoTarget    = room.Refuse("target_not_in_room", "That participant is not in the Room.")
+)
+
+func (h Human) ownerKey() string { return string(seal(h.sealed, h.secret)) }
+
+func (h Human) createInvite(f room.HumanFrame) (room.FrameResult, error) {
+	if f.Role == "" {
+		f.Role = room.Collaborator
+	}
+	link, err := h.r.Invite(h.ownerKey(), f.Role, f.OneUse)
+	return room.FrameResult{Invite: &link}, err
+}
+
+// revokeInvite stops new entries. Those who came in by the key stay.
+func (h Human) revokeInvite(f room.HumanFrame) (room.FrameResult, error) {
+	i := find(h.r.invites, func(i *invite) bool { return i.id == f.InviteID })
+	if i == nil {
+		return room.FrameResult{}, room.Refuse("unknown_invite", "That invite link is already used up or revoked.")
+	}
+	h.r.invites = without(h.r.invites, i)
+	h.r.version++
+	return room.FrameResult{}, nil
+}
+
+// subject returns the participant whom an owner wants to change.
+func (h Human) subject(id string) (*seat, error) {
+	s := h.r.seat(id)
+	switch {
+	case s == nil || s.standing == removed:
+		return nil, errNoTarget
+	case s.Role == room.Owner:
+		return nil, room.CodeForbidden.Because("An owner holds the Room's key, and cannot be removed or given another role.")
+	}
+	return s, nil
+}
+
+func (h Human) setRole(f room.HumanFrame) (room.FrameResult, error) {
+	s, err := h.subject(f.TargetParticipantID)
+	switch {
+	case err != nil:
+		return room.FrameResult{}, err
+	case !grantable(f.Role):
+		return room.FrameResult{}, errInvalidRole
+	case s.Kind != room.Human:
+		return room.FrameResult{}, room.Refuse("target_not_human", "Only a person has a role.")
+	}
+	s.vouched = s.vouched || rank(f.Role) > rank(s.Role)
+	s.Role = f.Role
+	h.r.rosterChanged()
+	return h.distrust(s, f.Role), nil
+}
+
+func (h Human) remove(f room.HumanFrame) (room.FrameResult, error) {
+	s, err := h.subject(f.TargetParticipantID)
+	if err != nil {
+		return room.FrameResult{}, err
+	}
+	s.unseat(removed)
+	return h.distrust(s, ""), nil
+}
+
+// distrust closes each way by which s could come back with more than role. A
+// key of theirs that gives more is replaced, and since nobody can tell who
+// used a shared key, whatever else came in by it unseen is lowered too.
+func (h Human) distrust(s *seat, role room.Role) (result room.FrameResult) {
+	r := h.r
+	for _, key := range s.admitted {
+		if rank(key.role) <= rank(role) {
+			continue
+		}
+		if slices.Contains(r.invites, key) {
+			r.invites = without(r.invites, key)
+			r.addInvite(h.ownerKey(), key.role, false)
+			result.Notice = room.NoticeInviteReplaced
+			result.Message = "The invite link they came in by no longer works, and there is a new one."
+		}
+		for _, other := range r.seats {
+			if other != s && other.standing != removed && slices.Contains(other.admitted, key) {
+				other.lower(role, s.Kind)
+			}
+		}
+	}
+	return result
+}
+
+// lower limits s to role, because it shares a key with a distrusted
+// participant of the given kind. People who are present, or whom the owner
+// promoted, keep their place: the owner can see and judge them. An Agent may
+// be the distrusted person's own, so it needs a role that could seat it.
+func (s *seat) lower(role room.Role, distrusted room.Kind) {
+	switch {
+	case s.Kind == room.Agent:
+		if rank(role) < rank(room.Collaborator) && (distrusted == room.Human || s.standing == away) {
+			s.unseat(removed)
+		}
+	case s.standing == seated, s.vouched, s.Role == room.Owner, rank(s.Role) <= rank(role):
+	case role == "":
+		s.unseat(removed)
+	default:
+		s.Role = role
+	}
+}

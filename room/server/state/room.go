@@ -1,0 +1,235 @@
+// Package state is one Room as a plain value: no goroutine, lock, clock or
+// socket. Its owner calls Advance with the time, then any operation, then
+// looks at what is owed: Stream.Pending for Agents, Version for Humans,
+// TakeAlerts for the operator and Deadline for its own timer.
+//
+// An operation that returns an error has changed nothing that anyone can see.
+// A value that an operation returns is never written to again, so it may be
+// encoded after the owner has let go of the Room.
+package state
+
+import (
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"free4chat-agent/room"
+)
+
+// Rules are what differs between a hosted Room and ours.
+type Rules struct {
+	Strict bool
+	Lease  time.Duration // of an Agent, and of a script's Human
+
+	messages  int // retained
+	bytes     int // of the retained messages
+	files     int
+	fileBytes int
+	tasks     int
+}
+
+// NewRules returns our own rules, or with strict those of the hosted service.
+func NewRules(strict bool) Rules {
+	if strict {
+		return Rules{Strict: true, Lease: room.Lease, messages: 100, bytes: 80 << 10, files: 8, fileBytes: math.MaxInt, tasks: 128}
+	}
+	return Rules{Lease: room.Lease, messages: 5000, bytes: 32 << 20, files: 128, fileBytes: 32 << 20, tasks: 256}
+}
+
+// Extensions returns those that a Room under these rules offers.
+func (r Rules) Extensions() room.Extensions {
+	if r.Strict {
+		return nil
+	}
+	return room.AllExtensions()
+}
+
+const (
+	never = 4102444800000 // the expiresAt of an occupied Room
+
+	emptyLife      = 30 * time.Minute
+	ownedEmptyLife = 24 * time.Hour
+)
+
+// Alert says that something waits for a person. Agent and Title are Room
+// text, and not to be trusted.
+type Alert struct {
+	RoomID        string `json:"roomId"`
+	Kind          string `json:"kind"` // "approval", "question" or "request"
+	Agent         string `json:"agent"`
+	Title         string `json:"title"`
+	TaskRequestID string `json:"taskRequestId,omitempty"`
+}
+
+// Room is the whole state of one Room.
+type Room struct {
+	id     string
+	rules  Rules
+	random io.Reader // the source of every id and secret
+
+	now        int64
+	version    int64
+	emptySince int64 // 0 while occupied
+	expired    bool
+
+	seats   []*seat // by time of joining
+	owner   *digest // of the owner's key; nil in a Room with no owner
+	invites []*invite
+
+	log    log
+	tasks  []*task // oldest first
+	byID   map[string]*task
+	cards  []*card // the open ones, oldest first
+	closed memory[string]
+	files  []*file // oldest first
+	alerts []Alert
+}
+
+// New returns an empty Room with no owner.
+func New(id string, rules Rules, random io.Reader, now time.Time) *Room {
+	ms := now.UnixMilli()
+	return &Room{id: id, rules: rules, random: random, now: ms, emptySince: ms, byID: map[string]*task{}}
+}
+
+// Advance moves the clock and ends whatever has run out. A Room is found
+// empty only now, however long ago its leases ran out, so that one on a laptop
+// outlives a night's sleep.
+func (r *Room) Advance(now time.Time) {
+	r.now = now.UnixMilli()
+	if r.expired || r.now < r.deadline() {
+		return
+	}
+	for _, c := range slices.Clone(r.cards) {
+		if r.now >= c.ExpiresAt {
+			r.endCard(c, room.CardExpired, "")
+		}
+	}
+	for _, s := range slices.Clone(r.seats) {
+		if s.call != nil && r.now >= s.call.deadline {
+			s.abandonCall()
+		}
+		if s.leased() && r.now >= s.deadline {
+			s.lapse()
+		}
+	}
+	r.expired = r.now >= r.ExpiresAt()
+}
+
+// Deadline returns when Advance next has something to do.
+func (r *Room) Deadline() time.Time { return time.UnixMilli(r.deadline()) }
+
+func (r *Room) deadline() int64 {
+	next := r.ExpiresAt()
+	for _, c := range r.cards {
+		next = min(next, c.ExpiresAt)
+	}
+	for _, s := range r.seats {
+		if s.leased() {
+			next = min(next, s.deadline)
+		}
+		if s.call != nil {
+			next = min(next, s.call.deadline)
+		}
+	}
+	return next
+}
+
+// ExpiresAt returns when the Room ends if nobody comes.
+func (r *Room) ExpiresAt() int64 {
+	switch {
+	case r.emptySince == 0:
+		return never
+	case r.Owned():
+		return r.emptySince + ownedEmptyLife.Milliseconds()
+	}
+	return r.emptySince + emptyLife.Milliseconds()
+}
+
+// Expired reports whether the Room has ended. Its owner must then drop it.
+func (r *Room) Expired() bool { return r.expired }
+
+// Version rises with every change that a Human could see.
+func (r *Room) Version() int64 { return r.version }
+
+// Bytes estimates the memory that the Room's content takes.
+func (r *Room) Bytes() int {
+	n := r.log.bytes + r.fileBytes()
+	for _, s := range r.seats {
+		n += len(s.snapshot)
+	}
+	return n
+}
+
+// TakeAlerts returns the alerts raised since it was last called.
+func (r *Room) TakeAlerts() []Alert {
+	alerts := r.alerts
+	r.alerts = nil
+	return alerts
+}
+
+func (r *Room) alert(kind string, from *seat, title, taskID string) {
+	r.alerts = append(r.alerts, Alert{r.id, kind, from.Name, room.Cut(title, room.MaxCardTitle), taskID})
+}
+
+// rosterChanged tells everyone that a participant came, went or changed.
+func (r *Room) rosterChanged() {
+	r.version++
+	for _, s := range r.seats {
+		if s.stream != nil {
+			s.stream.dirty = true
+		}
+	}
+	if r.occupants() > 0 {
+		r.emptySince = 0
+	} else if r.emptySince == 0 {
+		r.emptySince = r.now
+	}
+}
+
+func (r *Room) newID() string { return uuid.Must(uuid.NewRandomFromReader(r.random)).String() }
+
+// memory remembers the values of the newest keys.
+type memory[V any] struct {
+	values map[string]V
+	order  []string
+}
+
+const remembered = 1024
+
+// put ignores an empty key, so that looking one up finds nothing.
+func (m *memory[V]) put(key string, value V) {
+	if key == "" {
+		return
+	}
+	if m.values == nil {
+		m.values = map[string]V{}
+	}
+	if _, known := m.values[key]; !known {
+		m.order = append(m.order, key)
+	}
+	m.values[key] = value
+	if len(m.order) > remembered {
+		delete(m.values, m.order[0])
+		m.order = m.order[1:]
+	}
+}
+
+func (m *memory[V]) get(key string) (V, bool) {
+	value, ok := m.values[key]
+	return value, ok
+}
+
+// find returns the first element that matches, or the zero value.
+func find[T any](list []T, match func(T) bool) (found T) {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return list[i]
+	}
+	return found
+}
+
+func without[T comparable](list []T, gone T) []T {
+	return slices.DeleteFunc(list, func(v T) bool { return v == gone })
+}

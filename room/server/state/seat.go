@@ -1,0 +1,193 @@
+package state
+
+import (
+	"slices"
+
+	"free4chat-agent/room"
+)
+
+// standing is how a participant relates to the Room.
+type standing int
+
+const (
+	seated  standing = iota
+	away             // the lease ran out, but a token or a proof brings them back
+	removed          // by the owner; kept so that they can be told so
+	gone             // no longer among the Room's seats
+)
+
+// maxSeats bounds the participants that a Room remembers, absent ones included.
+const maxSeats = 128
+
+// seat is a participant. The Participant's pointers are replaced, never
+// written through, because copies of it leave the Room.
+type seat struct {
+	room.Participant
+	r        *Room
+	standing standing
+	deadline int64 // of the lease
+	token    digest
+	admitted []*invite // the keys they came in by
+	sent     memory[receipt]
+
+	// Humans only.
+	sockets int
+	vouched bool   // the owner gave them their role
+	sealed  []byte // an owner's key, readable with this seat's token
+
+	// Agents only.
+	extensions room.Extensions
+	proof      *digest
+	host       *room.RuntimeHost
+	stream     *Stream
+	call       *Call
+	info       *room.AgentInfo
+	activity   map[string]room.Activity
+	progress   map[string]room.Progress
+	snapshot   []byte
+	lost       int64 // the newest evicted event that it would have been sent
+	lastWait   int64
+}
+
+// receipt is what a send with a client key gave.
+type receipt struct {
+	room.FrameResult
+	file room.Attachment
+}
+
+func (r *Room) seat(id string) *seat {
+	return find(r.seats, func(s *seat) bool { return s.ID == id })
+}
+
+func (r *Room) occupants() (n int) {
+	for _, s := range r.seats {
+		if s.standing == seated {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *Room) checkSpace() error {
+	if r.occupants() >= room.MaxParticipants {
+		return room.Refuse("room_full", "This Room has %d participants, which is the limit. Try again when someone has left.", room.MaxParticipants)
+	}
+	return nil
+}
+
+// addSeat makes a seat that nobody has taken yet. If the Room remembers too
+// many, it forgets the one that has been absent longest.
+func (r *Room) addSeat(kind room.Kind) *seat {
+	if len(r.seats) >= maxSeats {
+		absent := slices.DeleteFunc(slices.Clone(r.seats), func(s *seat) bool { return s.standing == seated })
+		slices.MinFunc(absent, func(a, b *seat) int { return int(a.LastSeenAt - b.LastSeenAt) }).unseat(gone)
+	}
+	s := &seat{r: r, standing: away}
+	s.ID, s.Kind, s.JoinedAt = r.newID(), kind, r.now
+	r.seats = append(r.seats, s)
+	return s
+}
+
+// sit makes s present.
+func (s *seat) sit() {
+	s.standing, s.Connected = seated, true
+	s.renew()
+	s.r.rosterChanged()
+}
+
+func (s *seat) renew() {
+	s.LastSeenAt, s.deadline = s.r.now, s.r.now+s.r.rules.Lease.Milliseconds()
+}
+
+// leased reports whether only its lease keeps s seated.
+func (s *seat) leased() bool { return s.standing == seated && s.sockets == 0 }
+
+func (s *seat) lapse() {
+	if !s.r.rules.Strict && (s.Kind == room.Human || s.proof != nil) {
+		s.unseat(away)
+	} else {
+		s.unseat(gone)
+	}
+}
+
+// unseat takes s out of the Room, with everything that depends on its presence.
+func (s *seat) unseat(to standing) {
+	r := s.r
+	s.dropStream(room.CloseGone)
+	s.endCards(room.CardExpired, "")
+	s.standing, s.Connected, s.Surface, s.snapshot = to, false, nil, nil
+	if to == gone {
+		r.seats = without(r.seats, s)
+	}
+	if to != away {
+		s.sent, s.info, s.sealed = memory[receipt]{}, nil, nil
+	}
+	r.rosterChanged()
+}
+
+// reachable reports whether an event addressed to s will get there. Ours
+// replays it after a reconnect, and a Human reads it on returning.
+func (s *seat) reachable() bool {
+	switch {
+	case s == nil:
+		return false
+	case s.r.rules.Strict:
+		return s.Connected
+	}
+	return s.standing == seated || (s.standing == away && s.Kind == room.Human)
+}
+
+var (
+	errUnauthorized = room.CodeUnauthorized.Because("This Room does not know you, or no longer does. Join it again.")
+	errRemoved      = room.CodeRemoved.Because("The Room's owner removed you. Ask them for a new invite link.")
+)
+
+// authenticate returns the seat that a token belongs to.
+func (r *Room) authenticate(kind room.Kind, id, token string) (*seat, error) {
+	s := r.seat(id)
+	switch {
+	case s == nil || !s.token.matches(token):
+		return nil, errUnauthorized
+	case s.standing == removed:
+		return nil, errRemoved
+	case s.Kind == room.Human && kind == room.Agent:
+		return nil, room.Refuse("agent_only", "Only an Agent can do this.")
+	case s.Kind != kind, s.Kind == room.Agent && s.standing != seated:
+		return nil, errUnauthorized
+	}
+	return s, nil
+}
+
+func (r *Room) participants(match func(*seat) bool) []room.Participant {
+	list := []room.Participant{}
+	for _, s := range r.seats {
+		if match(s) {
+			list = append(list, s.Participant)
+		}
+	}
+	return list
+}
+
+func connected(s *seat) bool { return s.Connected }
+
+func (r *Room) roster() []room.RosterEntry {
+	list := []room.RosterEntry{}
+	for _, p := range r.participants(connected) {
+		entry := room.RosterEntry{Author: p.Author, RuntimeHostID: p.RuntimeHostID, Surface: p.Surface}
+		if p.Capabilities != nil {
+			entry.Advertised = p.Capabilities.Advertised
+		}
+		list = append(list, entry)
+	}
+	return list
+}
+
+func (r *Room) hosts() map[string]room.RuntimeHost {
+	hosts := map[string]room.RuntimeHost{}
+	for _, s := range r.seats {
+		if s.Connected && s.host != nil {
+			hosts[s.host.ID] = *s.host
+		}
+	}
+	return hosts
+}

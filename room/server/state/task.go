@@ -1,0 +1,292 @@
+package state
+
+import (
+	"slices"
+
+	"free4chat-agent/room"
+)
+
+// task is a collab request and what became of it.
+type task struct {
+	id      string
+	summary string
+	from    *seat
+	target  *seat // whom it was first put to
+	holder  *seat // who is to do it now
+	members []*member
+
+	step  room.CollabKind           // the latest
+	steps map[room.CollabKind]int64 // the sequence of the first of each kind
+	// settled is the sequence of the latest step that ended the Task.
+	settled  int64
+	stopped  bool // its last turn was interrupted
+	revising bool // changes were requested, and the Agent has work left
+	dead     bool // a hosted Room has evicted its request
+
+	first, last          int64 // sequences
+	createdAt, updatedAt int64
+}
+
+// member is an Agent in a Task.
+type member struct {
+	*seat
+	since     int64           // the first sequence delivered live
+	execution *room.Execution // nil until published
+}
+
+var (
+	errUnknownTask = room.CodeUnknownTask.Because("This Room has no such Task, or no longer keeps it.")
+	errTaskTarget  = room.CodeTaskTargetNotInRoom.Because("Nobody is there to receive this. Wait for the Agent to return, or hand the Task to another.")
+)
+
+// task returns a Task that is still retained, or nil.
+func (r *Room) task(id string) *task {
+	if t := r.byID[id]; t != nil && !t.dead {
+		return t
+	}
+	return nil
+}
+
+// key returns the id of t, or "" for nil, which stands for the Room.
+func (t *task) key() string {
+	if t == nil {
+		return ""
+	}
+	return t.id
+}
+
+func (t *task) member(id string) *member {
+	if t == nil {
+		return nil
+	}
+	return find(t.members, func(m *member) bool { return m.ID == id })
+}
+
+func (t *task) enrol(s *seat, since int64) {
+	if s.Kind == room.Agent && t.member(s.ID) == nil {
+		t.members = slices.DeleteFunc(t.members, func(m *member) bool { return m.standing == gone })
+		t.members = append(t.members, &member{seat: s, since: since})
+	}
+}
+
+// ownTask returns the Task that an Agent wants to post to, or nil for an empty
+// id. outsider is the refusal of an Agent that is no member.
+func (a Agent) ownTask(id string, outsider room.Code) (*task, error) {
+	t := a.r.task(id)
+	switch {
+	case id == "":
+		return nil, nil
+	case t == nil:
+		return nil, errUnknownTask
+	case t.member(a.ID) == nil:
+		return nil, outsider.Because("This Agent is not part of that Task.")
+	case !a.reachable():
+		return nil, room.CodeTaskTargetNotInRoom.Because("The Agent's event stream is closed.")
+	}
+	return t, nil
+}
+
+// primary returns the Agent that a follow-up with no targets goes to, or nil.
+func (t *task) primary() *seat {
+	candidates := []*seat{t.holder, t.from}
+	for _, m := range t.members {
+		candidates = append(candidates, m.seat)
+	}
+	return find(candidates, func(s *seat) bool { return s.Kind == room.Agent && s.reachable() })
+}
+
+// running returns the members that have a turn under way.
+func (t *task) running() []*member {
+	return slices.DeleteFunc(slices.Clone(t.members), func(m *member) bool {
+		return m.execution == nil || m.execution.CurrentTurnSequence == 0
+	})
+}
+
+// execution returns the published state that says most about the Task.
+func (t *task) execution() room.Execution {
+	var best room.Execution
+	for _, m := range t.members {
+		if e := m.execution; e != nil && best.CurrentTurnSequence == 0 && (e.CurrentTurnSequence > 0 || m.seat == t.holder) {
+			best = *e
+		}
+	}
+	return best
+}
+
+// taskState says where a Task truly stands. Steps and execution state reach
+// the Room by different routes, so either may be the older.
+func (r *Room) taskState(t *task) room.TaskState {
+	e := t.execution()
+	busy := e.CurrentTurnSequence > 0 || e.QueuedCount > 0
+	switch {
+	case slices.ContainsFunc(r.cards, func(c *card) bool { return c.TaskRequestID == t.id }):
+		return room.TaskWaiting
+	case t.step.Terminal() && !r.rules.Strict && (e.CurrentTurnSequence > t.settled || (t.revising && busy)):
+		return room.TaskWorking
+	case t.step == room.Completed:
+		return room.TaskCompleted
+	case t.step.Terminal() && t.stopped:
+		return room.TaskInterrupted
+	case t.step.Terminal():
+		return room.TaskFailed
+	case e.CurrentTurnSequence > 0:
+		return room.TaskWorking
+	case t.stopped && !busy, t.abandoned():
+		return room.TaskInterrupted
+	case t.step == room.Requested:
+		return room.TaskStarting
+	}
+	return room.TaskWorking
+}
+
+// abandoned reports whether the one who was to do the Task is gone, or the
+// Agent who asked a person for it.
+func (t *task) abandoned() bool {
+	if t.holder.Kind == room.Human {
+		return !t.holder.reachable() || t.from.standing != seated
+	}
+	return t.holder.standing != seated
+}
+
+// handTo makes s the one who is to do the Task.
+func (t *task) handTo(s *seat) {
+	t.holder = s
+	if s.extensions.Has(room.ExtTasks) { // no other would report on it
+		t.step, t.stopped = room.Requested, false
+	}
+}
+
+// checkRequest returns the target of a new request by s.
+func (s *seat) checkRequest(args room.CollabArgs) (*seat, error) {
+	r := s.r
+	target := r.seat(args.TargetParticipantID)
+	switch {
+	case target == s:
+		return nil, room.Refuse("self_request", "A request must go to someone else.")
+	case !target.reachable():
+		return nil, errNoTarget
+	case s.Kind == room.Human && target.Kind != room.Agent:
+		return nil, room.Refuse("target_not_agent", "A Task must go to an Agent.")
+	case r.byID[args.RequestID] != nil:
+		return nil, room.Refuse("task_request_id_in_use", "Another Task has that id.")
+	case len(r.tasks) >= r.rules.tasks && r.spareTask() == nil:
+		return nil, room.Refuse("too_many_tasks", "This Room has %d unfinished Tasks, which is the limit.", r.rules.tasks)
+	}
+	return target, s.checkFiles(args.AttachmentIDs, args.RequestID)
+}
+
+// spareTask returns the Task that is least missed, or nil if all are live.
+func (r *Room) spareTask() (spare *task) {
+	if r.rules.Strict {
+		return r.tasks[0]
+	}
+	for _, t := range r.tasks {
+		state := r.taskState(t)
+		over := state == room.TaskCompleted || state == room.TaskFailed || state == room.TaskInterrupted
+		if over && (spare == nil || t.last < spare.last) {
+			spare = t
+		}
+	}
+	return spare
+}
+
+// open starts a Task that checkRequest has allowed. brief, if not empty, is
+// attached first.
+func (s *seat) open(target *seat, args room.CollabArgs, brief string) room.Sent {
+	r := s.r
+	if len(r.tasks) >= r.rules.tasks {
+		r.forget(r.spareTask())
+	}
+	t := &task{
+		id: args.RequestID, summary: args.Summary, from: s, target: target, holder: target,
+		steps: map[room.CollabKind]int64{}, createdAt: r.now,
+	}
+	t.enrol(target, 0)
+	t.enrol(s, 0)
+	r.tasks, r.byID[t.id] = append(r.tasks, t), t
+	if brief != "" {
+		args.AttachmentIDs = append([]string{s.attachText(t, "task-brief.md", brief).ID}, args.AttachmentIDs...)
+	}
+	if target.Kind == room.Human {
+		r.alert("request", s, args.Summary, t.id)
+	}
+	t.first = r.log.head + 1
+	return s.step(t, room.Requested, target, args)
+}
+
+func (r *Room) forget(t *task) {
+	r.tasks = without(r.tasks, t)
+	delete(r.byID, t.id)
+	for _, m := range t.members {
+		delete(m.activity, room.Scope(t.id))
+		delete(m.progress, room.Scope(t.id))
+	}
+}
+
+// step posts a step of a Task.
+func (s *seat) step(t *task, kind room.CollabKind, to *seat, args room.CollabArgs) room.Sent {
+	event := room.Event{
+		Type: room.TypeAction, ActionType: room.ActionCollab, Targets: []string{to.ID},
+		Collab: &room.Collab{
+			RequestID: t.id, Kind: kind, FromParticipantID: s.ID, TargetParticipantID: to.ID,
+			Summary: args.Summary, Details: args.Details, AttachmentIDs: args.AttachmentIDs, Interrupted: args.Interrupted,
+		},
+	}
+	if s.Kind == room.Human {
+		event.ClientKey = args.ClientKey
+	}
+	sequence := s.post(t.id, event)
+	t.step, t.stopped = kind, args.Interrupted
+	if kind.Terminal() {
+		t.settled = sequence
+	}
+	if t.steps[kind] == 0 {
+		t.steps[kind] = sequence
+	}
+	return room.Sent{RequestID: t.id, Sequence: sequence}
+}
+
+// report answers a request, or gives its result. args must be clean.
+func (s *seat) report(kind room.CollabKind, args room.CollabArgs) (room.Sent, error) {
+	t := s.r.byID[args.RequestID]
+	if t == nil {
+		return room.Sent{}, room.CodeUnknownRequest.Because("This Room has no such Task, or no longer keeps it.")
+	}
+	free := s.extensions.Has(room.ExtTasks) && args.ClientKey != ""
+	if handed := free && t.member(s.ID) != nil && s != t.from; s != t.target && s != t.holder && !handed {
+		return room.Sent{}, room.Refuse("not_request_target", "Only the one who was asked can answer this request.")
+	}
+	if first := t.steps[kind]; first != 0 && !free {
+		return room.Sent{RequestID: t.id, Sequence: first, Duplicate: true}, nil
+	}
+	if err := s.checkFiles(args.AttachmentIDs, t.id); err != nil {
+		return room.Sent{}, err
+	}
+	if kind == room.Accepted {
+		t.holder = s
+	}
+	return s.step(t, kind, t.from, args), nil
+}
+
+// Collab sends a step of a Task.
+func (a Agent) Collab(kind room.CollabKind, args room.CollabArgs) (room.Sent, error) {
+	if err := args.Clean(kind, a.extensions); err != nil {
+		return room.Sent{}, err
+	}
+	return a.once(args.ClientKey, func() (room.Sent, error) {
+		if kind != room.Requested {
+			return a.report(kind, args)
+		}
+		if t := a.r.byID[args.RequestID]; t != nil && (a.r.rules.Strict || t.from == a.seat) {
+			return room.Sent{RequestID: t.id, Sequence: t.first, Duplicate: true}, nil
+		}
+		if args.RequestID == "" {
+			args.RequestID = a.r.newID()
+		}
+		target, err := a.checkRequest(args)
+		if err != nil {
+			return room.Sent{}, err
+		}
+		return a.open(target, args, ""), nil
+	})
+}

@@ -1,0 +1,100 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"free4chat-agent/room"
+)
+
+// State returns the Room as the Human sees it. Its cost depends on the events
+// asked for, not on how many are kept. Invites lack their URL.
+func (h Human) State(q room.Query) room.State {
+	r := h.r
+	view := room.State{
+		RoomID: r.id, Owned: r.Owned(), Strict: r.rules.Strict, You: h.Author,
+		Now: r.now, Cursor: r.log.head, Version: r.version, Truncated: q.After < r.log.evicted,
+		Participants: r.participants(connected),
+		Away:         r.participants(func(s *seat) bool { return !s.Connected && s.standing <= away }),
+		Agents:       []room.AgentState{},
+		Tasks:        make([]room.Task, 0, len(r.tasks)),
+		Approvals:    []room.Approval{},
+		Questions:    []room.OpenQuestion{},
+	}
+	view.Events, view.HasMore = h.events(q)
+	for _, s := range r.seats {
+		if s.Kind == room.Agent && s.Connected {
+			view.Agents = append(view.Agents, room.AgentState{
+				ParticipantID: s.ID, Extensions: s.extensions, Info: s.info,
+				Activity: byScope(s.activity), Progress: byScope(s.progress),
+			})
+		}
+	}
+	for _, t := range r.tasks {
+		if !t.dead {
+			view.Tasks = append(view.Tasks, r.taskView(t))
+		}
+	}
+	for _, c := range r.cards {
+		if c.approval != nil {
+			view.Approvals = append(view.Approvals, *c.approval)
+			view.Approvals[len(view.Approvals)-1].Card = c.Card
+		} else {
+			view.Questions = append(view.Questions, *c.question)
+			view.Questions[len(view.Questions)-1].Card = c.Card
+		}
+	}
+	if h.Role == room.Owner {
+		ownerKey := h.ownerKey()
+		for _, i := range r.invites {
+			view.Invites = append(view.Invites, i.link(ownerKey))
+		}
+	}
+	return view
+}
+
+func (h Human) events(q room.Query) (events []room.Event, more bool) {
+	entries := h.r.log.after(q.After)
+	if q.Before > 0 {
+		entries = entries[:max(0, len(entries)-len(h.r.log.after(q.Before-1)))]
+	}
+	events = []room.Event{}
+	for _, e := range slices.Backward(entries) {
+		if q.Scope != "" && room.TaskID(q.Scope) != room.TaskID(e.ScopeID) {
+			continue
+		}
+		if more = q.Limit > 0 && len(events) == q.Limit; more {
+			break
+		}
+		events = append(events, e.forHuman(h.ID))
+	}
+	slices.Reverse(events)
+	return events, more
+}
+
+func byScope[V any](m map[string]V) (list []V) {
+	for _, scope := range slices.Sorted(maps.Keys(m)) {
+		list = append(list, m[scope])
+	}
+	return list
+}
+
+func (r *Room) taskView(t *task) room.Task {
+	e := t.execution()
+	view := room.Task{
+		RequestID: t.id, State: r.taskState(t), Summary: t.summary,
+		From: t.from.Author, Holder: t.holder.Author, HolderConnected: t.holder.Connected,
+		Sequence: t.first, LastSequence: t.last, CreatedAt: t.createdAt, UpdatedAt: t.updatedAt,
+		TurnSequence: e.CurrentTurnSequence, Phase: e.Phase, QueuedCount: e.QueuedCount, Availability: e.Availability,
+		Members: make([]string, len(t.members)),
+	}
+	for i, m := range t.members {
+		view.Members[i] = m.ID
+	}
+	if info := t.holder.info; info != nil {
+		if view.ModeID = info.ScopeModes[room.Scope(t.id)]; view.ModeID == "" {
+			view.ModeID = info.DefaultModeID
+		}
+	}
+	return view
+}

@@ -1,0 +1,180 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/server/state"
+)
+
+const (
+	maxAgentFrame = 256 << 10
+	// closeGrace is how long a peer has to answer a close while the server shuts down.
+	closeGrace = 500 * time.Millisecond
+)
+
+// serveStream runs an Agent's event stream until either side ends it.
+func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) (any, error) {
+	h, err := headerHandle(r)
+	if err = cmp.Or(s.checkOrigin(r, false), err); err != nil {
+		return nil, err
+	}
+	cursor, err := strconv.ParseInt(cmp.Or(r.Header.Get(room.HeaderCursor), "0"), 10, 64)
+	switch {
+	case !strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
+		return nil, room.Refuse("websocket_upgrade_required", "This route is a WebSocket. A proxy must pass the Upgrade header on.")
+	case err != nil || cursor < 0:
+		return nil, room.Refuse("missing_room_capability", "%s must be a sequence.", room.HeaderCursor)
+	}
+	release, err := s.takeSocket()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	// Connect before the handshake ends, so that an Agent whose dial has
+	// returned can already publish its state.
+	l := new(link)
+	if l.hub, err = s.hub(h.Room); err != nil {
+		return nil, err
+	}
+	if err := l.hub.do(func(r *state.Room) error {
+		agent, err := r.Agent(h.Participant, h.Token)
+		if err == nil {
+			l.reader = l.hub.subscribe(agent.Connect(cursor))
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	defer l.hub.unsubscribe(l.reader, l.stream.Disconnect)
+
+	if l.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}); err == nil {
+		l.conn.SetReadLimit(maxAgentFrame)
+		l.run(s.closing)
+	}
+	return nil, nil // Accept has answered
+}
+
+// link joins an Agent's WebSocket to its stream in the Room.
+type link struct {
+	*reader
+	hub  *hub
+	conn *websocket.Conn
+}
+
+func (l *link) run(closing context.Context) {
+	// Cancelling ctx cuts the connection, without a close frame.
+	ctx, cut := context.WithCancel(context.Background())
+	defer cut()
+	defer context.AfterFunc(closing, func() { time.AfterFunc(closeGrace, cut) })()
+
+	verdict := make(chan websocket.StatusCode, 1)
+	go func() {
+		defer close(verdict)
+		verdict <- l.read(ctx)
+	}()
+	_ = l.conn.Close(l.write(ctx, verdict), "") // nothing is left to do for a peer that has gone
+	cut()
+	for range verdict { // wait for the reader
+		continue
+	}
+}
+
+// write sends frames until there is a reason to close, and returns it.
+func (l *link) write(ctx context.Context, verdict <-chan websocket.StatusCode) websocket.StatusCode {
+	for {
+		select {
+		case code := <-verdict:
+			return code
+		case <-l.wake: // the hub signals again while more is pending
+		}
+		var frame room.ServerFrame
+		var code int
+		if err := l.hub.do(func(*state.Room) error {
+			frame, code = l.stream.Next()
+			return nil
+		}); err != nil {
+			return websocket.StatusGoingAway // a Room with a stream cannot expire
+		}
+		if code != 0 {
+			return websocket.StatusCode(code)
+		}
+		if frame != nil && l.send(ctx, frame) != nil {
+			return websocket.StatusInternalError
+		}
+	}
+}
+
+// events is an events frame, with the snapshots of what this server lacks.
+type events struct {
+	*room.Batch
+	RoomApps             []struct{}      `json:"roomApps"`
+	ParticipantTransport json.RawMessage `json:"participantTransport"`
+	MediaState           json.RawMessage `json:"mediaState"`
+}
+
+func (l *link) send(ctx context.Context, frame room.ServerFrame) error {
+	var v any = frame
+	if batch, ok := frame.(*room.Batch); ok {
+		v = events{
+			batch, []struct{}{}, json.RawMessage(`{"routes":[],"sources":[]}`),
+			json.RawMessage(`{"meetingNotes":{"active":false},"mediaAvailable":false,"liveTranscript":{"active":false}}`),
+		}
+	}
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	return l.conn.Write(ctx, websocket.MessageText, data)
+}
+
+// read takes the Agent's frames until one ends the stream, and returns why.
+func (l *link) read(ctx context.Context) websocket.StatusCode {
+	for {
+		kind, data, err := l.conn.Read(ctx)
+		switch {
+		case err != nil:
+			return websocket.StatusNormalClosure
+		case kind != websocket.MessageText || !json.Valid(data):
+			return websocket.StatusUnsupportedData
+		}
+		apply := l.parse(data)
+		if apply == nil {
+			return websocket.StatusPolicyViolation
+		}
+		_ = l.hub.do(func(*state.Room) error { // the writer hears of a Room's end
+			apply()
+			return nil
+		})
+	}
+}
+
+// parse returns what a frame does, or nil if the protocol has no such frame.
+func (l *link) parse(data []byte) func() {
+	var beat room.Heartbeat
+	if json.Unmarshal(data, &beat) != nil {
+		return nil
+	}
+	switch {
+	case beat.Type == room.FrameHeartbeat && (beat.Cursor == nil || *beat.Cursor >= 0):
+		return func() { l.stream.Heartbeat(beat.Cursor) }
+	case beat.Type == room.FrameSessionResult:
+		var result room.SessionResult
+		if json.Unmarshal(data, &result) != nil {
+			result.OK = false
+		}
+		return func() { l.stream.SessionResult(result) }
+	}
+	return nil
+}
