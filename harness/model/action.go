@@ -13,7 +13,7 @@ import (
 const (
 	fixEmpty  = "Your reply was empty. Call a tool or give your answer."
 	fixCut    = "Your tool call was cut off by the output limit, so nothing ran. Send a shorter one."
-	fixBroken = "Your reply was not valid JSON, so nothing ran. Send it again as one complete object, with quotes and line breaks in strings escaped."
+	fixBroken = "Your reply was incomplete or not valid JSON, so nothing ran. Send it again as one whole object, with quotes and line breaks in strings escaped."
 	fixArgs   = "The arguments of %s were not a JSON object, so nothing ran. Call it again with valid JSON."
 )
 
@@ -172,6 +172,9 @@ func readActions(text string, tools []Tool) (said string, calls []ToolCall, ok b
 		}
 		if calls := callsOf(actions, tools); calls != nil {
 			return before, calls, true
+		}
+		if actions[0].typed() {
+			return text, nil, false
 		}
 	}
 	return text, nil, true

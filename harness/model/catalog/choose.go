@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/model"
@@ -145,6 +148,8 @@ func List(ctx context.Context, spec model.Spec) ([]string, error) {
 	case "anthropic":
 		route = "/v1/models?limit=1000"
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience(spec.BaseURL))
+	defer cancel()
 	var list struct{ Data, Models []struct{ ID, Name string } }
 	if err := (httpapi.Endpoint{Spec: spec}).Ask(ctx, spec.BaseURL+route, nil, &list); err != nil {
 		return nil, err
@@ -165,6 +170,14 @@ func List(ctx context.Context, spec model.Spec) ([]string, error) {
 		names = append(names, name)
 	}
 	return names, nil
+}
+
+// patience is short, since looking for a model holds up the start of a session.
+func patience(address string) time.Duration {
+	if u, err := url.Parse(address); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
+		return time.Second
+	}
+	return 3 * time.Second
 }
 
 // Preflight reports a missing key, server or model, without inference. It

@@ -9,6 +9,7 @@ import (
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/internal/httpapi"
@@ -102,7 +103,9 @@ func messageParams(e httpapi.Endpoint, req model.Request) anthropic.MessageNewPa
 	for _, t := range req.Tools {
 		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
 			Name: t.Name, Description: anthropic.String(t.Description),
-			InputSchema: anthropic.ToolInputSchemaParam{ExtraFields: members(t.Parameters())},
+			// Verbatim: the SDK's own type writes its keys in a random order,
+			// which would miss the cache.
+			InputSchema: param.Override[anthropic.ToolInputSchemaParam](t.Parameters()),
 		}})
 	}
 	var user *anthropic.UserMessageParam // the latest message, if it is the user's

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"free4chat-agent/harness/model"
@@ -76,14 +75,10 @@ func (e Endpoint) Open(ctx context.Context, address string, in any) (io.ReadClos
 	return res.Body, nil
 }
 
-// Ask is Open for a question that needs no inference. It waits 1 s on loopback
-// and 3 s elsewhere, and decodes the reply into out.
+// Ask is Open for a question that needs no inference. It waits up to 10 s, and
+// decodes the reply into out.
 func (e Endpoint) Ask(ctx context.Context, address string, in, out any) error {
-	patience := 3 * time.Second
-	if u, err := url.Parse(address); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
-		patience = time.Second
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	body, err := e.Open(ctx, address, in)
 	if err != nil {
