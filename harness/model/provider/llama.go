@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"free4chat-agent/harness/model"
@@ -37,6 +38,7 @@ type llamaFile struct {
 type llamaServer struct {
 	spec model.Spec // with the server's address and key
 	tree *proc.Tree
+	up   atomic.Bool // it has loaded the model; a crash from then on is transient
 	log  loadFailure // read only once the tree is done
 }
 
@@ -108,6 +110,9 @@ func startLlama(spec model.Spec) (*llamaServer, error) {
 
 // loaded waits until the server has read the model.
 func (s *llamaServer) loaded(ctx context.Context) error {
+	if s.up.Load() {
+		return nil
+	}
 	limit := time.After(llamaLoadLimit)
 	health := strings.TrimSuffix(s.spec.BaseURL, "/v1") + "/health"
 	for (httpapi.Endpoint{Spec: s.spec}).Ask(ctx, health, nil, new(struct{})) != nil {
@@ -125,6 +130,7 @@ func (s *llamaServer) loaded(ctx context.Context) error {
 			return model.Errorf(model.Misconfigured, "llama-server could not load %s (%s). Check that the file is whole and fits in memory.", s.spec.Label(), why)
 		}
 	}
+	s.up.Store(true)
 	return nil
 }
 
