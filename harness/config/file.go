@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"free4chat-agent/harness/internal/private"
+	"free4chat-agent/internal/private"
 )
 
 const (

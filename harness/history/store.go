@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"free4chat-agent/harness/config"
-	"free4chat-agent/harness/internal/private"
 	"free4chat-agent/harness/model"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/private"
 )
 
 const (

@@ -1,4 +1,4 @@
-// Package private writes the files of the Harness's own directory: readable by
+// Package private writes settings and state to files that are readable by
 // their owner alone, and never seen half written.
 package private
 
