@@ -46,7 +46,7 @@ func (d *describer) describe(request acp.PermissionRequest) action {
 	}
 	a.review.Files = d.files(call, in)
 	a.review.Command = d.command(in)
-	notes := append([]string{request.Summary, in.takeText("description")}, call.Notes...)
+	notes := append([]string{request.Summary, in.takeText("description"), in.takeText("boundary")}, call.Notes...)
 	a.summary = d.hide(strings.Join(distinct(notes, request.Title), "\n"))
 	if len(a.review.Files) == 0 && a.review.Command == nil {
 		a.targets = d.targets(call, in)
