@@ -100,16 +100,16 @@ func removeStaleStaging(parent string) {
 
 func (c Config) npmInstall(ctx context.Context, staging string, env []string) error {
 	b := c.Launcher.bridge
-	npm, err := lookPath("npm", env)
-	if err != nil {
+	npm, found := proc.LookPath("npm", "", env)
+	if !found {
 		return &Error{Code: CodeNoNpm, Text: fmt.Sprintf("%s has to be installed first, and npm is not on PATH. Install Node.js 22 or later, with npm.", b)}
 	}
 	output := &stderrLog{secrets: c.Secrets}
 	cmd := exec.Command(npm, "install", "--prefix", staging, "--ignore-scripts", "--no-audit", "--no-fund", "--no-progress", "--loglevel=error", b.String())
 	cmd.Dir, cmd.Stdout, cmd.Stderr = staging, output, output
 	cmd.Env = append(keep(c.Environ, []string{"npm_config_*", "NPM_CONFIG_*"}), env...)
-	var tree *proc.Tree
-	if tree, err = c.Ledger.Start(cmd); err == nil {
+	tree, err := c.Ledger.Start(cmd)
+	if err == nil {
 		err = c.awaitInstall(ctx, tree)
 		tree.End(endGrace)
 	}

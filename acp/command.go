@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strings"
+
+	"free4chat-agent/internal/proc"
 )
 
 // command returns what starts the Harness, installing its bridge if need be.
@@ -22,11 +22,15 @@ func (c Config) command(ctx context.Context, env []string) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := lookPath(l.needs, env); l.needs != "" && err != nil {
+	if l.lacksProgram(env) {
 		return nil, l.notInstalled(l.needs)
 	}
 	args := l.Args
 	if l.bridge != (bridge{}) {
+		version, _ := versionOf(ctx, program, env) // if that fails, the start will say why
+		if err := l.checkNode(version); err != nil {
+			return nil, err
+		}
 		entry, err := c.prepareBridge(ctx, env)
 		if err != nil {
 			return nil, err
@@ -44,17 +48,21 @@ func (l Launcher) program(self string, env []string) (string, error) {
 	if l.ID == ProtoID {
 		name = self
 	}
-	path, err := lookPath(name, env)
+	path, found := proc.LookPath(name, "", env)
 	switch {
-	case err == nil:
+	case found:
 		return path, nil
 	case l.bridge != (bridge{}):
 		return "", &Error{Code: CodeNoNode, Text: l.Name + " needs Node.js, which is not on PATH. Install Node.js 22 or later, with npm."}
 	case l.install != "":
 		return "", l.notInstalled(name)
 	}
+	var detail string
+	if name != l.Name {
+		detail = name
+	}
 	return "", &Error{
-		Code: CodeNotFound, Detail: err.Error(),
+		Code: CodeNotFound, Detail: detail,
 		Text: fmt.Sprintf("The Harness command %q was not found or is not executable. Give --agent-command one program, and each argument with --agent-arg.", l.Name),
 	}
 }
@@ -63,22 +71,16 @@ func (l Launcher) notInstalled(program string) *Error {
 	return &Error{Code: CodeNotFound, Text: fmt.Sprintf("%s is not on PATH. Install it with `%s`.", program, l.install)}
 }
 
-// lookPath searches the PATH of env, which is the operator's; this process's
-// own may be older. Relative entries are skipped, as os/exec refuses them.
-func lookPath(name string, env []string) (string, error) {
-	if strings.Contains(name, "/") {
-		path, err := filepath.Abs(name)
-		if err != nil {
-			return "", err
-		}
-		return exec.LookPath(path)
+func (l Launcher) lacksProgram(env []string) bool {
+	_, found := proc.LookPath(l.needs, "", env)
+	return l.needs != "" && !found
+}
+
+// checkNode spares the operator a long install that could not run.
+func (l Launcher) checkNode(version string) error {
+	var major int
+	if _, err := fmt.Sscanf(version, "v%d.", &major); err != nil || major >= l.minNode {
+		return nil
 	}
-	for _, dir := range filepath.SplitList(getenv(env, "PATH")) {
-		if filepath.IsAbs(dir) {
-			if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-				return path, nil
-			}
-		}
-	}
-	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
+	return &Error{Code: CodeNoNode, Text: fmt.Sprintf("%s needs Node.js %d or later, and the one on PATH is %s. Install a newer one.", l.Name, l.minNode, version)}
 }

@@ -66,20 +66,19 @@ func versionOf(ctx context.Context, program string, env []string) (string, error
 
 func (l Launcher) bridgeState(stateDir, nodeVersion string, env []string) (ready bool, note string) {
 	_, notInstalled := l.bridge.entry(l.bridge.dir(stateDir))
-	_, noNpm := lookPath("npm", env)
+	_, hasNpm := proc.LookPath("npm", "", env)
 	switch {
 	case notInstalled == nil:
 		ready, note = true, l.bridge.String()+" is installed."
-	case noNpm != nil:
+	case !hasNpm:
 		note = l.bridge.String() + " is not installed, and npm is not on PATH."
 	default:
 		note = l.bridge.String() + " will be installed at the first join."
 	}
-	var major int
-	if _, err := fmt.Sscanf(nodeVersion, "v%d.", &major); err == nil && major < l.minNode {
-		ready, note = false, fmt.Sprintf("%s It needs Node.js %d or later, and this is %s.", note, l.minNode, nodeVersion)
+	if err := l.checkNode(nodeVersion); err != nil {
+		ready, note = false, err.Error()
 	}
-	if _, err := lookPath(l.needs, env); l.needs != "" && err != nil {
+	if l.lacksProgram(env) {
 		ready, note = false, note+" "+l.notInstalled(l.needs).Text
 	}
 	return ready, note

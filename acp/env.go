@@ -77,15 +77,6 @@ func (c Config) environment() []string {
 	return env
 }
 
-func getenv(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 // secretsIn returns the values that must not leave this machine.
 func secretsIn(env, agentEnv []string) []string {
 	secrets := redact.FromEnv(env)

@@ -104,7 +104,7 @@ func TestAFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 		says   []string
 	}{
 		"no such command":     {func(c *Config) { c.Launcher = Custom("no-such-agent --acp") }, CodeNotFound, []string{"no-such-agent", "--agent-arg"}},
-		"not executable":      {func(c *Config) { c.Launcher = Custom("./harness_test.go") }, CodeNotFound, []string{"permission denied"}},
+		"not executable":      {func(c *Config) { c.Launcher = Custom("./harness_test.go") }, CodeNotFound, []string{"not executable", "./harness_test.go"}},
 		"no directory":        {func(c *Config) { c.Dir += "/gone" }, CodeStart, []string{"--project"}},
 		"no trace file":       {func(c *Config) { c.TraceFile = c.Dir }, CodeStart, []string{"--acp-trace"}},
 		"exits at once":       {func(c *Config) { c.Launcher.Args = []string{"--fail=exit"} }, CodeExited, []string{"exit status 3", "scripted crash", "doctor"}},

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // The ids of the launchers that are not another maker's agent.
@@ -41,6 +42,12 @@ type Launcher struct {
 	passwordVariable string
 	// A command that it runs goes on after a cancel, until the session closes.
 	commandsOutliveCancel bool
+	// Once it has answered a cancel with an error, it takes the session to be
+	// busy for ever.
+	stuckAfterFailedCancel bool
+	// patience is how long it waits for a permission before it goes on as if
+	// refused, without saying so.
+	patience time.Duration
 }
 
 const readsUnasked = "reads files on this machine without asking, and may repeat them in the Room"
@@ -49,14 +56,17 @@ const readsUnasked = "reads files on this machine without asking, and may repeat
 func Launchers() []Launcher {
 	return []Launcher{{
 		ID: "hermes", Name: "Hermes", Command: "hermes", Args: []string{"acp"},
-		Lanes: 2, ProcessPerLane: true,
-		caveats:  []string{"runs most commands without asking", readsUnasked},
-		inherits: []string{"HERMES_HOME"},
-		install:  "pip install 'hermes-agent[acp]'",
-		signIn:   "run `hermes setup`",
+		Lanes: 2, ProcessPerLane: true, Handoff: true,
+		askMode:                "default",
+		caveats:                []string{"runs commands without asking, except those that it takes to be dangerous", readsUnasked},
+		stuckAfterFailedCancel: true,
+		patience:               time.Minute,
+		inherits:               []string{"HERMES_HOME"},
+		install:                "pip install 'hermes-agent[acp]'",
+		signIn:                 "run `hermes setup`",
 	}, {
 		ID: "opencode", Name: "OpenCode", Command: "opencode", Args: []string{"acp", "--pure"},
-		Lanes:            2,
+		Lanes: 2, Handoff: true,
 		caveats:          []string{readsUnasked},
 		inherits:         []string{"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"},
 		env:              []string{`OPENCODE_PERMISSION={"edit":"ask","bash":"ask","webfetch":"ask"}`},
@@ -79,7 +89,7 @@ func Launchers() []Launcher {
 		bridge:   bridge{"@agentclientprotocol/claude-agent-acp", "0.101.0", "claude-agent-acp"},
 		minNode:  22,
 		askMode:  "default",
-		caveats:  []string{readsUnasked},
+		caveats:  []string{"runs commands that it takes to be read-only without asking", readsUnasked},
 		inherits: []string{"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"},
 		signIn:   "run `claude` and then /login",
 	}, {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
 )
 
 // The kinds of permission option that ACP defines. A Harness may use others.
@@ -21,6 +22,9 @@ type PermissionRequest struct {
 	Title   string   // the Harness's heading for the request, else the call's title
 	Summary string
 	Options []PermissionOption
+	// Patience, unless zero, is how long the Harness waits before it goes on as
+	// if refused. A later approval would do nothing.
+	Patience time.Duration
 }
 
 // PermissionOption is one possible answer. Its meaning is in Kind, never in ID.
@@ -58,7 +62,7 @@ func (t *turn) permission(ctx context.Context, params json.RawMessage) object {
 		call.Meta.Decode("permission", &ofCall)
 		if t.handler.Permission != nil {
 			id := t.handler.Permission(ctx, PermissionRequest{
-				Call: call, Options: wire.Options,
+				Call: call, Options: wire.Options, Patience: t.patience,
 				Title: cmp.Or(own.Title, ofCall.Title, call.Title), Summary: cmp.Or(own.Description, ofCall.Description),
 			})
 			chosen = slices.IndexFunc(wire.Options, func(o PermissionOption) bool { return o.ID == id && id != "" })

@@ -75,7 +75,7 @@ type Result struct {
 	// showed. After any, a failed turn may have had effects.
 	ToolCalls int
 	Dropped   []string // sentences on output that was too large to keep
-	Killed    bool     // it ignored the cancel, so the whole Harness was ended
+	Killed    bool     // it did not stop cleanly, so the whole Harness was ended
 	Meta      Meta
 }
 
@@ -106,9 +106,10 @@ func (s *Session) Prompt(ctx context.Context, p Prompt, handler Handler) (Result
 	h.mu.Unlock()
 
 	if interruption != nil {
-		result.Killed = killed || !s.stopCommands(unfinished)
+		if result.Killed = killed || !s.recoverFromCancel(r.err, unfinished); result.Killed {
+			h.kill()
+		}
 		if r.err != nil {
-			_ = h.settled(r.err)
 			result.Stop = StopCancelled
 		}
 		return result, s.timeoutError(interruption)
@@ -178,19 +179,18 @@ func (s *Session) await(t *turn, call *call) (r reply, killed bool) {
 	}
 }
 
-// stopCommands ends the commands of an interrupted turn that the Harness has
-// left running, and reports whether the Harness survived that.
-func (s *Session) stopCommands(unfinished []ToolCall) bool {
-	running := slices.ContainsFunc(unfinished, func(c ToolCall) bool { return c.Kind == "execute" })
-	if !running || !s.h.config.Launcher.commandsOutliveCancel {
+// recoverFromCancel ends what an interrupted turn has left running, and reports
+// whether the Harness is fit for another.
+func (s *Session) recoverFromCancel(failure error, unfinished []ToolCall) bool {
+	l := s.h.config.Launcher
+	if CodeOf(failure) == CodeExited || failure != nil && l.stuckAfterFailedCancel {
+		return false
+	}
+	if !l.commandsOutliveCancel || !slices.ContainsFunc(unfinished, func(c ToolCall) bool { return c.Kind == "execute" }) {
 		return true
 	}
 	ctx := context.Background() // each request has its own limit
-	if s.Close(ctx) == nil && s.reopen(ctx) == nil {
-		return true
-	}
-	s.h.kill()
-	return false
+	return s.Close(ctx) == nil && s.reopen(ctx) == nil
 }
 
 // reopen loads the session again, with the mode and options that it had.

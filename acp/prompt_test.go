@@ -227,6 +227,19 @@ func TestCommandsThatOutliveACancelEndWithTheirSession(t *testing.T) {
 	wantText(t, play(t, s, "session", Handler{}).Text, "loaded=true mode=ask model=large")
 }
 
+func TestAHarnessThatAFailedCancelLeavesStuckIsEnded(t *testing.T) {
+	for _, stuck := range []bool{false, true} {
+		c := scripted(t)
+		c.Launcher.stuckAfterFailedCancel = stuck
+		h, s := start(t, c)
+		ctx, interrupt := context.WithCancel(t.Context())
+		result, err := s.Prompt(ctx, Prompt{Text: "both error -32603 oops ;; tool Look ;; block"}, Handler{Tool: func(ToolCall) { interrupt() }})
+		if interrupt(); err != nil || result.Stop != StopCancelled || result.Killed != stuck || (h.Err() != nil) != stuck {
+			t.Errorf("stuck = %v: result %+v, %v; Err = %v", stuck, result, err, h.Err())
+		}
+	}
+}
+
 func TestTurnsHaveTimeLimits(t *testing.T) {
 	c := scripted(t)
 	c.TurnTimeout = 20 * time.Millisecond

@@ -30,7 +30,8 @@ type wireUpdate struct {
 // turn is the state of one running prompt.
 type turn struct {
 	handler     Handler
-	provisional bool // a new message replaces the earlier ones
+	patience    time.Duration // of the Harness, for a permission
+	provisional bool          // a new message replaces the earlier ones
 
 	ctx        context.Context // done once the turn is interrupted or over
 	interrupt  context.CancelCauseFunc
@@ -53,7 +54,7 @@ type turn struct {
 
 func newTurn(ctx context.Context, c Config, handler Handler) *turn {
 	t := &turn{
-		handler: handler, provisional: c.Launcher.ID == ProtoID,
+		handler: handler, patience: c.Launcher.patience, provisional: c.Launcher.ID == ProtoID,
 		cancelSent: make(chan struct{}), silence: cmp.Or(c.SilenceTimeout, forever),
 	}
 	t.ctx, t.interrupt = context.WithCancelCause(ctx)

@@ -166,3 +166,17 @@ func TestSweepActsOnNoDoubtfulRecord(t *testing.T) {
 		t.Errorf("the ledger holds %v, want only the newer record", files)
 	}
 }
+
+func TestLookPathUsesTheGivenPathAndDirectory(t *testing.T) {
+	dir := t.TempDir()
+	tool := filepath.Join(dir, "tool")
+	if err := errors.Join(os.WriteFile(tool, nil, 0o700), os.WriteFile(tool+".txt", nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	env := []string{"PATH=/bin", "PATH=.:" + dir}
+	for name, want := range map[string]string{"tool": tool, "./tool": tool, tool: tool, "tool.txt": "", "sh": "", "": ""} {
+		if got, found := LookPath(name, dir, env); got != want || found != (want != "") {
+			t.Errorf("LookPath(%q) = %q, %v; want %q", name, got, found, want)
+		}
+	}
+}

@@ -30,6 +30,7 @@ type action struct {
 type describer struct {
 	project  string
 	secrets  *redact.Secrets
+	context  int // lines around each change; zero for the usual three
 	redacted bool
 	caveats  []string
 }
@@ -46,7 +47,10 @@ func (d *describer) describe(request acp.PermissionRequest) action {
 	}
 	a.review.Files = d.files(call, in)
 	a.review.Command = d.command(in)
-	notes := append([]string{request.Summary, in.takeText("description"), in.takeText("boundary")}, call.Notes...)
+	notes := append([]string{request.Summary, in.takeText("description")}, call.Notes...)
+	if boundary := in.takeText("boundary"); boundary != "" {
+		notes = append(notes, "Runs on: "+boundary+".")
+	}
 	a.summary = d.hide(strings.Join(distinct(notes, request.Title), "\n"))
 	if len(a.review.Files) == 0 && a.review.Command == nil {
 		a.targets = d.targets(call, in)
@@ -253,18 +257,18 @@ func fit(r *room.Review) {
 		r.Files = r.Files[:room.MaxReviewFiles]
 		warn("%d more files would change and are not shown.", extra)
 	}
-	if size(r) <= budget {
+	if r.Size() <= budget {
 		return
 	}
 	if len(r.Input) > maxText {
 		r.Input = strings.ToValidUTF8(r.Input[:maxText], "")
 		warn("The input is too long: only its start is shown.")
 	}
-	if c := r.Command; size(&room.Review{Command: c}) > maxText {
+	if c := r.Command; (&room.Review{Command: c}).Size() > maxText {
 		c.Line, c.Argv, c.Env = strings.ToValidUTF8(c.Line[:min(len(c.Line), maxText)], ""), nil, nil
 		warn("The command is too long: only its start is shown.")
 	}
-	for size(r) > budget && len(r.Files) > 0 {
+	for r.Size() > budget && len(r.Files) > 0 {
 		largest := &r.Files[0]
 		for i := range r.Files {
 			if len(r.Files[i].Diff) > len(largest.Diff) {
@@ -277,9 +281,4 @@ func fit(r *room.Review) {
 		largest.Diff = ""
 		warn("The diff of %s (+%d -%d) is too large to show.", plain.Cut(plain.Line(largest.Path), 200), largest.Added, largest.Removed)
 	}
-}
-
-func size(r *room.Review) int {
-	encoded, _ := json.Marshal(r) // plain data
-	return len(encoded)
 }

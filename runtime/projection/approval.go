@@ -26,6 +26,9 @@ const (
 	outcomeNotShown = "not_shown"
 )
 
+// foldedContext is the context of a diff on our own page, which folds it away.
+const foldedContext = 25
+
 var errVague = errors.New("the Harness did not say what it would run")
 
 // Permission asks the Room about a request and returns the id of the option to
@@ -35,11 +38,15 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) s
 	_, joined := config.Seat()
 	native := joined.Extensions.Has(room.ExtReview)
 	p := newApproval(request, a.turn, config.Secrets, native)
+	timeout := config.Timeout
+	if request.Patience > 0 {
+		timeout = min(timeout, request.Patience-expirySlack) // so that the Harness still hears it
+	}
 
 	var id string
 	err := errVague
 	if !p.vague() {
-		id, err = a.await(ctx, p, time.Now().Add(config.Timeout), native)
+		id, err = a.await(ctx, p, time.Now().Add(timeout), native)
 	}
 	entry := p.outcome(err, request.OptionOfKind(acp.RejectOnce))
 	entry.InstanceID, entry.RoomID, entry.RequestID = config.InstanceID, config.RoomID, cmp.Or(entry.RequestID, id)
@@ -49,7 +56,7 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) s
 	}
 	switch {
 	case entry.Outcome == outcomeTimedOut:
-		a.notify(fmt.Sprintf("Nobody decided on %q within %s, so it was rejected. Reply \"ask again\" to have it proposed once more.", p.title, spell(config.Timeout)))
+		a.notify(fmt.Sprintf("Nobody decided on %q within %s, so it was rejected. Reply \"ask again\" to have it proposed once more.", p.title, spell(timeout)))
 	case entry.Outcome == outcomeNotShown:
 		a.notify(fmt.Sprintf("%q was rejected, because it could not be shown for approval: %v.", p.title, err))
 	case entry.Outcome == outcomeCanceled && !native && id != "":
@@ -82,6 +89,9 @@ type approval struct {
 
 func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secrets, native bool) *approval {
 	d := describer{project: turn.Project, secrets: secrets}
+	if native {
+		d.context = foldedContext
+	}
 	p := &approval{action: d.describe(request), taskID: turn.TaskID, native: native}
 	for i, o := range request.Options {
 		b := button{nativeID: o.ID, Option: room.Option{

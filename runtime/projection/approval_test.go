@@ -18,7 +18,7 @@ import (
 	"free4chat-agent/runtime/store"
 )
 
-func request(call acp.ToolCall) acp.PermissionRequest {
+func proposal(call acp.ToolCall) acp.PermissionRequest {
 	return acp.PermissionRequest{Call: call, Title: call.Title, Options: []acp.PermissionOption{
 		{ID: "yes", Name: "Allow", Kind: acp.AllowOnce},
 		{ID: "ever", Name: "Always", Kind: acp.AllowAlways},
@@ -27,7 +27,7 @@ func request(call acp.ToolCall) acp.PermissionRequest {
 }
 
 func edit() acp.PermissionRequest {
-	return request(acp.ToolCall{Title: "Edit a.go", Kind: "edit", Diffs: []acp.Diff{{Path: "a.go", Old: "one\n", New: "two\n"}}})
+	return proposal(acp.ToolCall{Title: "Edit a.go", Kind: "edit", Diffs: []acp.Diff{{Path: "a.go", Old: "one\n", New: "two\n"}}})
 }
 
 func TestTheFirstChoiceWinsAndIsOnRecord(t *testing.T) {
@@ -154,7 +154,7 @@ func TestStandingGrantsAreMarked(t *testing.T) {
 			option int
 			want   bool
 		}{{"edit", 0, false}, {"edit", 1, true}, {"switch_mode", 0, true}, {"switch_mode", 2, false}} {
-			answer := r.permit(t.Context(), request(acp.ToolCall{Title: "Do it", Kind: c.kind}))
+			answer := r.permit(t.Context(), proposal(acp.ToolCall{Title: "Do it", Kind: c.kind}))
 			option := last(r.cards).Options[c.option]
 			r.click(ada, last(r.cards), option.OptionID)
 			answer.result(t)
@@ -189,6 +189,18 @@ func TestATimeoutRejectsAndSaysHowToGoOn(t *testing.T) {
 		r.wantNotice(`within 10m, so it was rejected. Reply "ask again"`)
 		if want := map[bool]int{false: 2, true: 4}[r.hosted()]; len(r.cards) != want {
 			t.Errorf("%d cards were posted, want %d", len(r.cards), want)
+		}
+	})
+}
+
+func TestACardDoesNotOutlastTheHarnesssPatience(t *testing.T) {
+	inRoom(t, false, func(t *testing.T, r *rig) {
+		hurried := edit()
+		hurried.Patience = time.Minute
+		answer := r.permit(t.Context(), hurried)
+		time.Sleep(time.Minute - time.Second)
+		if got := answer.result(t); got != "no" || r.cards[0].ExpiresInMs >= 60_000 {
+			t.Errorf("the Harness heard %q; card %+v", got, r.cards[0])
 		}
 	})
 }
@@ -238,9 +250,9 @@ func TestWhatCannotBeShownIsRejectedAloud(t *testing.T) {
 		refusal error
 		says    string
 	}{
-		"a lasting refusal":   {edit(), room.CodeUnknownTask, "unknown_task_request"},
-		"an unexplained one":  {edit(), room.CodeRoomUnavailable, "room_unavailable"},
-		"an unnamed command":  {request(acp.ToolCall{Title: "Run  Command", Kind: "execute"}), nil, "did not say what it would run"},
+		"a lasting refusal":    {edit(), room.CodeUnknownTask, "unknown_task_request"},
+		"an unexplained one":   {edit(), room.CodeRoomUnavailable, "room_unavailable"},
+		"an unnamed command":   {proposal(acp.ToolCall{Title: "Run  Command", Kind: "execute"}), nil, "did not say what it would run"},
 		"a refusal that leaks": {edit(), errors.New("bad " + secret), "bad [REDACTED]"},
 	} {
 		t.Run(name, func(t *testing.T) {

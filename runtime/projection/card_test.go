@@ -42,7 +42,7 @@ func TestCards(t *testing.T) {
 				Summary string
 			}
 			check(t, json.Unmarshal([]byte(strings.ReplaceAll(string(call.Data), "$PROJECT", project)), &asked))
-			r := request(asked.ToolCall)
+			r := proposal(asked.ToolCall)
 			r.Summary = asked.Summary
 			got := showCards(t, r, project)
 			if *update {
@@ -101,7 +101,7 @@ func TestWhatIsTooLargeForACardIsNamed(t *testing.T) {
 	for i := range room.MaxReviewFiles {
 		call.Diffs = append(call.Diffs, acp.Diff{Path: fmt.Sprint("f", i), New: "x\n"})
 	}
-	ours, hosted, files := cards(t, request(call), t.TempDir())
+	ours, hosted, files := cards(t, proposal(call), t.TempDir())
 	for _, shown := range []string{strings.Join(ours.Review.Caveats, " "), hosted.ToolCall.Summary} {
 		if !strings.Contains(shown, "2 more files") || !strings.Contains(shown, "The diff of huge (+52428 -0) is too large") {
 			t.Errorf("the card says %q", shown)
@@ -113,7 +113,7 @@ func TestWhatIsTooLargeForACardIsNamed(t *testing.T) {
 	}
 
 	input, _ := json.Marshal(map[string]string{"command": lines(2 << 20)})
-	ours, _, _ = cards(t, request(acp.ToolCall{Title: lines(2 << 20), Kind: "execute", Input: input}), t.TempDir())
+	ours, _, _ = cards(t, proposal(acp.ToolCall{Title: lines(2 << 20), Kind: "execute", Input: input}), t.TempDir())
 	if got := strings.Join(ours.Review.Caveats, " "); !strings.Contains(got, "The command is too long") {
 		t.Errorf("the card says %q", got)
 	}

@@ -3,7 +3,9 @@ package projection
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/diff"
@@ -11,27 +13,37 @@ import (
 	"free4chat-agent/room"
 )
 
-// presence is how a file compares with the old text of a diff.
-type presence int
+// maxFile is the size of the largest file that is read to place a diff in it.
+const maxFile = 8 << 20
 
-const (
-	absent presence = iota // or empty
-	same
-	different
-)
-
-func compareFile(path, text string) presence {
+// current returns a file's text, or "" if that cannot be read, and whether
+// there is anything in the file.
+func current(path string) (text string, occupied bool) {
 	info, err := os.Stat(path)
-	switch {
-	case err != nil || info.Size() == 0:
-		return absent
-	case !info.Mode().IsRegular() || info.Size() != int64(len(text)):
-		return different
+	if err != nil || info.Size() == 0 {
+		return "", false
 	}
-	if data, err := os.ReadFile(path); err != nil || string(data) != text {
-		return different
+	if info.Mode().IsRegular() && info.Size() <= maxFile {
+		data, _ := os.ReadFile(path)
+		text = string(data)
 	}
-	return same
+	return text, true
+}
+
+// mayQuote reports whether a card may show lines of a file that the Harness did
+// not send: only of a plain file in the project, and of none that is likely to
+// hold credentials.
+func (d *describer) mayQuote(path string) bool {
+	project, err := filepath.EvalSymlinks(d.project)
+	if err != nil {
+		return false
+	}
+	if path, err = filepath.EvalSymlinks(d.absolute(path)); err != nil {
+		return false
+	}
+	rel, _ := filepath.Rel(project, path)
+	return filepath.IsLocal(rel) && !slices.ContainsFunc([]string{"/.", ".env", ".pem", ".key", ".tfvars", "/id_", "secret", "credential"},
+		func(sign string) bool { return strings.Contains("/"+strings.ToLower(rel), sign) })
 }
 
 func (d *describer) files(call acp.ToolCall, in input) []room.FileChange {
@@ -42,13 +54,10 @@ func (d *describer) files(call acp.ToolCall, in input) []room.FileChange {
 		files, diffs = d.move(from, to, diffs)
 	}
 	for _, change := range diffs {
-		files = append(files, d.file(call.Kind, change))
+		files = append(files, d.file(call.Kind, change, string(in["replace_all"]) == "true"))
 	}
 	if len(files) == 0 {
 		return nil
-	}
-	if string(in["replace_all"]) == "true" {
-		d.warn("Every occurrence in the file is replaced, though the diff may show only one.")
 	}
 	// These repeat the diff, in one agent's words or another's.
 	in.drop("path", "file_path", "filePath", "filepath", "content", "old_string", "new_string", "replace_all", "diff")
@@ -72,26 +81,32 @@ func (d *describer) move(from, to string, diffs []acp.Diff) ([]room.FileChange, 
 	return []room.FileChange{moved}, others
 }
 
-func (d *describer) file(kind string, proposed acp.Diff) room.FileChange {
+func (d *describer) file(kind string, proposed acp.Diff, everywhere bool) room.FileChange {
 	path := d.relative(proposed.Path)
 	change := diff.Change{OldPath: path, NewPath: path, Old: proposed.Old, New: proposed.New}
-	found := compareFile(d.absolute(proposed.Path), proposed.Old)
-	switch {
+	text, occupied := current(d.absolute(proposed.Path))
+	switch places := strings.Count(text, proposed.Old); {
 	case kind == "delete" && proposed.New == "":
 		change.NewPath = ""
-	case proposed.Old == "" && found == absent:
+	case proposed.Old == "" && !occupied:
 		change.OldPath = ""
 	case proposed.Old == "":
 		d.warn("%s already exists, and the Harness did not send what is in it: this may replace all of it.", plain.Line(path))
+	case (places == 1 || places > 1 && everywhere) && d.mayQuote(proposed.Path):
+		// Some agents send only the replaced words, which nobody can review alone.
+		change.Old, change.New = text, strings.ReplaceAll(text, proposed.Old, proposed.New)
+	case everywhere:
+		d.warn("Every occurrence in %s is replaced, though the diff may show only one.", plain.Line(path))
 	}
 	file := d.patch(change)
-	file.Excerpt = proposed.Old != "" && found != same
+	file.Excerpt = change.Old != "" && change.Old != text
 	return file
 }
 
 // patch redacts before it compares, so that a secret of several lines is still
 // found, and so that one far from the change goes unremarked.
 func (d *describer) patch(change diff.Change) room.FileChange {
+	change.Context = d.context
 	patch, hidden := diff.Unified(change), change
 	hidden.Old, hidden.New = d.secrets.String(change.Old), d.secrets.String(change.New)
 	if hidden != change {
@@ -100,4 +115,3 @@ func (d *describer) patch(change diff.Change) room.FileChange {
 	}
 	return room.FileChange{Path: cmp.Or(change.NewPath, change.OldPath), Diff: patch.Text, Added: patch.Added, Removed: patch.Removed}
 }
-

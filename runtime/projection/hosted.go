@@ -52,11 +52,11 @@ func (p *approval) hostedCard() (room.PermissionRequest, []room.AttachmentArgs) 
 		files, pointers = p.attach("change", ".diff", patch.String())
 		pointers = fmt.Sprintf("+%d -%d. %s", added, removed, pointers)
 	}
-	if len(details) < all || all > hostedDetails || room.Length(pointers+strings.Join(notes, " ")) > room.MaxCardSummary {
+	if len(details) < all || all > hostedDetails || room.Length(pointers+strings.Join(notes, " · ")) > room.MaxCardSummary {
 		more, pointer := p.attach("action", ".txt", p.document(notes))
 		files, pointers = append(files, more...), pointers+pointer
 	}
-	card.ToolCall.Summary = room.Cut(pointers+strings.Join(notes, " "), room.MaxCardSummary)
+	card.ToolCall.Summary = room.Cut(pointers+strings.Join(notes, " · "), room.MaxCardSummary)
 	return card, files
 }
 
