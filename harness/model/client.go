@@ -124,7 +124,7 @@ func (c *Client) try(ctx context.Context, name string, jsonMode bool, req Reques
 	if reply.Usage == (Usage{}) {
 		reply.Usage = Usage{Input: req.Tokens(), Output: reply.Tokens(), Estimated: true}
 	}
-	reply.Role, reply.Model = Assistant, name
+	reply.Role, reply.Model = Assistant, withoutFolder(name)
 	reply = classify(reply, tools)
 	if reply.Malformed == "" && len(reply.Calls) == 0 {
 		out.finish(reply.Text)

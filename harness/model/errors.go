@@ -115,7 +115,7 @@ func (s Spec) StatusError(status int, header http.Header, body []byte) *Error {
 		mentions("context_length", "context length", "context size", "context window", "prompt is too long", "maximum number of tokens"):
 		return Errorf(Overflow, "The request does not fit the context window of %s (%s). Start a new Task, or set the model's real window with: free4chat-agent code context window SIZE", s.Label(), detail)
 	case mentions("does not support tools", "tools param requires", "support tool use", "enable-auto-tool-choice"):
-		return Errorf(NoTools, `%s has no native tool calling (%s). Set "tool_calling": "json" for %s in config.json.`, s.Label(), detail, s.Provider)
+		return s.NoToolsError(detail)
 	case mentions("model_not_found", "model not exist", "not a valid model"), status == http.StatusNotFound && mentions("model"):
 		return s.UnknownModelError(nil)
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status/100 == 3:
@@ -131,11 +131,13 @@ func (s Spec) StatusError(status int, header http.Header, body []byte) *Error {
 }
 
 // Label is String for people who should not see this machine's paths.
-func (s Spec) Label() string {
-	if strings.HasSuffix(strings.ToLower(s.Name), ".gguf") {
-		s.Name = path.Base(s.Name)
+func (s Spec) Label() string { return s.Provider + "/" + withoutFolder(s.Name) }
+
+func withoutFolder(name string) string {
+	if path.IsAbs(name) || strings.EqualFold(path.Ext(name), ".gguf") {
+		return path.Base(name)
 	}
-	return s.String()
+	return name
 }
 
 // serverMessage finds the sentence in an error body of any provider.
@@ -180,6 +182,12 @@ func (s Spec) UnknownModelError(known []string) *Error {
 		next += ", or fetch it with: ollama pull " + s.Name
 	}
 	return Errorf(UnknownModel, "%s has no model %q. %s", s.server(), s.Name, next)
+}
+
+// NoToolsError says that the model has no native tool calling. A [Client] in
+// auto mode answers it by turning to JSON mode.
+func (s Spec) NoToolsError(detail string) *Error {
+	return Errorf(NoTools, `%s has no native tool calling (%s). Set "tool_calling": "json" for %s in config.json.`, s.Label(), detail, s.Provider)
 }
 
 // ConnectionError explains a request that got no HTTP reply.

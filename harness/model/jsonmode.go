@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -22,7 +23,7 @@ func asJSON(req Request, constrain bool) Request {
 		if n := len(messages) - 1; n >= 0 && messages[n].Role == role {
 			last := &messages[n]
 			last.Text += "\n\n" + text
-			last.Images = append(last.Images[:len(last.Images):len(last.Images)], images...)
+			last.Images = slices.Concat(last.Images, images)
 			return
 		}
 		messages = append(messages, Message{Role: role, Text: text, Images: images})

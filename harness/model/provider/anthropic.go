@@ -90,7 +90,7 @@ func (b messages) Send(ctx context.Context, name string, req model.Request) (mod
 
 func messageParams(e httpapi.Endpoint, req model.Request) anthropic.MessageNewParams {
 	req.Sampling.FrequencyPenalty, req.Sampling.PresencePenalty = nil, nil // it has neither
-	params := anthropic.MessageNewParams{Model: anthropic.Model(e.Name), MaxTokens: anthropicOutputLimit}
+	params := anthropic.MessageNewParams{Model: e.Name, MaxTokens: anthropicOutputLimit}
 	params.SetExtraFields(e.Params(req.Sampling, "max_tokens"))
 	// Two cache marks: the fixed prefix, and the conversation so far.
 	params.CacheControl = anthropic.NewCacheControlEphemeralParam()

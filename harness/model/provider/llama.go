@@ -2,146 +2,51 @@ package provider
 
 import (
 	"context"
-	"crypto/rand"
-	"net"
-	"os"
-	"os/exec"
-	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/internal/httpapi"
-	"free4chat-agent/internal/plain"
-	"free4chat-agent/internal/proc"
-	"free4chat-agent/internal/redact"
 )
 
-const (
-	llamaLoadLimit = 5 * time.Minute
-	llamaGrace     = 2 * time.Second
-)
-
-// llamaFile runs a GGUF file in a llama-server of its own. The server starts
-// with the first request, again after a crash, and ends with Close.
-type llamaFile struct {
-	spec model.Spec
-
-	mu     sync.Mutex // guards the fields below
-	server *llamaServer
-	closed bool
+// llama is Chat Completions on a llama-server. If the model's chat template has
+// no place for tools, that server drops them without a word, so it is asked.
+type llama struct {
+	spec  model.Spec
+	known atomic.Pointer[llamaProps]
 }
 
-type llamaServer struct {
-	spec model.Spec // with the server's address and key
-	tree *proc.Tree
-	up   atomic.Bool // it has loaded the model; a crash from then on is transient
-	log  loadFailure // read only once the tree is done
+type llamaProps struct {
+	Settings struct {
+		Window int `json:"n_ctx"`
+	} `json:"default_generation_settings"`
+	Template struct {
+		Tools *bool `json:"supports_tools"` // older servers do not say
+	} `json:"chat_template_caps"`
 }
 
-func (l *llamaFile) Send(ctx context.Context, name string, req model.Request) (model.Reply, error) {
-	server, err := l.running()
-	if err == nil {
-		err = server.loaded(ctx)
-	}
-	if err != nil {
-		return model.Reply{}, err
-	}
-	return chat{server.spec}.Send(ctx, name, req)
+// ask puts a question to one of the server's own routes, which are outside /v1.
+func (l *llama) ask(ctx context.Context, route string, out any) error {
+	return httpapi.Endpoint{Spec: l.spec}.Ask(ctx, strings.TrimSuffix(l.spec.BaseURL, "/v1")+route, nil, out)
 }
 
-func (l *llamaFile) running() (*llamaServer, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		return nil, model.Errorf(model.Misconfigured, "%s has been shut down.", l.spec.Label())
+// props returns what the server says of itself, or nothing while it does not.
+func (l *llama) props(ctx context.Context) llamaProps {
+	if known := l.known.Load(); known != nil {
+		return *known
 	}
-	if l.server != nil {
-		select {
-		case <-l.server.tree.Done():
-			l.server.tree.End(0)
-		default:
-			return l.server, nil
+	var props llamaProps
+	if l.ask(ctx, "/props", &props) == nil {
+		l.known.Store(&props)
+	}
+	return props
+}
+
+func (l *llama) Send(ctx context.Context, name string, req model.Request) (model.Reply, error) {
+	if len(req.Tools) > 0 {
+		if tools := l.props(ctx).Template.Tools; tools != nil && !*tools {
+			return model.Reply{}, l.spec.NoToolsError("its chat template has no place for tools")
 		}
 	}
-	var err error
-	if l.server, err = startLlama(l.spec); err != nil {
-		return nil, model.Errorf(model.Misconfigured, "Cannot start llama-server (%v). Check that llama.cpp is installed and on PATH.", err)
-	}
-	return l.server, nil
-}
-
-func (l *llamaFile) Close() error {
-	l.mu.Lock()
-	server := l.server
-	l.closed = true
-	l.mu.Unlock()
-	if server != nil {
-		server.tree.End(llamaGrace)
-	}
-	return nil
-}
-
-// startLlama serves on loopback behind a key made for this server alone, so no
-// other user or web page can use the model.
-func startLlama(spec model.Spec) (*llamaServer, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	address := free.Addr().(*net.TCPAddr)
-	_ = free.Close()
-	spec.BaseURL, spec.APIKey = "http://"+address.String()+"/v1", rand.Text()
-
-	s := &llamaServer{spec: spec}
-	cmd := exec.Command("llama-server", "--model", spec.Name, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port),
-		"--ctx-size", strconv.Itoa(spec.Window), "--parallel", "1", "--jinja")
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return redact.FromEnv([]string{entry}) != nil })
-	cmd.Env = append(cmd.Env, "LLAMA_API_KEY="+spec.APIKey)
-	cmd.Stderr = &s.log
-	if s.tree, err = proc.Start(cmd); err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// loaded waits until the server has read the model.
-func (s *llamaServer) loaded(ctx context.Context) error {
-	if s.up.Load() {
-		return nil
-	}
-	limit := time.After(llamaLoadLimit)
-	health := strings.TrimSuffix(s.spec.BaseURL, "/v1") + "/health"
-	for (httpapi.Endpoint{Spec: s.spec}).Ask(ctx, health, nil, new(struct{})) != nil {
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-limit:
-			return model.Errorf(model.Misconfigured, "llama-server has not loaded %s after 5 minutes. Try a smaller model or window.", s.spec.Label())
-		case <-s.tree.Done():
-			why := strings.ReplaceAll(s.log.line, s.spec.Name, "the file")
-			if err := s.tree.Wait(); why == "" && err != nil {
-				why = err.Error()
-			}
-			return model.Errorf(model.Misconfigured, "llama-server could not load %s (%s). Check that the file is whole and fits in memory.", s.spec.Label(), why)
-		}
-	}
-	s.up.Store(true)
-	return nil
-}
-
-// loadFailure keeps the line of a log that says why a model did not load.
-type loadFailure struct{ line string }
-
-func (l *loadFailure) Write(p []byte) (int, error) {
-	for line := range strings.Lines(string(p)) {
-		if _, why, ok := strings.Cut(line, "error loading model"); ok && l.line == "" {
-			l.line = plain.Cut(strings.Trim(why, ": \r\n"), 200)
-		}
-	}
-	return len(p), nil
+	return chat{l.spec}.Send(ctx, name, req)
 }

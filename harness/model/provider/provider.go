@@ -10,10 +10,8 @@ package provider
 import (
 	"context"
 	"encoding/json"
-	"strings"
 
 	"free4chat-agent/harness/model"
-	"free4chat-agent/harness/model/internal/httpapi"
 	"free4chat-agent/harness/model/ollama"
 )
 
@@ -29,22 +27,13 @@ func Open(ctx context.Context, spec model.Spec) (*model.Client, error) {
 	case "llama.cpp-local":
 		return model.NewClient(spec, &llamaFile{spec: spec}), nil
 	case "llama.cpp-server":
+		server := &llama{spec: spec}
 		if spec.Window == 0 {
-			spec.Window = llamaWindow(ctx, spec)
+			spec.Window = server.props(ctx).Settings.Window
 		}
+		return model.NewClient(spec, server), nil
 	}
 	return model.NewClient(spec, chat{spec}), nil
-}
-
-// llamaWindow returns the window that a llama-server was started with, or 0.
-func llamaWindow(ctx context.Context, spec model.Spec) int {
-	var props struct {
-		Settings struct {
-			Window int `json:"n_ctx"`
-		} `json:"default_generation_settings"`
-	}
-	_ = httpapi.Endpoint{Spec: spec}.Ask(ctx, strings.TrimSuffix(spec.BaseURL, "/v1")+"/props", nil, &props)
-	return props.Settings.Window
 }
 
 // members opens a JSON object one level, for an SDK that wants a map. The values

@@ -342,14 +342,28 @@ func TestCallsWithoutIDsOrIndexesStayApart(t *testing.T) {
 	}
 }
 
-func TestLlamaServerTellsItsWindow(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/props" {
-			fmt.Fprint(w, `{"default_generation_settings":{"n_ctx":4096}}`)
+func TestLlamaServerIsAskedForItsWindowAndWhetherToolsWork(t *testing.T) {
+	for _, c := range []struct {
+		tools string
+		mode  model.ToolMode
+		want  string
+	}{
+		{"true", model.AutoTools, "native: true"}, {"null", model.AutoTools, "native: true"},
+		{"false", model.AutoTools, "native: false"}, {"false", model.NativeTools, "no_tools"},
+	} {
+		mux := http.NewServeMux()
+		mux.HandleFunc("/props", func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `{"default_generation_settings":{"n_ctx":4096},"chat_template_caps":{"supports_tools":%s}}`, c.tools)
+		})
+		mux.Handle("/", scripted.Handler(func(r scripted.Request) scripted.Reply {
+			return scripted.Text(fmt.Sprint("native: ", r.Offers("read_file")))
+		}))
+		server := httptest.NewServer(mux)
+		t.Cleanup(server.Close)
+		client := open(t, model.Spec{Provider: "llama.cpp-server", BaseURL: server.URL + "/v1", ToolMode: c.mode})
+		reply, err := client.Complete(t.Context(), hello())
+		if got := reply.Text + string(model.KindOf(err)); got != c.want || client.Spec().Window != 4096 {
+			t.Errorf("%+v: got %q with window %d", c, got, client.Spec().Window)
 		}
-	}))
-	defer server.Close()
-	if got := open(t, model.Spec{Provider: "llama.cpp-server", BaseURL: server.URL + "/v1"}).Spec().Window; got != 4096 {
-		t.Errorf("window = %d", got)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -169,9 +170,7 @@ func (s *server) infer(w http.ResponseWriter, r *http.Request, api func(*exchang
 	req.Path, req.Header, req.Body, req.Context = r.URL.Path, r.Header, body, r.Context()
 
 	reply := s.script(req)
-	for name, values := range reply.Header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), reply.Header)
 	switch {
 	case reply.Raw != nil:
 		w.WriteHeader(cmp.Or(reply.Status, http.StatusOK))
