@@ -82,7 +82,9 @@ func load(path string) (*Config, map[string]any, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var head struct{ Version int }
+	var head struct {
+		Version int `json:"version"`
+	}
 	if err := decode(path, data, &head); err != nil {
 		return nil, nil, err
 	}
@@ -133,6 +135,9 @@ func decode(path string, data []byte, v any) error {
 
 // describe words a JSON error without Go's type names.
 func describe(err error) string {
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return err.Error() + " (JSON allows no comments or trailing commas)"
+	}
 	e, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return strings.TrimPrefix(err.Error(), "json: ")

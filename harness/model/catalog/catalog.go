@@ -28,10 +28,11 @@ type Provider struct {
 }
 
 const (
-	ollama     = "ollama"
-	lmStudio   = "lmstudio"
-	llamaFile  = "llama.cpp-local"
-	compatible = "openai-compatible"
+	ollama      = "ollama"
+	lmStudio    = "lmstudio"
+	llamaServer = "llama.cpp-server"
+	llamaFile   = "llama.cpp-local"
+	compatible  = "openai-compatible"
 
 	defaultLocalWindow = 8192
 	defaultCorrections = 2
@@ -47,7 +48,7 @@ var providers = []Provider{
 	{compatible, "OPENAI_COMPATIBLE_API_KEY", false, []string{"OPENAI_COMPATIBLE_BASE_URL"}, "", ""},
 	{ollama, "OLLAMA_API_KEY", false, []string{"OLLAMA_URL", "OLLAMA_HOST"}, "http://127.0.0.1:11434", ""},
 	{lmStudio, "LMSTUDIO_API_KEY", false, []string{"LMSTUDIO_URL"}, "http://127.0.0.1:1234/v1", ""},
-	{"llama.cpp-server", "LLAMACPP_SERVER_API_KEY", false, []string{"LLAMACPP_SERVER_URL"}, "http://127.0.0.1:8080/v1", ""},
+	{llamaServer, "LLAMACPP_SERVER_API_KEY", false, []string{"LLAMACPP_SERVER_URL"}, "http://127.0.0.1:8080/v1", ""},
 	{ID: llamaFile},
 }
 

@@ -167,6 +167,13 @@ func TestOllamaWindowAndToolModeFollowTheirPrecedence(t *testing.T) {
 
 func TestPreflightReportsAMissingModelServerOrKey(t *testing.T) {
 	tags := serve(t, 200, `{"models":[{"name":"qwen:latest"}]}`)
+	guarded := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/models" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprint(w, `{"data":[{"id":"m"}]}`)
+	}))
+	defer guarded.Close()
 	for _, c := range []struct {
 		spec model.Spec
 		kind model.Kind
@@ -176,6 +183,8 @@ func TestPreflightReportsAMissingModelServerOrKey(t *testing.T) {
 		{model.Spec{Provider: "ollama", Name: "other", BaseURL: tags}, model.UnknownModel, "It has qwen:latest"},
 		{model.Spec{Provider: "gemini", Name: "g", APIKey: "k", BaseURL: serve(t, 200, `{"data":[{"id":"models/g"}]}`)}, "", ""},
 		{model.Spec{Provider: "llama.cpp-server", Name: "any", BaseURL: serve(t, 200, `{"data":[{"id":"m"}]}`)}, "", ""},
+		{model.Spec{Provider: "llama.cpp-server", BaseURL: guarded.URL}, model.Unauthorized, "needs an API key"},
+		{model.Spec{Provider: "openrouter", APIKey: "k", BaseURL: guarded.URL}, model.Unauthorized, "refused the API key"},
 		{model.Spec{Provider: "lmstudio", BaseURL: down(t)}, model.Unreachable, "Cannot reach"},
 		{model.Spec{Provider: "openai", BaseURL: down(t)}, model.Unauthorized, "needs an API key"},
 		{model.Spec{Provider: "anthropic", APIKey: "k", BaseURL: serve(t, 401, "{}")}, model.Unauthorized, "refused the API key"},

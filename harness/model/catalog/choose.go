@@ -195,6 +195,20 @@ func Preflight(ctx context.Context, spec model.Spec) error {
 		}) {
 			return spec.UnknownModelError(names)
 		}
+	// These two list their models to anyone, which proves nothing of the key.
+	case llamaServer:
+		return checkKey(ctx, spec, strings.TrimSuffix(spec.BaseURL, "/v1")+"/props")
+	case "openrouter":
+		return checkKey(ctx, spec, spec.BaseURL+"/key")
+	}
+	return nil
+}
+
+func checkKey(ctx context.Context, spec model.Spec, address string) error {
+	ctx, cancel := context.WithTimeout(ctx, patience(address))
+	defer cancel()
+	if err := (httpapi.Endpoint{Spec: spec}).Ask(ctx, address, nil, new(any)); model.KindOf(err) == model.Unauthorized {
+		return err
 	}
 	return nil
 }
