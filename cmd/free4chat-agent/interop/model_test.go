@@ -78,3 +78,9 @@ func (s *scene) seen() []scripted.Request {
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
+
+// heard reports whether the scene's last request held text.
+func (s *scene) heard(text string) bool {
+	requests := s.seen()
+	return len(requests) > 0 && requests[len(requests)-1].Mentions(text)
+}

@@ -1,0 +1,269 @@
+//go:build interop
+
+package interop
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"free4chat-agent/acp"
+	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
+	"free4chat-agent/harness/model/scripted"
+	"free4chat-agent/internal/testenv"
+	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
+)
+
+// liveScopes is how many Tasks keep their session before one is released.
+const liveScopes = 8
+
+// trial is one real agent in our Room, with a person to work it.
+type trial struct {
+	agent
+	*rig.Machine
+	model    *director
+	launcher acp.Launcher
+	up       *rig.Served
+	trace    string
+
+	t   *testing.T // of the present step
+	ada *roomtest.Human
+}
+
+// TestAgents is the table in docs/harnesses.md. The steps of an agent share one
+// Room, since each start of it takes seconds.
+func TestAgents(t *testing.T) {
+	for _, a := range agents {
+		t.Run(a.id, func(t *testing.T) {
+			r := &trial{agent: a, model: new(director), trace: filepath.Join(t.TempDir(), "trace")}
+			r.Machine = a.machine(t, r.model.reply)
+			r.launcher, _ = acp.Lookup(a.id)
+			r.join()
+			for _, step := range []struct {
+				name string
+				run  func()
+			}{
+				{"warns", r.warns}, {"edits", r.edits}, {"runs", r.runs}, {"asks", r.asks},
+				{"lanes", r.lanes}, {"interrupt", r.interrupt}, {"resumes", r.resumes}, {"handoff", r.handoff}, {"leaves", r.leaves},
+			} {
+				passed := t.Run(step.name, func(t *testing.T) {
+					r.t, r.ada = t, roomtest.Join(t, r.up.OwnerURL, step.name)
+					step.run()
+				})
+				if !passed {
+					stderr, _ := filepath.Glob(filepath.Join(r.State, "logs", "*harness*"))
+					for _, path := range append(stderr, r.trace) {
+						data, _ := os.ReadFile(path)
+						t.Logf("the end of %s:\n%s", path, data[max(0, len(data)-3000):])
+					}
+					return
+				}
+			}
+		})
+	}
+}
+
+func (r *trial) join() {
+	flags := []string{"--agent", r.id, "--acp-trace", r.trace}
+	for _, entry := range r.env {
+		if name, _, _ := strings.Cut(entry, "="); r.launcher.Inherited([]string{entry}) == nil {
+			flags = append(flags, "--agent-env", name)
+		}
+	}
+	r.up = r.Up(flags...)
+}
+
+// start gives the agent a Task in which the model takes these steps.
+func (r *trial) start(steps ...scripted.Reply) (task string, s *scene) {
+	s = r.model.scene(steps...)
+	return r.ada.StartTask(r.up.ParticipantID, "Please do "+s.cue), s
+}
+
+func (r *trial) finish(task string, s *scene) {
+	r.t.Helper()
+	r.ada.WaitText(s.ending())
+	r.ada.WaitTask(task, room.TaskCompleted)
+}
+
+func (r *trial) warns() {
+	for _, warning := range r.launcher.Warnings("") {
+		r.up.WaitFor(warning)
+		r.ada.Wait("the warning "+warning, func(s room.State) bool {
+			return len(s.Agents) == 1 && s.Agents[0].Info != nil && slices.Contains(s.Agents[0].Info.Warnings, warning)
+		})
+	}
+	r.finish(r.start())
+}
+
+func (r *trial) edits() {
+	const before, after = "one\ntwo\nthree\n", "one\n2\nthree\n"
+	r.WriteFile("a.txt", before)
+	edit := r.edit(filepath.Join(r.Project, "a.txt"), "two", "2")
+	review := func(decision string) {
+		card := r.ada.WaitApproval()
+		if !strings.Contains(card.Diff, "+++ b/a.txt\n@@ -1,3 +1,3 @@\n one\n-two\n+2\n three\n") || r.ReadFile("a.txt") != before {
+			r.t.Errorf("the card shows %q, and the file holds %q", card.Diff, r.ReadFile("a.txt"))
+		}
+		r.ada.Decide(card, decision)
+	}
+	if r.asksToEdit {
+		task, _ := r.start(edit...)
+		review(room.RejectOnce)
+		if r.ada.WaitTask(task, room.TaskCompleted); r.ReadFile("a.txt") != before {
+			r.t.Fatal("a rejected edit was made")
+		}
+	}
+	task, s := r.start(edit...)
+	if r.asksToEdit {
+		review(room.AllowOnce)
+	}
+	if r.finish(task, s); r.ReadFile("a.txt") != after {
+		r.t.Errorf("the file holds %q", r.ReadFile("a.txt"))
+	}
+}
+
+// command starts a Task that runs a line, approving it if the agent asks.
+func (r *trial) command(line string) (string, *scene) {
+	task, s := r.start(r.run(line))
+	if r.asksToRun {
+		card := r.ada.WaitApproval()
+		if card.Command != line {
+			r.t.Errorf("the card shows the command %q", card.Command)
+		}
+		r.ada.Decide(card, room.AllowOnce)
+	}
+	return task, s
+}
+
+func (r *trial) runs() {
+	r.finish(r.command("touch made.txt"))
+	_, err := os.Stat(filepath.Join(r.Project, "made.txt"))
+	if sandboxed := r.id == "codex"; (err != nil) != sandboxed {
+		r.t.Errorf("sandboxed = %v, and the command's file gives %v", sandboxed, err)
+	}
+}
+
+func (r *trial) asks() {
+	if r.ask == nil {
+		r.t.Skip("it has no way to ask a question over ACP")
+	}
+	task, s := r.start(r.ask("Which colour?", "Red", "Blue"))
+	question := r.ada.WaitQuestion()
+	if question.Text != "Which colour?" || !slices.Equal(question.Suggestions, []string{"Red", "Blue"}) {
+		r.t.Errorf("question = %+v", question)
+	}
+	r.ada.Answer(question, "Teal, actually")
+	if r.finish(task, s); !s.heard("Teal, actually") {
+		r.t.Error("the model never heard the answer")
+	}
+}
+
+// lanes holds a turn open in every lane at once, the Room's own among them.
+func (r *trial) lanes() {
+	release := make(chan struct{})
+	held := scripted.Reply{Text: "Held.", Hold: release}
+	var tasks []string
+	var scenes []*scene
+	for range r.launcher.Lanes - 1 {
+		task, s := r.start(held)
+		tasks, scenes = append(tasks, task), append(scenes, s)
+	}
+	for _, s := range scenes {
+		testenv.Eventually(r.t, "a turn to reach the model", func() bool { return len(s.seen()) > 0 })
+	}
+	chat := r.model.scene()
+	r.ada.Say("Quickly, "+chat.cue, r.up.ParticipantID)
+	r.ada.WaitText(chat.ending())
+	close(release)
+	for _, task := range tasks {
+		r.ada.WaitTask(task, room.TaskCompleted)
+	}
+}
+
+func (r *trial) interrupt() {
+	r.WriteFile("slow.sh", "sleep 987\n")
+	sleeping := func() bool {
+		for _, command := range r.Processes() {
+			if command == "sleep 987" {
+				return true
+			}
+		}
+		return false
+	}
+	task, first := r.command("sh slow.sh")
+	testenv.Eventually(r.t, "the command to start", sleeping)
+	r.ada.Interrupt(task)
+	if r.ada.WaitTask(task, room.TaskInterrupted); sleeping() {
+		r.t.Error("the Task is shown as interrupted, and its command still runs")
+	}
+	r.followUp(task, first)
+}
+
+// followUp sends another instruction, whose turn must remember an earlier one.
+func (r *trial) followUp(task string, earlier *scene) {
+	next := r.model.scene()
+	r.ada.SayInTask(task, "And now "+next.cue)
+	if r.finish(task, next); !next.heard(earlier.cue) {
+		r.t.Errorf("the conversation has lost %s", earlier.cue)
+	}
+}
+
+func (r *trial) resumes() {
+	task, first := r.start()
+	r.finish(task, first)
+	for range liveScopes {
+		r.finish(r.start())
+	}
+	loads := func() int {
+		data, _ := os.ReadFile(r.trace)
+		return strings.Count(string(data), `"method":"session/load"`)
+	}
+	before := loads()
+	if r.followUp(task, first); loads() != before+1 {
+		r.t.Errorf("%d sessions were loaded, want the released one", loads()-before)
+	}
+	replayed := slices.DeleteFunc(r.ada.State().Events, func(e room.Event) bool { return !strings.Contains(e.Text, first.ending()) })
+	if len(replayed) != 1 {
+		r.t.Errorf("the first reply is in the Room %d times", len(replayed))
+	}
+}
+
+// handoff continues, in a new Room and a new process, a session of the old ones.
+func (r *trial) handoff() {
+	task, earlier := r.start()
+	r.finish(task, earlier)
+	r.up.Interrupt()
+	r.join()
+	r.ada = roomtest.Join(r.t, r.up.OwnerURL, "Ada")
+
+	sessions := r.ada.Send(room.HumanFrame{Type: room.FrameSessionList, TargetParticipantID: r.up.ParticipantID}).Sessions
+	// Titles are each agent's own affair, so it is found as the newest that has had a turn.
+	i := slices.IndexFunc(sessions, func(s room.SessionEntry) bool {
+		return strings.TrimSpace(s.Title) != "" && !strings.HasPrefix(s.Title, "New session")
+	})
+	if i < 0 {
+		r.t.Fatalf("sessions = %+v", sessions)
+	}
+	next := r.model.scene()
+	started := r.ada.Send(room.HumanFrame{
+		Type: room.FrameSessionStart, TargetParticipantID: r.up.ParticipantID, SessionToken: sessions[i].Token, Summary: "Go on with " + next.cue,
+	})
+	if r.finish(started.RequestID, next); !next.heard(earlier.cue) {
+		r.t.Errorf("the conversation has lost %s; sessions = %+v", earlier.cue, sessions)
+	}
+}
+
+// leaves does so in the middle of a turn.
+func (r *trial) leaves() {
+	_, s := r.start(scripted.Hang("Working"))
+	testenv.Eventually(r.t, "the turn to reach the model", func() bool { return len(s.seen()) > 0 })
+	r.OK("leave", r.up.InstanceID)
+	for pid, command := range r.Processes() {
+		if !strings.Contains(strings.Fields(command + " .")[0], "free4chat-agent") {
+			r.t.Errorf("process %d survived: %s", pid, command)
+		}
+	}
+}
