@@ -106,8 +106,7 @@ func (c Config) npmInstall(ctx context.Context, staging string, env []string) er
 	}
 	output := &stderrLog{secrets: c.Secrets}
 	cmd := exec.Command(npm, "install", "--prefix", staging, "--ignore-scripts", "--no-audit", "--no-fund", "--no-progress", "--loglevel=error", b.String())
-	cmd.Dir, cmd.Stdout, cmd.Stderr = staging, output, output
-	cmd.Env = append(keep(c.Environ, []string{"npm_config_*", "NPM_CONFIG_*"}), env...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = staging, env, output, output
 	tree, err := c.Ledger.Start(cmd)
 	if err == nil {
 		err = c.awaitInstall(ctx, tree)

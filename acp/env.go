@@ -2,6 +2,7 @@ package acp
 
 import (
 	"crypto/rand"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -32,7 +33,11 @@ func graphVariables() []string {
 // Inherited returns the NAME=value entries of environ that the Harness may
 // see. The rest of the operator's environment never reaches it.
 func (l Launcher) Inherited(environ []string) []string {
-	return keep(environ, append(commonVariables(), l.inherits...))
+	patterns := append(commonVariables(), l.inherits...)
+	if l.bridge != (bridge{}) {
+		patterns = append(patterns, "npm_config_registry", "NPM_CONFIG_REGISTRY")
+	}
+	return keep(environ, patterns)
 }
 
 func keep(environ, patterns []string) []string {
@@ -80,6 +85,14 @@ func (c Config) environment() []string {
 // secretsIn returns the values that must not leave this machine.
 func secretsIn(env, agentEnv []string) []string {
 	secrets := redact.FromEnv(env)
+	for _, entry := range env {
+		// A proxy's or a registry's address may hold a password.
+		_, value, _ := strings.Cut(entry, "=")
+		if address, err := url.Parse(value); err == nil {
+			password, _ := address.User.Password()
+			secrets = append(secrets, password)
+		}
+	}
 	for _, entry := range agentEnv {
 		_, value, _ := strings.Cut(entry, "=")
 		secrets = append(secrets, value)

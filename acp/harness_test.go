@@ -177,17 +177,19 @@ func TestTheHarnessSeesOnlyAllowedVariables(t *testing.T) {
 }
 
 func TestSecretsStayOutOfLogsTracesAndErrors(t *testing.T) {
-	const key, passed, handle = "sk-provider-key", "passed-by-flag", "participant-handle"
+	const key, passed, handle, password = "sk-provider-key", "passed-by-flag", "participant-handle", "proxy-password"
 	c := scripted(t)
-	c.Environ, c.AgentEnv, c.Secrets = []string{"OPENAI_API_KEY=" + key}, []string{"X=" + passed}, redact.New(handle)
+	c.Environ = []string{"OPENAI_API_KEY=" + key, "HTTPS_PROXY=http://ada:" + password + "@127.0.0.1:1"}
+	c.AgentEnv, c.Secrets = []string{"X=" + passed}, redact.New(handle)
 	c.LogFile, c.TraceFile = filepath.Join(c.Dir, "log"), filepath.Join(c.Dir, "trace")
 	_, s := start(t, c)
-	all := strings.Join([]string{key, passed, handle}, " ")
+	secrets := []string{key, passed, handle, password}
+	all := strings.Join(secrets, " ")
 	_, refused := s.Prompt(t.Context(), Prompt{Text: "error -32603 " + all}, Handler{})
 	_, crashed := s.Prompt(t.Context(), Prompt{Text: "stderr " + all + " && crash"}, Handler{})
 	for _, text := range []string{refused.Error(), crashed.Error(), readFile(t, c.LogFile), readFile(t, c.TraceFile)} {
 		wantText(t, text, redact.Mark+" "+redact.Mark+" "+redact.Mark)
-		if strings.Contains(text, key) || strings.Contains(text, passed) || strings.Contains(text, handle) {
+		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(text, secret) }) {
 			t.Errorf("a secret is in %q", text)
 		}
 	}

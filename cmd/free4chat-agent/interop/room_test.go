@@ -92,7 +92,7 @@ func (r *trial) warns() {
 	for _, warning := range r.launcher.Warnings("") {
 		r.up.WaitFor(warning)
 		r.ada.Wait("the warning "+warning, func(s room.State) bool {
-			return len(s.Agents) == 1 && s.Agents[0].Info != nil && slices.Contains(s.Agents[0].Info.Warnings, warning)
+			return len(s.Agents) == 1 && s.Agents[0].Info != nil && slices.Contains(s.Agents[0].Info.Notices, warning)
 		})
 	}
 	r.finish(r.start())
