@@ -52,7 +52,7 @@ func (p *Project) Preview(id string) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.readable(e.Path); Rejected(err, SecretFile) {
+	if err := p.withhold(e.Path, e.Path); err != nil {
 		return nil, err
 	}
 	before, errBefore := e.snapshot(e.Before)

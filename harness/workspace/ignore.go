@@ -46,6 +46,10 @@ func (rules ignoreRules) with(file, base string) ignoreRules {
 	return rules
 }
 
+// bracketSyntax turns git's character classes into those of path.Match.
+var bracketSyntax = strings.NewReplacer("[!", "[^", "[:alpha:]", "a-zA-Z", "[:digit:]", "0-9", "[:alnum:]", "a-zA-Z0-9",
+	"[:lower:]", "a-z", "[:upper:]", "A-Z", "[:xdigit:]", "0-9a-fA-F", "[:space:]", " \t", "[:blank:]", " \t")
+
 func parseIgnoreRule(line, base string) (ignoreRule, bool) {
 	pattern := strings.TrimRight(line, " ")
 	if strings.HasSuffix(pattern, `\`) && pattern != line {
@@ -55,7 +59,7 @@ func parseIgnoreRule(line, base string) (ignoreRule, bool) {
 	pattern, rule.negated = strings.CutPrefix(pattern, "!")
 	pattern, rule.dirOnly = strings.CutSuffix(pattern, "/")
 	rule.anchored = strings.Contains(pattern, "/")
-	rule.segments = strings.Split(strings.ReplaceAll(strings.TrimPrefix(pattern, "/"), "[!", "[^"), "/")
+	rule.segments = strings.Split(bracketSyntax.Replace(strings.TrimPrefix(pattern, "/")), "/")
 	if last := len(rule.segments) - 1; rule.anchored && rule.segments[last] == "**" {
 		rule.segments = append(rule.segments, "*") // what is inside, not the directory itself
 	}

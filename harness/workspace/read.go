@@ -56,7 +56,7 @@ func (p *Project) Read(req ReadRequest) (Excerpt, error) {
 	start := cmp.Or(req.StartLine, 1)
 	end := cmp.Or(req.EndLine, start+defaultReadLines-1)
 	if start < 1 || end < start || start > max(len(lines), 1) {
-		return Excerpt{}, reject(InvalidRequest, rel, "%s has %d lines, so it has no lines %d to %d.", rel, len(lines), start, end)
+		return Excerpt{}, reject(InvalidRequest, rel, "%s has %s, so it has no lines %d to %d.", rel, counted(len(lines), "line"), start, end)
 	}
 
 	e := Excerpt{Path: rel, Revision: file.revision, StartLine: start, EndLine: start - 1, TotalLines: len(lines)}

@@ -39,7 +39,8 @@ func (p *Project) readable(name string) (string, error) {
 		return "", err
 	}
 	spelled, _ := p.Rel(name)
-	if !p.Secret(p.abs(spelled)) || slices.Contains(p.revealed, rel) {
+	refusal := p.withhold(spelled, rel)
+	if refusal == nil {
 		return rel, nil
 	}
 	f, _, err := p.open(rel) // ask nobody about a file that is not there
@@ -47,7 +48,15 @@ func (p *Project) readable(name string) (string, error) {
 		return "", err
 	}
 	f.Close()
-	return "", reject(SecretFile, rel, "%s usually holds secrets, so reading it needs approval.", rel)
+	return "", refusal
+}
+
+// withhold rejects the secret file rel, named as spelled, unless it was revealed.
+func (p *Project) withhold(spelled, rel string) error {
+	if !p.Secret(p.abs(spelled)) || slices.Contains(p.revealed, rel) {
+		return nil
+	}
+	return reject(SecretFile, rel, "%s usually holds secrets, so reading it needs approval.", rel)
 }
 
 func secretName(name string) bool {

@@ -1,0 +1,182 @@
+package verify
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"free4chat-agent/harness/workspace"
+	"free4chat-agent/harness/workspace/workspacetest"
+	"free4chat-agent/internal/testenv"
+)
+
+type files = workspacetest.Files
+
+func discover(t *testing.T, p *workspace.Project) []Check {
+	t.Helper()
+	checks, err := Discover(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return checks
+}
+
+func runFinal(t *testing.T, p *workspace.Project, check Check, touched ...string) Receipt {
+	t.Helper()
+	revisions, err := Snapshot(p, check, touched)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Receipt{Phase: Final, Command: check.Command, Revisions: revisions, Result: Run(t.Context(), check.Command, nil)}
+}
+
+// trial is a change to a working project, and the verdict that it deserves.
+type trial struct {
+	change files
+	want   string
+}
+
+// try runs the project's only check for each trial, and then with its program
+// uninstalled.
+func try(t *testing.T, working files, program string, trials map[string]trial) {
+	for name, tt := range trials {
+		t.Run(name, func(t *testing.T) {
+			content := maps.Clone(working)
+			maps.Copy(content, tt.change)
+			p := workspacetest.New(t, content)
+			checks := discover(t, p)
+			if len(checks) != 1 {
+				t.Fatalf("checks = %+v", checks)
+			}
+			receipt := runFinal(t, p, checks[0])
+			v := Judge(p, checks, []Receipt{receipt}, nil)
+			if want := "Verification: " + tt.want + ". Details: /trace."; v.Line() != want || v.Repairable != (v.Status == Failed) {
+				t.Errorf("got %s\nwant %s\n%s%s", v.Line(), want, receipt.Result.Stdout, receipt.Result.Stderr)
+			}
+		})
+	}
+	t.Run("no toolchain", func(t *testing.T) {
+		p := workspacetest.New(t, working)
+		check := discover(t, p)[0]
+		check.Argv[0], check.Env["PATH"] = program, t.TempDir()
+		if err := check.prepare(p); err != nil {
+			t.Fatal(err)
+		}
+		if v := Judge(p, []Check{check}, nil, nil); v.Status != Unavailable || v.Code != RunnerUnavailable || v.Detail != "missing "+program {
+			t.Errorf("got %+v", v)
+		}
+	})
+}
+
+func TestGoProject(t *testing.T) {
+	t.Setenv("GOPROXY", "off")
+	const goMod = "module example.com/m\n\ngo 1.21\n"
+	importing := func(pkg string) string { return "package m\n\nimport _ \"" + pkg + "\"\n\nconst N = 1\n" }
+	try(t, files{
+		"go.mod": goMod, "m.go": "package m\n\nconst N = 1\n", "untested/u.go": "package untested\n",
+		"m_test.go": "package m\n\nimport \"testing\"\n\nfunc TestN(t *testing.T) {\n\tif N != 1 {\n\t\tt.Fail()\n\t}\n}\n",
+	}, "go", map[string]trial{
+		"passing":       {nil, "passed (go-tests)"},
+		"failing":       {files{"m.go": "package m\n\nconst N = 2\n"}, "failed (go-tests exited with 1)"},
+		"no tests":      {files{"m_test.go": "package m\n"}, "failed (go-tests ran no tests)"},
+		"own package":   {files{"m.go": importing("example.com/m/absent")}, "failed (go-tests exited with 1)"},
+		"undeclared":    {files{"m.go": importing("example.org/dep")}, "unavailable (missing example.org/dep)"},
+		"not installed": {files{"m.go": importing("example.org/dep"), "go.mod": goMod + "require example.org/dep v1.0.0\n"}, "unavailable (missing example.org/dep)"},
+	})
+}
+
+func TestUnittestProject(t *testing.T) {
+	testenv.Program(t, "python3", "apt install python3")
+	const test = "import unittest, app\nclass T(unittest.TestCase):\n    def test_n(self): self.assertEqual(app.N, 1)\n"
+	try(t, files{"src/app/__init__.py": "N = 1\n", "tests/test_app.py": test}, "python", map[string]trial{
+		"passing":     {nil, "passed (python-tests)"},
+		"failing":     {files{"src/app/__init__.py": "N = 2\n"}, "failed (python-tests exited with 1)"},
+		"no tests":    {files{"tests/test_app.py": "import unittest\n"}, "failed (python-tests ran no tests)"},
+		"all skipped": {files{"tests/test_app.py": strings.Replace(test, "class", "@unittest.skip('')\nclass", 1)}, "failed (python-tests ran no tests)"},
+		"own module":  {files{"src/app/__init__.py": "import app.absent\n"}, "failed (python-tests exited with 1)"},
+		"dependency":  {files{"src/app/__init__.py": "import absent_dep.sub\n"}, "unavailable (missing absent_dep)"},
+	})
+}
+
+func TestPytestProject(t *testing.T) {
+	if exec.Command(testenv.Program(t, "python3", "apt install python3"), "-c", "import pytest").Run() != nil {
+		testenv.Missing(t, "pytest", "python3 -m pip install pytest")
+	}
+	const test = "import app, pytest\ndef test_n(): assert app.N == 1\n"
+	try(t, files{"app.py": "N = 1\n", "test_app.py": test}, "python", map[string]trial{
+		"passing":     {nil, "passed (python-tests)"},
+		"failing":     {files{"app.py": "N = 2\nprint('No module named quoted')\n"}, "failed (python-tests exited with 1)"},
+		"no tests":    {files{"test_app.py": "import pytest\n"}, "failed (python-tests ran no tests)"},
+		"all skipped": {files{"test_app.py": strings.Replace(test, "def", "@pytest.mark.skip\ndef", 1)}, "failed (python-tests ran no tests)"},
+		"dependency":  {files{"app.py": "import absent_dep\n"}, "unavailable (missing absent_dep)"},
+	})
+}
+
+func TestVirtualEnvironmentWithoutPytestIsUnavailable(t *testing.T) {
+	p := workspacetest.New(t, files{"tests/test_a.py": "def test_a(): pass\n"})
+	venv := filepath.Join(p.Root(), ".venv")
+	if out, err := exec.Command(testenv.Program(t, "python3", "apt install python3"), "-m", "venv", "--without-pip", venv).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	checks := discover(t, p)
+	v := Judge(p, checks, []Receipt{runFinal(t, p, checks[0])}, nil)
+	if checks[0].Argv[0] != venv+"/bin/python" || v.Code != RunnerUnavailable || v.Line() != "Verification: unavailable (missing pytest). Details: /trace." {
+		t.Errorf("%s gives %+v", checks[0].Command, v)
+	}
+}
+
+func TestRustProject(t *testing.T) {
+	testenv.Program(t, "cargo", "apt install cargo")
+	t.Setenv("CARGO_NET_OFFLINE", "true")
+	const manifest = "[package]\nname = \"m\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"
+	try(t, files{
+		"Cargo.toml": manifest, "src/lib.rs": "#[test]\nfn n() { assert_eq!(1, 1) }\n",
+		"Cargo.lock": "version = 3\n\n[[package]]\nname = \"m\"\nversion = \"0.1.0\"\n",
+	}, "cargo", map[string]trial{
+		"passing":    {nil, "passed (rust-tests)"},
+		"failing":    {files{"src/lib.rs": "#[test]\nfn n() { assert_eq!(1, 2) }\n"}, "failed (rust-tests exited with 101)"},
+		"no tests":   {files{"src/lib.rs": ""}, "failed (rust-tests ran no tests)"},
+		"dependency": {files{"Cargo.toml": manifest + "[dependencies]\nabsent-dep = \"1\"\n"}, "unavailable (missing absent-dep)"},
+	})
+}
+
+func TestNpmProject(t *testing.T) {
+	testenv.Program(t, "npm", "apt install npm")
+	t.Setenv("HOME", t.TempDir())
+	const test = "require('node:test')('n', () => require('node:assert').equal(require('./app'), 1))\n"
+	try(t, files{"package.json": `{"scripts":{"test":"node --test"}}`, "app.js": "module.exports = 1\n", "app.test.js": test}, "npm", map[string]trial{
+		"passing":    {nil, "passed (npm-test)"},
+		"failing":    {files{"app.js": "module.exports = 2\n"}, "failed (npm-test exited with 1)"},
+		"no tests":   {files{"package.json": `{"scripts":{"test":"cd empty && node --test"}}`, "empty/x": ""}, "failed (npm-test ran no tests)"},
+		"own module": {files{"app.js": "require('./absent')\n"}, "failed (npm-test exited with 1)"},
+		"dependency": {files{"app.js": "require('@absent/dep/file')\n"}, "unavailable (missing @absent/dep)"},
+		"runner":     {files{"package.json": `{"scripts":{"test":"absent-runner"}}`}, "unavailable (missing absent-runner)"},
+	})
+}
+
+func TestMakeProject(t *testing.T) {
+	testenv.Program(t, "make", "apt install make")
+	try(t, files{"Makefile": "test:\n\tgo version\n"}, "make", map[string]trial{
+		"passing":       {nil, "passed (make-test)"},
+		"failing":       {files{"Makefile": "test:\n\tfalse\n"}, "failed (make-test exited with 2)"},
+		"not phony":     {files{"test/data": ""}, "failed (make-test ran no tests)"},
+		"runner":        {files{"Makefile": "test:\n\tabsent-runner -v\n"}, "unavailable (missing absent-runner)"},
+		"in a subshell": {files{"Makefile": "test:\n\tcd . && absent-runner\n"}, "unavailable (missing absent-runner)"},
+	})
+}
+
+func TestChecksGetTheirToolchainButNoCredentials(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "canary")
+	t.Setenv("GOPROXY", "https://me:canary@proxy.invalid")
+	check := discover(t, workspacetest.New(t, files{"go.mod": "module m\n"}))[0]
+	if check.Env["HOME"] != os.Getenv("HOME") || !strings.HasPrefix(check.Env["PATH"], filepath.Dir(check.Argv[0])+":") ||
+		strings.Contains(strings.Join(check.environ(), " "), "canary") {
+		t.Errorf("env = %v", check.Env)
+	}
+	if check.TimeoutSeconds != 120 || check.MaxOutputBytes != 8192 {
+		t.Errorf("limits = %d s, %d bytes", check.TimeoutSeconds, check.MaxOutputBytes)
+	}
+}

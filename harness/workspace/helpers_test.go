@@ -1,0 +1,124 @@
+package workspace_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"free4chat-agent/harness/workspace"
+	"free4chat-agent/harness/workspace/workspacetest"
+)
+
+type files = workspacetest.Files
+
+const session = "session"
+
+// fixture is a project with shorthands that fail the test on any error.
+type fixture struct {
+	*workspace.Project
+	t         *testing.T
+	configDir string
+	run       []workspace.Checkpoint // every receipt so far
+}
+
+func setUp(t *testing.T, content files) *fixture {
+	t.Helper()
+	configDir := t.TempDir()
+	f := &fixture{Project: workspacetest.Open(t, t.TempDir(), configDir), t: t, configDir: configDir}
+	f.write(content)
+	return f
+}
+
+func (f *fixture) ok(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) path(rel string) string { return filepath.Join(f.Root(), rel) }
+
+func (f *fixture) write(content files) { workspacetest.Write(f.t, f.Project, content) }
+
+func (f *fixture) apply(c *workspace.Change, err error) workspace.Checkpoint {
+	f.t.Helper()
+	f.ok(err)
+	receipt, err := f.Apply(session, c)
+	f.ok(err)
+	f.run = append(f.run, receipt)
+	return receipt
+}
+
+func (f *fixture) edit(rel, old, replacement string) workspace.Checkpoint {
+	f.t.Helper()
+	return f.apply(f.PrepareEdit(f.t.Context(), rel, old, replacement, ""))
+}
+
+func (f *fixture) create(rel, content string) workspace.Checkpoint {
+	f.t.Helper()
+	return f.apply(f.PrepareCreate(f.t.Context(), rel, content))
+}
+
+func (f *fixture) undo() {
+	f.t.Helper()
+	f.apply(f.PrepareUndo(session, ""))
+}
+
+func (f *fixture) holds(rel, want string) {
+	f.t.Helper()
+	if got, err := os.ReadFile(f.path(rel)); err != nil || string(got) != want {
+		f.t.Errorf("%s = %q, %v; want %q", rel, got, err, want)
+	}
+}
+
+func (f *fixture) mode(rel string) fs.FileMode {
+	f.t.Helper()
+	info, err := os.Lstat(f.path(rel))
+	f.ok(err)
+	return info.Mode()
+}
+
+// record is the path of a checkpoint's stored record.
+func (f *fixture) record(id string) string {
+	return filepath.Join(f.configDir, "recovery", f.Key(), id, "record.json")
+}
+
+// everything describes each file and directory under dir.
+func everything(dir string) files {
+	all := files{}
+	_ = filepath.Walk(dir, func(name string, info fs.FileInfo, _ error) error {
+		data, _ := os.ReadFile(name)
+		all[strings.TrimPrefix(name, dir)] = fmt.Sprintf("%v %q", info.Mode(), data)
+		return nil
+	})
+	return all
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func wantRejection(t *testing.T, err error, code workspace.Code, mentions ...string) {
+	t.Helper()
+	if !workspace.Rejected(err, code) {
+		t.Fatalf("got %#v, want a rejection with code %s", err, code)
+	}
+	for _, text := range mentions {
+		if !strings.Contains(err.Error(), text) {
+			t.Errorf("%q does not mention %q", err, text)
+		}
+	}
+}
+
+func inUTF16(text string, bigEndian bool) string {
+	var data []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if bigEndian {
+			unit = unit<<8 | unit>>8
+		}
+		data = append(data, byte(unit), byte(unit>>8))
+	}
+	return string(data)
+}
