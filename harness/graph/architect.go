@@ -65,7 +65,7 @@ func (r *run) architect() *conversation {
 		c.tools = append(c.tools, r.runCheck(c), r.executeCommand(c))
 	}
 	c.tools = append(c.tools, r.askUser(), r.taskStatus(task.Architect), r.readArtifact(task.Architect))
-	c.tools = append(c.tools, r.roomTools()...)
+	c.tools = slices.Concat(c.tools, r.scoutTools(), r.mcpTools(), r.roomTools())
 	return c
 }
 

@@ -166,12 +166,8 @@ func (c *client) closeIfIdle() bool {
 	return true
 }
 
-// project opens the project in dir, which defaults to PROTOAGENT_WORKSPACE and
-// then to the current directory.
+// project opens the project in dir.
 func (e *Engine) project(dir string) (*project, error) {
-	if dir == "" {
-		dir = e.getenv("PROTOAGENT_WORKSPACE")
-	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, fmt.Errorf("find the project: %w", err)

@@ -72,7 +72,7 @@ func (r *run) infer(ctx context.Context, c *conversation, turns int) (string, er
 			if reply.Truncated {
 				r.warn("%s's reply was cut short by the model's output limit.", c.role.Title())
 			}
-			r.emit("llm_final", response.Model, c.role, "", "%s", reply.Text)
+			r.emit("llm_final", response.Model, c.role, "", "replied with %d characters", len(reply.Text))
 			return reply.Text, nil
 		}
 	}
@@ -146,23 +146,29 @@ func (r *run) correct(c *conversation, mistake string) error {
 }
 
 // callAll runs a reply's calls in order, and answers each of them. Those after
-// a rejection do not run, since they were written on the strength of it.
+// a rejection do not run, since they were written on the strength of it. Nor do
+// those whose results would crowd the request out of the window.
 func (r *run) callAll(ctx context.Context, c *conversation, calls []model.ToolCall) (stop error) {
-	skip := false
+	skip, room := false, history.Room(history.Window(r.model.Spec()))/3
 	for _, call := range calls {
-		if skip || stop != nil || c.ended {
+		switch {
+		case skip || stop != nil || c.ended:
 			c.messages = append(c.messages, call.Result("Not run, because of the result before it.", true))
+			continue
+		case room <= 0:
+			c.messages = append(c.messages, call.Result("Not run, for lack of room. Call it again if you still need it.", true))
 			continue
 		}
 		result, err := r.callTool(ctx, c, call)
 		if err != nil {
 			result = "Error: " + err.Error()
 		}
-		if _, rejected := errors.AsType[*task.Rejection](err); rejected {
+		if is[*task.Rejection](err) {
 			skip, stop = true, r.correct(c, err.Error())
-		} else if _, missed := errors.AsType[miss](err); !missed {
+		} else if !is[miss](err) {
 			stop = err
 		}
+		room -= model.Tokens(result)
 		c.messages = append(c.messages, call.Result(result, err != nil))
 	}
 	return stop

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -224,6 +225,7 @@ func (r *rig) start() {
 	})
 	r.t.Cleanup(r.hangUp)
 	r.conn = acp.NewClientSideConnection(r, clientOut, clientIn)
+	r.conn.SetLogger(slog.New(slog.DiscardHandler))
 	hello := acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber}
 	if !r.noForms {
 		hello.ClientCapabilities.Elicitation = &acp.ElicitationCapabilities{Form: &acp.ElicitationFormCapabilities{}}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	acp "github.com/coder/acp-go-sdk"
 	"github.com/google/uuid"
 
 	"free4chat-agent/harness/approval"
@@ -54,6 +55,7 @@ type Session struct {
 	engine  *Engine
 	project *project
 	id      string
+	servers []acp.McpServer
 
 	closed context.Context
 	close  context.CancelFunc
@@ -75,13 +77,14 @@ type state struct {
 	Proposals string                 `json:"proposals,omitempty"`
 }
 
-// Open opens the saved session id in dir, or a new session if id is empty.
-func (e *Engine) Open(id, dir string) (*Session, error) {
+// Open opens the saved session id in dir, or a new session if id is empty. It
+// may use the given MCP servers besides the configured ones.
+func (e *Engine) Open(id, dir string, servers []acp.McpServer) (*Session, error) {
 	p, err := e.project(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{engine: e, project: p, id: id}
+	s := &Session{engine: e, project: p, id: id, servers: servers}
 	if id == "" {
 		s.id = uuid.NewString()
 		s.saved = &history.Conversation{Info: history.Info{ID: s.id, Project: p.Root()}}

@@ -79,6 +79,7 @@ func (a *agent) Initialize(_ context.Context, req acp.InitializeRequest) (acp.In
 		AgentCapabilities: acp.AgentCapabilities{
 			LoadSession:        true,
 			PromptCapabilities: acp.PromptCapabilities{EmbeddedContext: true, Image: true},
+			McpCapabilities:    acp.McpCapabilities{Http: true, Sse: true},
 			SessionCapabilities: acp.SessionCapabilities{
 				List: &acp.SessionListCapabilities{}, Resume: &acp.SessionResumeCapabilities{}, Close: &acp.SessionCloseCapabilities{},
 			},
@@ -87,7 +88,7 @@ func (a *agent) Initialize(_ context.Context, req acp.InitializeRequest) (acp.In
 }
 
 func (a *agent) NewSession(ctx context.Context, req acp.NewSessionRequest) (acp.NewSessionResponse, error) {
-	s, meta, err := a.open(ctx, "", req.Cwd)
+	s, meta, err := a.open(ctx, "", req.Cwd, req.McpServers)
 	if err != nil {
 		return acp.NewSessionResponse{}, err
 	}
@@ -95,7 +96,7 @@ func (a *agent) NewSession(ctx context.Context, req acp.NewSessionRequest) (acp.
 }
 
 func (a *agent) ResumeSession(ctx context.Context, req acp.ResumeSessionRequest) (acp.ResumeSessionResponse, error) {
-	s, meta, err := a.open(ctx, req.SessionId, req.Cwd)
+	s, meta, err := a.open(ctx, req.SessionId, req.Cwd, req.McpServers)
 	if err != nil {
 		return acp.ResumeSessionResponse{}, err
 	}
@@ -104,7 +105,7 @@ func (a *agent) ResumeSession(ctx context.Context, req acp.ResumeSessionRequest)
 
 // LoadSession is ResumeSession with a replay of the conversation.
 func (a *agent) LoadSession(ctx context.Context, req acp.LoadSessionRequest) (acp.LoadSessionResponse, error) {
-	s, meta, err := a.open(ctx, req.SessionId, req.Cwd)
+	s, meta, err := a.open(ctx, req.SessionId, req.Cwd, req.McpServers)
 	if err != nil {
 		return acp.LoadSessionResponse{}, err
 	}
@@ -117,9 +118,9 @@ func (a *agent) LoadSession(ctx context.Context, req acp.LoadSessionRequest) (ac
 }
 
 // open opens the saved session id, or a new one if id is empty.
-func (a *agent) open(ctx context.Context, id acp.SessionId, cwd string) (*session, acp.Meta, error) {
+func (a *agent) open(ctx context.Context, id acp.SessionId, cwd string, servers []acp.McpServer) (*session, acp.Meta, error) {
 	a.close(id) // an earlier opening saves its last run before this one reads it
-	opened, err := a.engine.Open(string(id), cwd)
+	opened, err := a.engine.Open(string(id), cwd, servers)
 	if errors.Is(err, history.ErrNotFound) {
 		return nil, nil, acp.NewRequestError(codeNotFound, err.Error(), nil)
 	}
