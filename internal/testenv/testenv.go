@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -91,7 +92,7 @@ var (
 
 func goCommand(args ...string) (string, error) {
 	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env = startDir, append(startEnv[:len(startEnv):len(startEnv)], "CGO_ENABLED=0")
+	cmd.Dir, cmd.Env = startDir, append(slices.Clip(startEnv), "CGO_ENABLED=0")
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
