@@ -1,8 +1,8 @@
 package room
 
 // The types of this file are what an Agent publishes about itself. Each post
-// replaces the last for its scope, and the Room forgets them all when the
-// Agent's stream opens or closes.
+// replaces the last for its scope, and the Room forgets all but AgentInfo when
+// the Agent's stream opens or closes.
 
 // ActivityState is what an Agent is doing in a scope.
 type ActivityState string

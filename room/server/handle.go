@@ -55,17 +55,22 @@ func decodeBase64(s string) ([]byte, error) {
 	return encoding.DecodeString(strings.TrimRight(strings.TrimSpace(s), "="))
 }
 
+// agent returns the Agent that h belongs to, and counts a call of its own.
+func (s *Server) agent(r *state.Room, h handle) (state.Agent, error) {
+	agent, err := r.Agent(h.Participant, h.Token)
+	if err == nil && !s.allow(agentCalls, h.Participant) {
+		err = errRate
+	}
+	return agent, err
+}
+
 // asAgent runs f as the Agent that h belongs to.
 func asAgent[T any](s *Server, h handle, f func(state.Agent) (T, error)) (result T, err error) {
 	err = s.in(h.Room, func(r *state.Room) error {
-		agent, err := r.Agent(h.Participant, h.Token)
-		if err != nil {
-			return err
+		agent, err := s.agent(r, h)
+		if err == nil {
+			result, err = f(agent)
 		}
-		if !s.allow(agentCalls, h.Participant) {
-			return errRate
-		}
-		result, err = f(agent)
 		return err
 	})
 	return result, err

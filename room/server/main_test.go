@@ -60,7 +60,12 @@ func newClient(tb testing.TB, endpoint string) *client.Client {
 
 func joinAgent(tb testing.TB, endpoint string, args room.JoinArgs) *agent {
 	tb.Helper()
-	seat := must(newClient(tb, endpoint).Join(tb.Context(), args))(tb)
+	return joinWith(tb, newClient(tb, endpoint), args)
+}
+
+func joinWith(tb testing.TB, c *client.Client, args room.JoinArgs) *agent {
+	tb.Helper()
+	seat := must(c.Join(tb.Context(), args))(tb)
 	a := &agent{Seat: seat, tb: tb, id: seat.Participant.ID}
 	a.stream = must(seat.Open(tb.Context(), seat.Cursor))(tb)
 	tb.Cleanup(a.stream.Close)

@@ -32,12 +32,7 @@ func (s *Server) addAgentRoutes() {
 	if s.rules.Strict {
 		cardBytes = hostedCardBytes
 	}
-	private(s, room.PathPermission, cardBytes, decodePermission, func(a state.Agent, p room.PermissionRequest) (any, error) {
-		if err := s.checkBytes(); err != nil {
-			return nil, err
-		}
-		return a.RequestPermission(p)
-	})
+	private(s, room.PathPermission, cardBytes, decodePermission, growing(s, state.Agent.RequestPermission))
 	private(s, room.PathActivity, statusBytes, decodeActivity, func(a state.Agent, activity room.Activity) (any, error) {
 		changed, err := a.SetActivity(activity)
 		return done{true, &changed}, err
@@ -48,13 +43,8 @@ func (s *Server) addAgentRoutes() {
 	}
 	private(s, room.PathWithdraw, hostedCardBytes, decodeAs, acknowledged(state.Agent.Withdraw))
 	private(s, room.PathProgress, extendedBytes, decodeAs, acknowledged(state.Agent.SetProgress))
-	private(s, room.PathAgentInfo, extendedBytes, decodeAs, acknowledged(state.Agent.SetInfo))
-	private(s, room.PathQuestion, extendedBytes, decodeAs, func(a state.Agent, q room.QuestionRequest) (any, error) {
-		if err := s.checkBytes(); err != nil {
-			return nil, err
-		}
-		return a.Ask(q)
-	})
+	private(s, room.PathAgentInfo, extendedBytes, decodeAs, growing(s, acknowledged(state.Agent.SetInfo)))
+	private(s, room.PathQuestion, extendedBytes, decodeAs, growing(s, state.Agent.Ask))
 }
 
 // private adds a route on which an Agent posts a T of at most limit bytes.
@@ -89,6 +79,16 @@ func private[T any](s *Server, path string, limit int64, parse func([]byte) (T, 
 
 func acknowledged[T any](do func(state.Agent, T) error) func(state.Agent, T) (any, error) {
 	return func(a state.Agent, v T) (any, error) { return done{OK: true}, do(a, v) }
+}
+
+// growing refuses do while the server is full.
+func growing[T, R any](s *Server, do func(state.Agent, T) (R, error)) func(state.Agent, T) (any, error) {
+	return func(a state.Agent, v T) (any, error) {
+		if err := s.checkBytes(); err != nil {
+			return nil, err
+		}
+		return do(a, v)
+	}
 }
 
 func decodeAs[T any](body []byte) (v T, err error) {

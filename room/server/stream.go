@@ -47,7 +47,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) (any, error
 		return nil, err
 	}
 	if err := l.hub.do(func(r *state.Room) error {
-		agent, err := r.Agent(h.Participant, h.Token)
+		agent, err := s.agent(r, h)
 		if err == nil {
 			l.reader = l.hub.subscribe(agent.Connect(cursor))
 		}

@@ -83,7 +83,7 @@ func (r *Room) admitAgent(args room.JoinArgs, former *seat) (*seat, error) {
 	case p.role == room.Viewer:
 		return nil, room.CodeInvalidKey.Because("A viewer's link admits no Agent. Ask the Room's owner for a collaborator's.")
 	}
-	if err := r.checkSpace(); err != nil {
+	if err := r.checkSpace(""); err != nil {
 		return nil, err
 	}
 	if former != nil {
@@ -102,7 +102,7 @@ func (r *Room) admitAgent(args room.JoinArgs, former *seat) (*seat, error) {
 // shows otherwise.
 func (s *seat) resume() error {
 	if s.standing == away {
-		if err := s.r.checkSpace(); err != nil {
+		if err := s.r.checkSpace(""); err != nil {
 			return err
 		}
 	}

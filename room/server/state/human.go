@@ -24,7 +24,7 @@ func (r *Room) Human(token string) (Human, error) {
 		return Human{}, err
 	}
 	if s.standing == away {
-		if err := r.checkSpace(); err != nil {
+		if err := r.checkSpace(s.Role); err != nil {
 			return Human{}, err
 		}
 		s.sit()
@@ -47,7 +47,7 @@ func (r *Room) Enter(entry room.Entry, token string) (room.Seat, error) {
 	p, err := r.check(entry.Key)
 	if !known {
 		if err == nil {
-			err = r.checkSpace()
+			err = r.checkSpace(p.role)
 		}
 		if err != nil {
 			return room.Seat{}, err
@@ -56,6 +56,7 @@ func (r *Room) Enter(entry room.Entry, token string) (room.Seat, error) {
 		h.secret = h.ID + "." + r.newSecret()
 		h.token = *digestOf(h.secret)
 	}
+	h.show(p)
 	if rank(p.role) > rank(h.Role) {
 		h.Role = p.role
 		h.redeem(p)

@@ -118,13 +118,17 @@ func (r *Room) check(key string) (pass, error) {
 	return pass{}, room.CodeInvalidKey.Because("This link is wrong, used up or revoked. Ask the Room's owner for a new one.")
 }
 
-// redeem records that s came in with p, and uses up a one-use key.
-func (s *seat) redeem(p pass) {
-	if p.invite == nil {
-		return
+// show records that s knows the key of p.
+func (s *seat) show(p pass) {
+	if p.invite != nil && !slices.Contains(s.keys, p.invite) {
+		s.keys = append(s.keys, p.invite)
 	}
-	s.admitted = append(s.admitted, p.invite)
-	if p.invite.oneUse {
+}
+
+// redeem is show for a key that s has gained by, which uses up a one-use key.
+func (s *seat) redeem(p pass) {
+	s.show(p)
+	if p.invite != nil && p.invite.oneUse {
 		s.r.invites = without(s.r.invites, p.invite)
 	}
 }

@@ -75,18 +75,18 @@ func (h Human) remove(f room.HumanFrame) (room.FrameResult, error) {
 // used a shared key, whatever else came in by it unseen is lowered too.
 func (h Human) distrust(s *seat, role room.Role) (result room.FrameResult) {
 	r := h.r
-	for _, key := range s.admitted {
+	for _, key := range s.keys {
 		if rank(key.role) <= rank(role) {
 			continue
 		}
 		if slices.Contains(r.invites, key) {
 			r.invites = without(r.invites, key)
-			r.addInvite(h.ownerKey(), key.role, false)
+			r.addInvite(h.ownerKey(), key.role, key.oneUse)
 			result.Notice = room.NoticeInviteReplaced
 			result.Message = "The invite link they came in by no longer works, and there is a new one."
 		}
 		for _, other := range r.seats {
-			if other != s && other.standing != removed && slices.Contains(other.admitted, key) {
+			if other != s && other.standing != removed && slices.Contains(other.keys, key) {
 				other.lower(role, s.Kind)
 			}
 		}

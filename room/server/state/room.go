@@ -158,7 +158,10 @@ func (r *Room) Version() int64 { return r.version }
 func (r *Room) Bytes() int {
 	n := r.log.bytes + r.fileBytes()
 	for _, s := range r.seats {
-		n += len(s.snapshot)
+		n += len(s.snapshot) + s.infoBytes
+		for _, p := range s.progress {
+			n += len(p.Text)
+		}
 	}
 	return n
 }

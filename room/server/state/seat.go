@@ -27,7 +27,7 @@ type seat struct {
 	standing standing
 	deadline int64 // of the lease
 	token    digest
-	admitted []*invite // the keys they came in by
+	keys     []*invite // those they have shown
 	sent     memory[receipt]
 
 	// Humans only.
@@ -42,6 +42,7 @@ type seat struct {
 	stream     *Stream
 	call       *Call
 	info       *room.AgentInfo
+	infoBytes  int
 	activity   map[string]room.Activity
 	progress   map[string]room.Progress
 	snapshot   []byte
@@ -68,8 +69,15 @@ func (r *Room) occupants() (n int) {
 	return n
 }
 
-func (r *Room) checkSpace() error {
-	if r.occupants() >= room.MaxParticipants {
+// ownerSeats are kept back, so that a full Room's owner can come and make space.
+const ownerSeats = 2
+
+func (r *Room) checkSpace(role room.Role) error {
+	limit := room.MaxParticipants
+	if role == room.Owner {
+		limit += ownerSeats
+	}
+	if r.occupants() >= limit {
 		return room.Refuse("room_full", "This Room has %d participants, which is the limit. Try again when someone has left.", room.MaxParticipants)
 	}
 	return nil
@@ -120,7 +128,7 @@ func (s *seat) unseat(to standing) {
 		r.seats = without(r.seats, s)
 	}
 	if to != away {
-		s.sent, s.info, s.sealed = memory[receipt]{}, nil, nil
+		s.sent, s.sealed, s.info, s.infoBytes = memory[receipt]{}, nil, nil, 0
 	}
 	r.rosterChanged()
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/json"
 	"slices"
 
 	"free4chat-agent/room"
@@ -132,7 +133,8 @@ func (a Agent) SetInfo(info room.AgentInfo) error {
 	if err := a.need(room.ExtAgentInfo); err != nil {
 		return err
 	}
-	a.info = &info
+	encoded, _ := json.Marshal(info) // plain data
+	a.info, a.infoBytes = &info, len(encoded)
 	a.r.version++
 	return nil
 }

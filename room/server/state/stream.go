@@ -23,7 +23,7 @@ type Stream struct {
 // Connect opens the Agent's stream at a cursor, replacing any earlier one.
 func (a Agent) Connect(cursor int64) *Stream {
 	a.dropStream(room.CloseReplaced)
-	a.stream = &Stream{seat: a.seat, cursor: cursor}
+	a.stream = &Stream{seat: a.seat, cursor: min(cursor, a.r.log.head)}
 	a.sit()
 	return a.stream
 }
@@ -87,7 +87,7 @@ func (st *Stream) Heartbeat(cursor *int64) {
 	s := st.seat
 	s.renew()
 	if cursor != nil {
-		st.cursor = *cursor
+		st.cursor = min(*cursor, s.r.log.head)
 		st.dirty = st.dirty || s.missed(*cursor) || find(s.r.log.after(*cursor), s.receives) != nil
 	}
 }

@@ -75,7 +75,7 @@ func (h Human) chat(f room.HumanFrame) (room.FrameResult, error) {
 	case len(targets) == 0:
 		targets = []*seat{t.primary()}
 	}
-	if t != nil && !h.r.rules.Strict && t.holder.Kind == room.Agent && t.abandoned() {
+	if t != nil && !h.r.rules.Strict && t.holder.Kind == room.Agent && t.abandoned() && targets[0] != t.from {
 		t.handTo(targets[0])
 	}
 	return room.FrameResult{Sequence: h.write(t, targets, room.Event{Text: f.Text, ClientKey: f.ClientKey})}, nil

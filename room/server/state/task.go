@@ -236,9 +236,11 @@ func (s *seat) step(t *task, kind room.CollabKind, to *seat, args room.CollabArg
 		event.ClientKey = args.ClientKey
 	}
 	sequence := s.post(t.id, event)
-	t.step, t.stopped = kind, args.Interrupted
-	if kind.Terminal() {
-		t.settled = sequence
+	if kind == room.Requested || s == t.holder { // an earlier holder speaks only of its own turn
+		t.step, t.stopped = kind, args.Interrupted
+		if kind.Terminal() {
+			t.settled = sequence
+		}
 	}
 	if t.steps[kind] == 0 {
 		t.steps[kind] = sequence
@@ -262,7 +264,7 @@ func (s *seat) report(kind room.CollabKind, args room.CollabArgs) (room.Sent, er
 	if err := s.checkFiles(args.AttachmentIDs, t.id); err != nil {
 		return room.Sent{}, err
 	}
-	if kind == room.Accepted {
+	if kind == room.Accepted || t.holder.standing != seated {
 		t.holder = s
 	}
 	return s.step(t, kind, t.from, args), nil

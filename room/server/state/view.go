@@ -17,7 +17,7 @@ func (h Human) State(q room.Query) room.State {
 		Participants: r.participants(connected),
 		Away:         r.participants(func(s *seat) bool { return !s.Connected && s.standing <= away }),
 		Agents:       []room.AgentState{},
-		Tasks:        make([]room.Task, 0, len(r.tasks)),
+		Tasks:        r.Tasks(),
 		Approvals:    []room.Approval{},
 		Questions:    []room.OpenQuestion{},
 	}
@@ -28,11 +28,6 @@ func (h Human) State(q room.Query) room.State {
 				ParticipantID: s.ID, Extensions: s.extensions, Info: s.info,
 				Activity: byScope(s.activity), Progress: byScope(s.progress),
 			})
-		}
-	}
-	for _, t := range r.tasks {
-		if !t.dead {
-			view.Tasks = append(view.Tasks, r.taskView(t))
 		}
 	}
 	for _, c := range r.cards {
@@ -77,6 +72,17 @@ func byScope[V any](m map[string]V) (list []V) {
 		list = append(list, m[scope])
 	}
 	return list
+}
+
+// Tasks returns the Room's Tasks, oldest first.
+func (r *Room) Tasks() []room.Task {
+	tasks := make([]room.Task, 0, len(r.tasks))
+	for _, t := range r.tasks {
+		if !t.dead {
+			tasks = append(tasks, r.taskView(t))
+		}
+	}
+	return tasks
 }
 
 func (r *Room) taskView(t *task) room.Task {
