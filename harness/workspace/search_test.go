@@ -139,6 +139,7 @@ func BenchmarkSearch(b *testing.B) {
 		{"definition", `func \(\w+ \*Server\) Serve\w*\(`, "-nE"},
 		{"alternatives", `ErrShortWrite|ErrNoProgress|ErrClosedPipe`, "-nE"},
 		{"any-case", `errshortwrite`, "-niE"},
+		{"any-case-alternatives", `errshortwrite|errnoprogress`, "-niE"},
 		{"no-literal", `[A-Z]{9}[0-9]{4}[a-z]`, "-nE"},
 	} {
 		q := workspace.Query{Pattern: tt.pattern}

@@ -155,7 +155,7 @@ func (s *Scanner) Text(source Source) []byte {
 	if err != nil {
 		return nil
 	}
-	defer unix.Close(fd) //nolint:errcheck // only read from
+	defer unix.Close(fd)
 	size := 0
 	for size < int(source.Size) {
 		n, err := unix.Read(fd, s.buf[size:])

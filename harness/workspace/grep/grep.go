@@ -32,7 +32,7 @@ func Compile(expr string) (*Pattern, error) {
 	}
 	tree = tree.Simplify()
 	prog, err := syntax.Compile(tree)
-	return &Pattern{re: re, literal: newLiteral(required(tree)), prog: prog}, err
+	return &Pattern{re: re, literal: literalOf(tree), prog: prog}, err
 }
 
 // Index returns the offset of the first match in a line, or -1.
@@ -47,17 +47,23 @@ func (p *Pattern) Index(line []byte) int {
 type Matcher struct {
 	*Pattern
 	automaton *automaton
+	blurred   []byte // a buffer for the text, if the literal is blurred
 }
 
 // Matcher returns a new Matcher.
-func (p *Pattern) Matcher() *Matcher { return &Matcher{p, newAutomaton(p.prog)} }
+func (p *Pattern) Matcher() *Matcher { return &Matcher{Pattern: p, automaton: newAutomaton(p.prog)} }
 
 // Lines yields each matching line with its number, without its LF or CRLF.
 func (m *Matcher) Lines(text []byte) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
+		scanned := text
+		if m.literal.blurred {
+			m.blurred = blur(append(m.blurred[:0], text...))
+			scanned = m.blurred
+		}
 		number, counted := 1, 0
 		for from := 0; from < len(text); {
-			at := m.candidate(text[from:])
+			at := m.candidate(scanned[from:])
 			if at < 0 {
 				return
 			}

@@ -39,8 +39,8 @@ func joined(most int, parts ...string) *rapid.Generator[string] {
 
 func TestMatchesTheSameLinesAsRegexp(t *testing.T) {
 	expr := joined(4, "a", "K", "Qz", "é", ".", ".*", `\w+`, `\s`, "[^a]", "(a|Qz)", "(Qz)?", "(Qz)+", "a{2}", "^", "$", `\b`, `\B`,
-		`\A`, `\z`, "|", "(?i)", "(?s)", "(?m)", `\n`, `\r`, "\ufffd")
-	text := joined(30, "a", "k", "K", "\u212a", "Qz", "qZ", "é", " ", "\n", "\n", "\r\n", "\r", "\xff")
+		`\A`, `\z`, "|", "(?i)", "(?i:Qz)", "(?i:KQzs)", "(?s)", "(?m)", `\n`, `\r`, "\ufffd")
+	text := joined(30, "a", "k", "K", "\u212a", "Qz", "qZ", "ſ", "\u212aqZs", "é", " ", "\n", "\n", "\r\n", "\r", "\xff")
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
 			if err := disagreement(expr.Draw(t, "expr"), text.Draw(t, "text")); err != nil {

@@ -2,35 +2,78 @@ package grep
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp/syntax"
-	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-// byFrequency lists the commonest bytes of source code, the commonest first.
-const byFrequency = " et\tnrsaio0lcdu,pf.m/1)(gx2h=b_\"v"
+const (
+	// byFrequency lists the commonest bytes of source code, the commonest first.
+	byFrequency = " et\tnrsaio0lcdu,pf.m/1)(gx2h=b_\"v"
+	// minWorth is that of three common letters, or one rare one.
+	minWorth = 30
+)
 
-// required returns the most telling text that every match of re contains.
-func required(re *syntax.Regexp) string {
+// literal is text to look for by its rarest byte, which the processor can scan
+// for many bytes at a time.
+type literal struct {
+	text    []byte
+	rare    int  // index in text
+	blurred bool // text went through blur, and so must what is searched
+}
+
+// literalOf returns the most telling literal that every match of re contains,
+// or an empty one if none is worth looking for.
+func literalOf(re *syntax.Regexp) literal {
+	var best literal
+	for _, l := range required(re) {
+		if l.worth() >= max(minWorth, best.worth()+1) {
+			best = l
+		}
+	}
+	for i, b := range best.text {
+		if rarity(b) > rarity(best.text[best.rare]) {
+			best.rare = i
+		}
+	}
+	return best
+}
+
+func required(re *syntax.Regexp) []literal {
+	var all []literal
 	switch re.Op {
 	case syntax.OpLiteral:
-		// The replacement character also matches bytes that do not spell it.
-		if re.Flags&syntax.FoldCase == 0 && !slices.Contains(re.Rune, utf8.RuneError) {
-			return string(re.Rune)
+		anyCase := re.Flags&syntax.FoldCase != 0
+		// These match bytes that do not spell them: the replacement character
+		// any invalid one, and k and s the Kelvin sign and the long s.
+		irregular := func(r rune) bool {
+			return r == utf8.RuneError || anyCase && (r >= utf8.RuneSelf || strings.ContainsRune("kKsS", r))
 		}
-	case syntax.OpCapture, syntax.OpPlus:
-		return required(re.Sub[0])
-	case syntax.OpConcat:
-		best := ""
-		for _, sub := range re.Sub {
-			if text := required(sub); worth(text) > worth(best) {
-				best = text
+		for _, text := range bytes.FieldsFunc([]byte(string(re.Rune)), irregular) {
+			if anyCase {
+				blur(text)
 			}
+			all = append(all, literal{text: text, blurred: anyCase})
 		}
-		return best
+	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
+		for _, sub := range re.Sub {
+			all = append(all, required(sub)...)
+		}
 	}
-	return ""
+	return all
+}
+
+// blur sets the bit that tells an ASCII letter's cases apart, in every byte.
+func blur(text []byte) []byte {
+	rest := text
+	for ; len(rest) >= 8; rest = rest[8:] {
+		binary.LittleEndian.PutUint64(rest, binary.LittleEndian.Uint64(rest)|0x2020202020202020)
+	}
+	for i := range rest {
+		rest[i] |= 0x20
+	}
+	return text
 }
 
 func rarity(b byte) int {
@@ -40,33 +83,12 @@ func rarity(b byte) int {
 	return len(byFrequency)
 }
 
-func worth(text string) int {
+func (l literal) worth() int {
 	sum := 0
-	for _, b := range []byte(text) {
+	for _, b := range l.text {
 		sum += 10 + rarity(b)
 	}
 	return sum
-}
-
-// literal is text to look for by its rarest byte, which the processor can scan
-// for many bytes at a time.
-type literal struct {
-	text []byte
-	rare int // index in text
-}
-
-// newLiteral returns an empty literal for text too common to be worth it.
-func newLiteral(text string) literal {
-	if worth(text) < 30 {
-		return literal{}
-	}
-	l := literal{text: []byte(text)}
-	for i, b := range l.text {
-		if rarity(b) > rarity(l.text[l.rare]) {
-			l.rare = i
-		}
-	}
-	return l
 }
 
 // find returns the offset of the literal's first occurrence, or -1.
