@@ -13,6 +13,7 @@ const maxLacks = 32
 // Output can only take a pass away; the exit code alone grants one.
 type clues struct {
 	unstarted bool
+	make127   bool   // make reported a recipe's exit code as notStarted
 	emptyRun  bool   // some suite ran no test
 	realRun   bool   // some suite ran one
 	unittests string // the count in unittest's "Ran N tests", until its verdict follows
@@ -28,7 +29,8 @@ type lack struct {
 type lackKind int
 
 const (
-	lackProgram lackKind = iota
+	lackToolchain lackKind = iota
+	lackCommand            // of a script or a Makefile
 	lackPythonModule
 	lackGoPackage
 	lackNodePackage
@@ -76,13 +78,13 @@ var knownSigns = sync.OnceValue(func() signs {
 			sign(lackPythonModule, "No module named", `No module named '?([\w.]+)`),
 			sign(lackGoPackage, "package", `(?:no required module provides|module providing|module for) package ([^\s;:]+)`),
 			sign(lackDownload, "@v", `([\w.~/-]+)@v\S+: (?:module lookup disabled|missing go\.sum entry|Get "|reading http)`),
-			sign(lackProgram, "requires go", `^go: .* requires (go >= [\d.]+)`),
+			sign(lackToolchain, "requires go", `^go: .* requires (go >= [\d.]+)`),
 			sign(lackDownload, "`", "(?:no matching package named|failed to get|failed to download) `([\\w-]+)"),
-			sign(lackProgram, "rustup", `rustup could not choose a version of (\w+)`),
-			sign(lackProgram, "linker", "^error: linker `(.+)` not found"),
+			sign(lackToolchain, "rustup", `rustup could not choose a version of (\w+)`),
+			sign(lackToolchain, "linker", "^error: linker `(.+)` not found"),
 			sign(lackNodePackage, "Cannot find", `Cannot find (?:module|package) '(@?\w[^']*)'`),
-			sign(lackProgram, "not found", `^\S*(?:sh|make): (?:(?:line )?\d+: )?([\w.+-]+): (?:command )?not found$`),
-			sign(lackProgram, "No such file", `^(?:g?make(?:\[\d+\])?|\S*env): \W?([\w.+-]+)\W?: No such file or directory$`),
+			sign(lackCommand, "not found", `^\S*(?:sh|make): (?:(?:line )?\d+: )?([\w.+-]+): (?:command )?not found$`),
+			sign(lackCommand, "No such file", `^(?:g?make(?:\[\d+\])?|\S*env): \W?([\w.+-]+)\W?: No such file or directory$`),
 		},
 	}
 })
@@ -93,6 +95,8 @@ func (c *clues) read(stream, line string) {
 		line = known.colour.ReplaceAllString(line, "")
 	}
 	line = strings.TrimSpace(line)
+
+	c.make127 = c.make127 || strings.HasSuffix(line, "] Error 127")
 
 	if ran := known.unittestRan.FindStringSubmatch(line); ran != nil {
 		c.unittests = ran[1]

@@ -164,6 +164,7 @@ func TestMakeProject(t *testing.T) {
 		"failing":       {files{"Makefile": "test:\n\tfalse\n"}, "failed (make-test exited with 2)"},
 		"not phony":     {files{"test/data": ""}, "failed (make-test ran no tests)"},
 		"runner":        {files{"Makefile": "test:\n\tabsent-runner -v\n"}, "unavailable (missing absent-runner)"},
+		"optional tool": {files{"Makefile": "test:\n\tabsent-tool; false\n"}, "failed (make-test exited with 2)"},
 		"in a subshell": {files{"Makefile": "test:\n\tcd . && absent-runner\n"}, "unavailable (missing absent-runner)"},
 	})
 }

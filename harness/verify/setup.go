@@ -17,8 +17,13 @@ func setupProblem(root string, r Receipt, changed []string) (code, name string) 
 	dirs := searchedDirs(root, r.Command)
 	for _, l := range r.Result.clues.lacks {
 		switch l.kind {
-		case lackProgram:
+		case lackToolchain:
 			return RunnerUnavailable, l.name
+		case lackCommand:
+			// Otherwise the script went on, and failed for another reason.
+			if r.Result.ExitCode == notStarted || r.Result.clues.make127 {
+				return RunnerUnavailable, l.name
+			}
 		case lackDownload:
 			return DependencyUnavailable, l.name
 		case lackGoPackage:
