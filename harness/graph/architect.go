@@ -46,7 +46,8 @@ func (r *run) architect() *conversation {
 		c.system = systemPrompt(task.Architect, profile, architectIntro, architectChange)
 		c.tools = append(c.tools, r.planTask(), r.delegation(c, task.Coder, "Have files edited, created, moved or deleted."))
 		c.pushBack = func(reply string) string {
-			if r.record.IsChange() && !r.record.Closed() && !slices.Contains(r.res.RunReport.Roles, string(task.Coder)) && claimsWork(reply) {
+			hollow := r.record.IsChange() && contract.ClaimsWork(reply) || r.promisesEdit(reply)
+			if hollow && !r.record.Closed() && !slices.Contains(r.res.RunReport.Roles, string(task.Coder)) {
 				return "No file has changed: a reply edits nothing. Call coder(task) now, or say why nothing needs to change."
 			}
 			return ""
@@ -67,6 +68,13 @@ func (r *run) architect() *conversation {
 	c.tools = append(c.tools, r.askUser(), r.taskStatus(task.Architect), r.readArtifact(task.Architect))
 	c.tools = slices.Concat(c.tools, r.scoutTools(), r.mcpTools(), r.roomTools())
 	return c
+}
+
+// promisesEdit reports whether a reply takes a request such as "make it blue"
+// for the change that it is, though no keyword said so.
+func (r *run) promisesEdit(reply string) bool {
+	allowed := r.record.Contract()
+	return allowed.Writes && !allowed.Asks && contract.ClaimsEdit(reply)
 }
 
 // becomeChange makes the task a change task, which has the project to itself.

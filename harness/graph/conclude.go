@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"free4chat-agent/harness/graph/contract"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/graph/trace"
@@ -132,23 +131,6 @@ func joinProposals(diffs []string) string {
 	return text.String()
 }
 
-// claim matches a reply that promises work, reports it, or holds code in its place.
-var claim = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(?:(?:i|we)(?:['’]ll| will| am going to|['’]m going to)|let me|let['’]s|` +
-		`(?:i|we)(?:['’]ve| have)? (?:now |just )?(?:made|ran|wrote)|` +
-		`fixed|updated|added|created|implemented|applied|changed|edited|modified|removed|replaced|renamed|` +
-		`done|success(?:ful(?:ly)?)?|pass(?:es|ed|ing)?)\b|` + "```" + `|"(?:tool|name|type)"\s*:`)
-})
-
-// denial matches a reply that says that nothing was done.
-var denial = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(?:nothing|no files?|no changes?|already)\b`)
-})
-
-// claimsWork is a guess, and so decides only how a reply is worded or whether
-// to ask again. The status never depends on it.
-func claimsWork(reply string) bool { return claim().MatchString(reply) && !denial().MatchString(reply) }
-
 // answer is Architect's reply where the evidence bears it out. Otherwise the
 // graph says what happened.
 func (r *run) answer(o task.Outcome, e task.Evidence, reply string) string {
@@ -175,7 +157,7 @@ func (r *run) answer(o task.Outcome, e task.Evidence, reply string) string {
 	if reply != "" {
 		r.recorder.Output(string(task.Architect), "text", reply)
 	}
-	if reply != "" && len(e.Written) == 0 && e.Stop == "" && !claimsWork(reply) {
+	if reply != "" && len(e.Written) == 0 && e.Stop == "" && !contract.ClaimsWork(reply) {
 		text += "\n\n" + reply
 	}
 	return text
@@ -194,7 +176,7 @@ func (r *run) shortfall(o task.Outcome, e task.Evidence) string {
 		parts = append(parts, "None of this run's changes is still in the files.")
 	}
 	switch v := o.Verification; {
-	case v == nil || v.Status == string(verify.Passed):
+	case v == nil || v.Status == string(verify.Passed) || o.DocsOnly && !e.RanFinal:
 	case v.Code == verify.NoChecks:
 		parts = append(parts, "The project has no check that could verify this: add one in "+workspace.ChecksFile+".")
 	case v.Status == string(verify.Failed) && r.record.Repairs() > 0:

@@ -92,10 +92,7 @@ func (r *run) complete(ctx context.Context, c *conversation, left int) (model.Re
 		// Added to the last message, not as a new one: some chat templates
 		// insist that the roles alternate.
 		last := &req.Messages[len(req.Messages)-1]
-		last.Text += "\n\n" + strings.TrimSpace(section("task_record", r.status()))
-		if left == 1 && c.role != task.Coder {
-			last.Text += "\nThis is your last turn. Reply now with what you have."
-		}
+		last.Text += "\n\n" + strings.TrimSpace(section("task_record", r.status()+turnsLeft(c.role, left)))
 	}
 	spec := r.model.Spec()
 	req, err := history.Fit(req, c.current, history.Window(spec))
@@ -119,6 +116,18 @@ func (r *run) complete(ctx context.Context, c *conversation, left int) (model.Re
 		r.narrate(c, reply.Text)
 	}
 	return reply, r.spend(ctx, c.role, usage{inputTokens: reply.Usage.Input, outputTokens: reply.Usage.Output})
+}
+
+// turnsLeft warns a model in time to hand over or to reply. Coder needs no
+// warning, since progress earns it more turns.
+func turnsLeft(role task.Role, left int) string {
+	switch {
+	case role == task.Coder || left > maxTurns/2:
+		return ""
+	case left == 1:
+		return "This is your last turn. Reply now with what you have."
+	}
+	return fmt.Sprintf("You have %d turns left, your final reply included.", left)
 }
 
 // spend charges the run's budget, and fails once the run is over.

@@ -55,14 +55,13 @@ func (r *run) roomTools() []tool {
 		}).shownAs("other"),
 		define(task.Architect, task.RoomAct, "room_collab", "Ask another participant for work, or answer a request.", func(ctx context.Context, a collab) (string, error) {
 			summary := "--summary=" + r.secrets.String(a.Summary)
-			switch a.Action {
-			case "request":
+			switch {
+			case a.Action == "request":
 				return r.callRuntime(ctx, "collab", "request", "--target="+a.ID, summary)
-			case "accepted", "declined":
-				return r.callRuntime(ctx, "collab", "respond", "--request-id="+a.ID, "--decision="+a.Action, summary)
-			}
-			if r.req.Room != nil && a.ID == r.req.Room.TaskID {
+			case r.req.Room != nil && strings.TrimSpace(a.ID) == r.req.Room.TaskID:
 				return "", task.Reject("own_task", "The evidence decides this Task's result. Reply in plain text instead.")
+			case a.Action == "accepted" || a.Action == "declined":
+				return r.callRuntime(ctx, "collab", "respond", "--request-id="+a.ID, "--decision="+a.Action, summary)
 			}
 			return r.callRuntime(ctx, "collab", "result", "--request-id="+a.ID, "--status="+a.Action, summary)
 		}).shownAs("other"),

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"free4chat-agent/harness/graph/contract"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/workspace"
@@ -68,7 +69,7 @@ func (r *run) newWorker(role task.Role, assignment string) *worker {
 	case task.Coder:
 		prompt, w.tools = coderPrompt, append([]tool{r.readFile(role)}, r.writeTools()...)
 		w.pushBack = func(reply string) string {
-			if len(r.writes) == w.first && claimsWork(reply) {
+			if len(r.writes) == w.first && contract.ClaimsWork(reply) {
 				return "No file has changed: a reply edits nothing. Call edit_file or create_file now, or call report_task to say why you cannot."
 			}
 			return ""

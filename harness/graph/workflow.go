@@ -40,6 +40,9 @@ func (r *run) task(ctx context.Context) *response.Response {
 	if err == nil {
 		reply, err = r.attempts(ctx, architect)
 	}
+	if r.promisesEdit(reply) {
+		r.record.BecomeChange() // so the claim needs a receipt
+	}
 	res := r.conclude(ctx, reply, err)
 	r.remember(res)
 	return res
@@ -132,8 +135,11 @@ func (r *run) attempts(ctx context.Context, architect *conversation) (string, er
 	}
 	for {
 		r.children, r.attempt = 0, len(r.receipts)
+		effects := len(r.res.ApprovalRequests)
 		reply, err := r.inferOrStop(ctx, architect, maxTurns)
-		if err == nil && r.record.NeedsChecks(r.evidence()) {
+		// After a repair that did nothing, the checks would only say the same.
+		idle := r.record.Repairs() > 0 && len(r.res.ApprovalRequests) == effects
+		if err == nil && !idle && r.record.NeedsChecks(r.evidence()) {
 			err = r.runRemainingChecks(ctx)
 		}
 		if err != nil {
@@ -144,10 +150,10 @@ func (r *run) attempts(ctx context.Context, architect *conversation) (string, er
 			r.emit("workflow.repairing", response.Task, "graph", "Repairing", "repair %d", r.record.Repairs())
 			r.toRepair = r.failures()
 			architect.follow(section("check_results", r.toRepair) +
-				"The checks failed, so editing is open again. Call coder with the failure and how to fix it, then run_check again.")
+				section("next_step", "The checks failed, so editing is open again. Call coder with the failure and how to fix it, then run_check again."))
 		case task.Continue:
 			r.emit("workflow.continuing", response.Task, "graph", "", "assigning the remaining work")
-			architect.follow("Coder ran out of turns. Its edits so far are applied. Call coder with only the work that remains.")
+			architect.follow(section("next_step", "Coder ran out of turns. Its edits so far are applied. Call coder with only the work that remains."))
 		default:
 			return reply, nil
 		}
@@ -170,6 +176,7 @@ func (r *run) inferOrStop(ctx context.Context, c *conversation, turns int) (stri
 
 // follow adds the graph's own message, keeping the roles alternating.
 func (c *conversation) follow(text string) {
+	text = strings.TrimSpace(text)
 	if last := &c.messages[len(c.messages)-1]; last.Role != model.Assistant {
 		last.Text += "\n\n" + text
 		return

@@ -144,6 +144,22 @@ func TestClaimOfSuccessWithoutAnEditIsReplaced(t *testing.T) {
 	equal(t, "answer", res.Answer, "No files were changed.")
 }
 
+func TestClaimOfAnEditNeedsAReceiptEvenWhereNoKeywordAskedForOne(t *testing.T) {
+	r := newRig(t)
+	r.architect(say("I've changed it to add."), say("Done."))
+	equal(t, "answer", r.expect(response.Incomplete, "make it sum").Answer, "No files were changed.")
+	r.architect(say("I changed the sum last time."))
+	r.expect(response.Completed, "what did you do?")
+}
+
+func TestRepairThatDoesNothingDoesNotAskForTheSameChecksAgain(t *testing.T) {
+	r := newRig(t)
+	r.architect(delegate("coder"), check("verify"), say("I see no way."))
+	r.coder(create("note", "x"), done)
+	contains(t, r.expect(response.Incomplete, "fix the sum").Answer, "still fail")
+	equal(t, "cards", r.titles(), []string{"Create note", "Final verification unit"})
+}
+
 func TestReasonForChangingNothingIsKept(t *testing.T) {
 	r := newRig(t)
 	r.architect(say("There is no product in this project."))
@@ -190,6 +206,7 @@ func TestCodeChangedWithNoCheckIsIncompleteButProseIsNot(t *testing.T) {
 	r.coder(create("README.md", "# Calc\n"), done)
 	res := r.expect(response.Completed, "write a README")
 	equal(t, "completion", res.CompletionValidation, response.Completion{Applied: true, Satisfied: true})
+	equal(t, "line", res.Verification.Line, "Verification: not run (documentation only). Details: /trace.")
 	equal(t, "cards", r.titles(), []string{"Create README.md"})
 }
 

@@ -1,6 +1,7 @@
 // Package contract reads a request, before any model does, for what it rules
-// out. Its keywords are English and only ever narrow: a request that it does
-// not understand may lead to anything that a person then approves.
+// out, and later what people and models say about it. Its keywords are English
+// and only ever narrow: a request that it does not understand may lead to
+// anything that a person then approves.
 package contract
 
 import (
@@ -28,6 +29,8 @@ type Contract struct {
 	Kind     Kind
 	Writes   bool
 	Commands bool
+	// Asks says that the request is worded as a question, or as one to read.
+	Asks bool
 	// Docs says that the request names documentation, and no code or check.
 	Docs bool
 }
@@ -89,6 +92,7 @@ func For(request string) Contract {
 		c.Kind = Verification
 	}
 	c.Commands = c.Writes || c.Kind == Verification
+	c.Asks = c.Kind == Question && (readOnlyOpener().MatchString(text) || text == normal(request) && strings.HasSuffix(text, "?"))
 	c.Docs = namesDocs().MatchString(text) && !namesCode().MatchString(text)
 	return c
 }

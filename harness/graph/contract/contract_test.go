@@ -50,8 +50,20 @@ func TestRequestSetsTheKindAndOnlyNarrows(t *testing.T) {
 		"suggest a fix but do not edit":                  lookOnly,
 		"don't change anything, just run the tests":      checkOnly,
 	} {
-		if got := For(request); got != want {
+		got := For(request)
+		want.Asks = got.Asks
+		if got != want {
 			t.Errorf("For(%q) = %+v, want %+v", request, got, want)
+		}
+	}
+}
+
+func TestPoliteOrderIsNotAQuestion(t *testing.T) {
+	for request, want := range map[string]bool{
+		"explain the parser": true, "is it blue?": true, "make it blue": false, "Can you make it blue?": false,
+	} {
+		if got := For(request).Asks; got != want {
+			t.Errorf("For(%q).Asks = %v", request, got)
 		}
 	}
 }

@@ -16,8 +16,8 @@ func redact(v reflect.Value, hide func(string) string) {
 	case reflect.Pointer:
 		redact(v.Elem(), hide)
 	case reflect.Struct:
-		for i := range v.NumField() {
-			redact(v.Field(i), hide)
+		for _, field := range v.Fields() {
+			redact(field, hide)
 		}
 	case reflect.Slice:
 		// A copy leaves the original to whoever shares it, and is never null in JSON.

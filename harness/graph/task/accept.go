@@ -76,7 +76,10 @@ func (r *Record) Judge(e Evidence) Outcome {
 	o := Outcome{DocsOnly: r.docsOnly(e.Written)}
 	wanted := r.contract.Kind == contract.Verification || r.IsChange() && (e.RanFinal || len(e.Written) > 0 && !o.DocsOnly)
 	checks := r.verdict(e)
-	if wanted || e.RanFinal || r.uncertain || e.Deferred {
+	if o.DocsOnly && !wanted && !r.uncertain && !e.Deferred {
+		checks = verify.Verdict{Status: verify.NotRun, Code: verify.CheckNotRun, Detail: "documentation only"}
+	}
+	if wanted || o.DocsOnly || e.RanFinal || r.uncertain || e.Deferred {
 		o.Verification = &response.Verification{Status: string(checks.Status), Code: checks.Code, Detail: checks.Detail, Line: checks.Line()}
 	}
 
