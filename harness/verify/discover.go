@@ -157,9 +157,6 @@ func isPython(root string) bool {
 		func(pattern string) bool { return hasFile(root, pattern) })
 }
 
-// IsRootTest reports whether a bootstrap check would run the file at rel.
-func IsRootTest(rel string) bool { return matches("test_*.py", rel) }
-
 // HasRootTest reports whether a bootstrap check has anything to run yet.
 func HasRootTest(p *workspace.Project) bool { return hasFile(p.Root(), "test_*.py") }
 

@@ -53,8 +53,8 @@ func TestPythonWithoutTestsGetsABootstrapCheck(t *testing.T) {
 		t.Fatalf("checks = %+v", checks)
 	}
 	workspacetest.Write(t, p, files{"test_app.py": ""})
-	if !HasRootTest(p) || !IsRootTest("test_app.py") || IsRootTest("test_dir/app.py") {
-		t.Error("only test_*.py at the root is a root test")
+	if !HasRootTest(p) {
+		t.Error("the new test was not noticed")
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"free4chat-agent/internal/private"
 )
 
 const (
@@ -139,7 +141,7 @@ func (e *entry) store(files ...snapshot) error {
 		if !file.exists() {
 			continue
 		}
-		if err := writeSynced(filepath.Join(e.dir, file.revision), file.data); err != nil {
+		if err := private.Write(filepath.Join(e.dir, file.revision), file.data); err != nil {
 			return err
 		}
 	}
@@ -168,12 +170,8 @@ func (e *entry) save(state State) error {
 	if err != nil {
 		return err
 	}
-	name := filepath.Join(e.dir, recordFile)
-	if err := writeSynced(name+".tmp", data); err != nil {
-		return err
-	}
 	defer syncDir(e.dir)
-	return os.Rename(name+".tmp", name)
+	return private.Write(filepath.Join(e.dir, recordFile), data)
 }
 
 // snapshot returns the file at one of the entry's two revisions.
@@ -187,13 +185,4 @@ func (e *entry) snapshot(revision string) (snapshot, error) {
 		return snapshot{}, fmt.Errorf("checkpoint %s %w", e.ID, errDamaged)
 	}
 	return file, nil
-}
-
-func writeSynced(name string, data []byte) error {
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return cmp.Or(err, f.Sync(), f.Close())
 }

@@ -40,26 +40,18 @@ type Excerpt struct {
 
 // Read returns as many whole lines as fit the request.
 func (p *Project) Read(req ReadRequest) (Excerpt, error) {
-	rel, err := p.readable(req.Path)
+	rel, revision, text, err := p.readText(req.Path)
 	if err != nil {
 		return Excerpt{}, err
 	}
-	file, err := p.load(rel)
-	if err != nil {
-		return Excerpt{}, err
-	}
-	doc, err := file.document(rel)
-	if err != nil {
-		return Excerpt{}, err
-	}
-	lines := slices.Collect(strings.Lines(strings.ToValidUTF8(withLF(doc.text), "\ufffd")))
+	lines := slices.Collect(strings.Lines(strings.ToValidUTF8(withLF(text), "\ufffd")))
 	start := cmp.Or(req.StartLine, 1)
 	end := cmp.Or(req.EndLine, start+defaultReadLines-1)
 	if start < 1 || end < start || start > max(len(lines), 1) {
 		return Excerpt{}, reject(InvalidRequest, rel, "%s has %s, so it has no lines %d to %d.", rel, counted(len(lines), "line"), start, end)
 	}
 
-	e := Excerpt{Path: rel, Revision: file.revision, StartLine: start, EndLine: start - 1, TotalLines: len(lines)}
+	e := Excerpt{Path: rel, Revision: revision, StartLine: start, EndLine: start - 1, TotalLines: len(lines)}
 	var content strings.Builder
 	room := cmp.Or(max(req.MaxChars, 0), maxReadChars)
 	for _, line := range lines[start-1 : min(end, len(lines))] {
@@ -81,6 +73,19 @@ func (p *Project) Read(req ReadRequest) (Excerpt, error) {
 	}
 	e.Content, e.Truncated = content.String(), e.PartialLine || e.NextLine > 0
 	return e, nil
+}
+
+// readText returns the whole of a text file that may be read.
+func (p *Project) readText(name string) (rel, revision, text string, err error) {
+	if rel, err = p.readable(name); err != nil {
+		return "", "", "", err
+	}
+	file, err := p.load(rel)
+	if err != nil {
+		return "", "", "", err
+	}
+	doc, err := file.document(rel)
+	return rel, file.revision, doc.text, err
 }
 
 func (s snapshot) document(rel string) (document, error) {

@@ -85,19 +85,11 @@ func fileFilter(filter string) (func(string) bool, error) {
 }
 
 func (p *Project) searchFile(name string, pattern *grep.Pattern) (Matches, error) {
-	rel, err := p.readable(name)
+	rel, _, text, err := p.readText(name)
 	if err != nil {
 		return Matches{}, err
 	}
-	file, err := p.load(rel)
-	if err != nil {
-		return Matches{}, err
-	}
-	doc, err := file.document(rel)
-	if err != nil {
-		return Matches{}, err
-	}
-	return firstMatches(matchLines(pattern.Matcher(), rel, []byte(doc.text))), nil
+	return firstMatches(matchLines(pattern.Matcher(), rel, []byte(text))), nil
 }
 
 // scan searches sources in parallel. They are handed out in order and each one
