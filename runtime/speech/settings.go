@@ -1,0 +1,232 @@
+package speech
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"free4chat-agent/internal/private"
+	"free4chat-agent/internal/proc"
+	"free4chat-agent/room"
+)
+
+// The providers.
+const (
+	Doubao  = "doubao"
+	OpenAI  = "openai" // any compatible endpoint
+	Command = "command"
+)
+
+// The directions, as config.json names them.
+const (
+	STT = "stt"
+	TTS = "tts"
+)
+
+const (
+	settingsFile = "config.json"
+	fileVersion  = 1
+	maxFileBytes = 1 << 20
+)
+
+// Slot is the operator's choice for one direction.
+type Slot struct {
+	Provider string   `json:"provider,omitempty"`
+	URL      string   `json:"url,omitempty"`
+	Model    string   `json:"model,omitempty"`
+	Voice    string   `json:"voice,omitempty"`
+	Language string   `json:"language,omitempty"`
+	Command  []string `json:"command,omitempty"`
+}
+
+// Readiness says whether a direction can be served. No provider is contacted
+// to find out.
+type Readiness struct {
+	Provider   string `json:"provider"`
+	Configured bool   `json:"configured"`
+	Ready      bool   `json:"ready"`
+	Note       string `json:"note,omitempty"` // why not, and what to do
+}
+
+// Providers are the speech providers of a host.
+type Providers struct {
+	Recognizer  Recognizer  // nil unless STT is ready
+	Synthesizer Synthesizer // nil unless TTS is ready
+	STT, TTS    Readiness
+	Keys        []string // to be redacted
+}
+
+// Settings are the files of a state directory, and the environment that can
+// override them.
+type Settings struct {
+	Dir    string
+	Env    []string
+	Ledger proc.Ledger // records local commands
+}
+
+func (s Settings) getenv(name string) string {
+	for _, entry := range slices.Backward(s.Env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// Load builds the providers. A fault is a Note on the direction concerned,
+// never an error, since speech must not keep an Agent from joining.
+func (s Settings) Load() Providers {
+	var p Providers
+	p.Recognizer, p.STT = s.open(STT, &p.Keys)
+	p.Synthesizer, p.TTS = s.open(TTS, &p.Keys)
+	return p
+}
+
+type provider interface {
+	Recognizer
+	Synthesizer
+}
+
+func (s Settings) open(direction string, keys *[]string) (provider, Readiness) {
+	slot, err := s.slot(direction)
+	state := Readiness{Provider: slot.Provider}
+	if err == nil {
+		err = slot.validate()
+	}
+	if err != nil {
+		state.Note = err.Error()
+		return nil, state
+	}
+	var p provider
+	switch slot.Provider {
+	case Command:
+		state.Configured = true
+		p, err = s.command(slot.Command)
+	case OpenAI:
+		key, _ := s.Key(OpenAI)
+		p, state.Configured, *keys = openAI{slot, key}, true, append(*keys, key)
+	case Doubao:
+		key, _ := s.Key(Doubao)
+		p, state.Configured, *keys = doubao{slot, key}, key != "", append(*keys, key)
+		if key == "" {
+			err = errors.New("no speech provider is set up; see: free4chat-agent speech setup --help")
+		}
+	}
+	if err != nil {
+		state.Note = err.Error()
+		return nil, state
+	}
+	state.Ready = true
+	return p, state
+}
+
+func (s Settings) slot(direction string) (Slot, error) {
+	var file struct {
+		Speech    map[string]Slot
+		Providers struct{ Doubao struct{ Voice string } }
+	}
+	err := readJSON(filepath.Join(s.Dir, settingsFile), &file)
+	slot := file.Speech[direction]
+	saved := strings.ToLower(cmp.Or(strings.TrimSpace(slot.Provider), Doubao))
+	chosen := strings.ToLower(cmp.Or(s.getenv("FREE4CHAT_"+strings.ToUpper(direction)+"_PROVIDER"), saved))
+	if chosen != saved {
+		slot = Slot{} // one provider's URL must not get another's key
+	}
+	if slot.Provider = chosen; chosen == Doubao {
+		slot.Voice = cmp.Or(s.getenv("DOUBAO_TTS_VOICE"), slot.Voice, file.Providers.Doubao.Voice)
+	}
+	return slot, err
+}
+
+func (slot Slot) validate() error {
+	switch {
+	case !slices.Contains([]string{Doubao, OpenAI, Command}, slot.Provider):
+		return fmt.Errorf("there is no speech provider %q; choose %s, %s or %s", slot.Provider, Doubao, OpenAI, Command)
+	case slot.Provider == Command && len(slot.Command) == 0:
+		return errors.New("the command provider needs a command; see: free4chat-agent speech setup --help")
+	case (slot.Provider == OpenAI || slot.URL != "") && !room.IsLink(slot.URL):
+		return fmt.Errorf("the %s provider needs an http or https URL; see: free4chat-agent speech setup --help", slot.Provider)
+	}
+	return nil
+}
+
+// command finds a program on the PATH of s.Env, and gives it no credentials.
+func (s Settings) command(argv []string) (provider, error) {
+	c := command{ledger: s.Ledger, env: []string{}}
+	for name := range strings.FieldsSeq("PATH HOME USER TMPDIR LANG LC_ALL XDG_DATA_HOME XDG_CACHE_HOME") {
+		if value := s.getenv(name); value != "" {
+			c.env = append(c.env, name+"="+value)
+		}
+	}
+	path, found := proc.LookPath(argv[0], s.Dir, c.env)
+	if !found {
+		return nil, fmt.Errorf("the speech command %q was not found; install it, or run: free4chat-agent speech setup", argv[0])
+	}
+	c.argv = append([]string{path}, argv[1:]...)
+	return c, nil
+}
+
+// Choose saves the provider of a direction.
+func (s Settings) Choose(direction string, slot Slot) error {
+	if err := slot.validate(); err != nil {
+		return err
+	}
+	return editJSON(filepath.Join(s.Dir, settingsFile), slot, "speech", direction)
+}
+
+// readJSON decodes a file into v. A missing or blank file changes nothing.
+func readJSON(path string, v any) error {
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err == nil && info.Size() > maxFileBytes {
+		return fmt.Errorf("%s is over %d bytes; mend or remove it", path, maxFileBytes)
+	}
+	data, err := os.ReadFile(path)
+	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); err != nil || len(data) == 0 {
+		return err
+	}
+	var format struct{ Version int }
+	if json.Unmarshal(data, &format) == nil && format.Version > fileVersion {
+		return fmt.Errorf("%s has format %d, from a newer release; upgrade free4chat-agent", path, format.Version)
+	}
+	if err := json.Unmarshal(data, v); err != nil {
+		return fmt.Errorf("%s is not valid (%w); mend or remove it", path, err)
+	}
+	return nil
+}
+
+// editJSON sets one nested value of a file, or with nil deletes it, and keeps
+// all the others.
+func editJSON(path string, value any, keys ...string) error {
+	var root map[string]any
+	if err := readJSON(path, &root); err != nil {
+		return err
+	}
+	if root == nil {
+		root = map[string]any{}
+	}
+	root["version"] = fileVersion
+	parent, leaf := root, keys[len(keys)-1]
+	for _, key := range keys[:len(keys)-1] {
+		child, ok := parent[key].(map[string]any)
+		if !ok {
+			child = map[string]any{}
+		}
+		parent[key], parent = child, child
+	}
+	if parent[leaf] = value; value == nil {
+		delete(parent, leaf)
+	}
+	data, err := json.MarshalIndent(root, "", "  ")
+	if err != nil {
+		return err
+	}
+	return private.Write(path, append(data, '\n'))
+}
