@@ -54,6 +54,10 @@ func (s *Seat) PublishAgentInfo(ctx context.Context, info room.AgentInfo) error 
 }
 
 func (s *Seat) post(ctx context.Context, route string, body, result any) error {
+	return s.send(ctx, http.MethodPost, route, body, result)
+}
+
+func (s *Seat) send(ctx context.Context, method, route string, body, result any) error {
 	// Escaping would make a diff of HTML several times larger than its limit.
 	var payload bytes.Buffer
 	encoder := json.NewEncoder(&payload)
@@ -61,16 +65,16 @@ func (s *Seat) post(ctx context.Context, route string, body, result any) error {
 	if err := encoder.Encode(body); err != nil {
 		return fmt.Errorf("encode %s: %w", route, err)
 	}
-	if err := s.exchange(ctx, route, &payload, result); err != nil {
+	if err := s.exchange(ctx, method, route, &payload, result); err != nil {
 		return s.client.failure(path.Base(route), err)
 	}
 	return nil
 }
 
-func (s *Seat) exchange(ctx context.Context, route string, payload io.Reader, result any) error {
+func (s *Seat) exchange(ctx context.Context, method, route string, payload io.Reader, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.client.origin+route, payload)
+	req, err := http.NewRequestWithContext(ctx, method, s.client.origin+route, payload)
 	if err != nil {
 		return err
 	}
