@@ -1,0 +1,174 @@
+package adapter
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"reflect"
+	"strconv"
+	"sync"
+	"time"
+
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/proc"
+	"free4chat-agent/room"
+)
+
+const (
+	minStartTimeout = 10 * time.Second // an interpreter on a busy laptop is slow to start
+	exitGrace       = 300 * time.Millisecond
+	stderrTailBytes = 8 << 10
+)
+
+// process is one run of an Adapter. One goroutine at a time may use it.
+type process struct {
+	descriptor room.Descriptor
+
+	tree          *proc.Tree
+	stdin, stdout *os.File
+	lines         *bufio.Reader
+	lastID        int
+	broken        bool // out of step with the Adapter; only stop is of use
+}
+
+// launch starts an Adapter and learns its descriptor.
+func launch(r Registration, ledger proc.Ledger, stderr io.Writer) (*process, error) {
+	p, err := spawn(r, ledger, stderr)
+	if err != nil {
+		return nil, fmt.Errorf("%w: start %s: %w", ErrUnavailable, r.Executable, err)
+	}
+	if err := p.introduce(max(r.Timeout, minStartTimeout)); err != nil {
+		p.stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+func spawn(r Registration, ledger proc.Ledger, stderr io.Writer) (*process, error) {
+	childIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childIn.Close()
+	stdout, childOut, err := os.Pipe()
+	if err != nil {
+		stdin.Close()
+		return nil, err
+	}
+	defer childOut.Close()
+
+	cmd := exec.Command(r.Executable, r.Args...)
+	cmd.Dir, cmd.Env = r.Dir, Environment(r.Env)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, stderr
+	tree, err := ledger.Start(cmd)
+	if err != nil {
+		stdin.Close()
+		stdout.Close()
+		return nil, err
+	}
+	return &process{tree: tree, stdin: stdin, stdout: stdout, lines: bufio.NewReaderSize(stdout, maxLineBytes)}, nil
+}
+
+func (p *process) introduce(timeout time.Duration) error {
+	result, err := p.call(request{Method: "list"}, timeout)
+	if err != nil {
+		return fmt.Errorf("list: %w", err)
+	}
+	var listed []json.RawMessage
+	if json.Unmarshal(result, &listed) != nil || len(listed) != 1 {
+		return errors.New("list: adapter must expose exactly one capability, as an array of one descriptor")
+	}
+	if p.descriptor, err = room.ParseDescriptor(listed[0]); err != nil {
+		return fmt.Errorf("list: %w", err)
+	}
+	result, err = p.call(request{Method: "describe", CapabilityID: p.descriptor.CapabilityID}, timeout)
+	if err != nil {
+		return fmt.Errorf("describe: %w", err)
+	}
+	described, err := room.ParseDescriptor(result)
+	if err != nil {
+		return fmt.Errorf("describe: %w", err)
+	}
+	if !reflect.DeepEqual(described, p.descriptor) {
+		return errors.New("describe: it must give the same descriptor as list")
+	}
+	return nil
+}
+
+func (p *process) call(req request, timeout time.Duration) (json.RawMessage, error) {
+	p.lastID++
+	req.ProtocolVersion, req.ID = protocolVersion, strconv.Itoa(p.lastID)
+	line, err := p.exchange(req, time.Now().Add(timeout))
+	p.broken = err != nil
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, fmt.Errorf("%w: no response within %s; the Adapter must end each one with a newline and flush, or be given a longer --timeout", ErrTimeout, timeout)
+	case errors.Is(err, bufio.ErrBufferFull):
+		return nil, malformed("a line may have %d bytes", maxLineBytes)
+	case err != nil:
+		return nil, p.exit()
+	}
+	result, err := parseResponse(line, req.ID)
+	if err != nil {
+		p.broken = errors.Is(err, ErrMalformed)
+		return nil, err
+	}
+	return result, nil
+}
+
+func (p *process) exchange(req request, deadline time.Time) ([]byte, error) {
+	if err := errors.Join(p.stdin.SetWriteDeadline(deadline), p.stdout.SetReadDeadline(deadline)); err != nil {
+		return nil, err
+	}
+	if err := json.NewEncoder(p.stdin).Encode(req); err != nil {
+		return nil, err
+	}
+	return p.lines.ReadSlice('\n')
+}
+
+// exit explains a pipe that has closed.
+func (p *process) exit() error {
+	p.stop()
+	if err := p.tree.Wait(); err != nil {
+		return fmt.Errorf("%w: the Adapter ended (%w)", ErrUnavailable, err)
+	}
+	return fmt.Errorf("%w: the Adapter exited, and should keep reading stdin until its end", ErrUnavailable)
+}
+
+// stop ends the Adapter and all that it started, and reports whether the end
+// of its input was enough. It is safe to call twice.
+func (p *process) stop() (willingly bool) {
+	p.stdin.Close()
+	select {
+	case <-p.tree.Done():
+		willingly = true
+	case <-time.After(exitGrace):
+	}
+	p.tree.End(exitGrace)
+	p.stdout.Close()
+	return willingly
+}
+
+// tail keeps the end of an Adapter's stderr, across restarts.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, p...)
+	t.data = t.data[max(0, len(t.data)-stderrTailBytes):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return plain.Text(string(t.data))
+}
