@@ -3,5 +3,5 @@ package main
 import "github.com/spf13/cobra"
 
 func newCodeCommand() *cobra.Command {
-	return parent("code", "Work with the built-in coding agent", newCodeACPCommand())
+	return parent("code", "Work with the built-in coding agent", newCodeACPCommand(), newCodeEvalCommand())
 }

@@ -32,6 +32,8 @@ type Options struct {
 	Environ []string
 	// Model is "provider/name". It beats PROTOAGENT_MODEL and the config.
 	Model string
+	// Spec, if set, is the model whatever all those say.
+	Spec *model.Spec
 	// Connect opens a model: provider.Open, which links the providers' SDKs.
 	Connect func(context.Context, model.Spec) (*model.Client, error)
 	// Terminal says that the client is the operator's own terminal. The saved
@@ -132,6 +134,9 @@ func (e *Engine) choose(ctx context.Context, cfg *config.Config, s settings) (mo
 	if s.scaffold {
 		spec := model.Spec{Provider: cfg.ActiveProvider, Name: cfg.Providers[cfg.ActiveProvider].Model}
 		return spec, model.Errorf(model.NoModel, "PROTOAGENT_SCAFFOLD is set, so there is no model. Unset it to use one.")
+	}
+	if e.opts.Spec != nil {
+		return *e.opts.Spec, nil
 	}
 	return catalog.Choose(ctx, cfg, e.opts.Model, e.getenv)
 }

@@ -117,11 +117,11 @@ func (p Provider) ready(spec model.Spec) error {
 	}
 	f, err := os.Open(spec.Name)
 	if err != nil {
-		return model.Errorf(model.UnknownModel, "Cannot open the model file %q. Give its full path, as in: --model %s//path/to/model.gguf", spec.Name, p.ID)
+		return model.Errorf(model.UnknownModel, "Cannot open the model file %q. Give its full path, as in: --model %s//path/to/model.gguf", filepath.Base(spec.Name), p.ID)
 	}
 	defer f.Close()
 	if magic, _ := io.ReadAll(io.LimitReader(f, 4)); string(magic) != "GGUF" {
-		return model.Errorf(model.UnknownModel, "%q is not a GGUF file. Download the model's .gguf form, and name that.", spec.Name)
+		return model.Errorf(model.UnknownModel, "%q is not a GGUF file. Download the model's .gguf form, and name that.", filepath.Base(spec.Name))
 	}
 	if _, err := exec.LookPath("llama-server"); err != nil {
 		return model.Errorf(model.Misconfigured, "%s needs llama-server on PATH. Install llama.cpp, for example with: brew install llama.cpp", p.ID)

@@ -1,0 +1,81 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"free4chat-agent/harness/graph/response"
+	"free4chat-agent/harness/model"
+	"free4chat-agent/harness/model/ollama"
+	"free4chat-agent/harness/model/scripted"
+)
+
+// SelfTest tries the harness itself, offline, with two scripted models: one
+// makes a task's reference fix, and one only says that it did. Each runs in the
+// graph and as a single agent. It fails unless just the first completes.
+func SelfTest(ctx context.Context, report func(Result)) error {
+	tasks := CodingTasks()
+	i := slices.IndexFunc(tasks, func(t Task) bool { return t.missing() == "" })
+	if i < 0 {
+		return errors.New("this needs one of go, python3 or node with npm: install one")
+	}
+	var faults []error
+	for _, c := range []struct {
+		name  string
+		edits files
+		want  response.Status
+	}{{"scripted-fix", tasks[i].reference, response.Completed}, {"scripted-claim", nil, response.Incomplete}} {
+		for _, single := range []bool{false, true} {
+			err := runScripted(ctx, c.name, solver(tasks[i], c.edits), single, tasks[i:i+1], func(r Result) {
+				r.Task = c.name
+				if report(r); r.Status != c.want || r.Solved != (c.edits != nil) {
+					faults = append(faults, fmt.Errorf("%s, as %s, ended %s and not as expected", c.name, r.Agent, r.Status))
+				}
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// runScripted runs tasks against a script, served on the loopback interface.
+func runScripted(ctx context.Context, name string, script func(scripted.Request) scripted.Reply, single bool, tasks []Task, report func(Result)) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return fmt.Errorf("serve the scripted model: %w", err)
+	}
+	server := &http.Server{Handler: scripted.Handler(script), ReadHeaderTimeout: time.Minute}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	defer func() { server.Close(); <-served }()
+	spec := model.Spec{
+		Provider: "ollama", Name: name, BaseURL: "http://" + listener.Addr().String(),
+		Local: true, Window: 8192, ToolMode: model.NativeTools, Profile: model.Small,
+	}
+	return Subject{Spec: spec, Connect: ollama.Open, Single: single}.Run(ctx, tasks, report)
+}
+
+// solver is a model that makes the given edits, if any, and then claims success.
+func solver(t Task, edits files) func(scripted.Request) scripted.Reply {
+	names := slices.Sorted(maps.Keys(edits))
+	return func(r scripted.Request) scripted.Reply {
+		switch made := len(r.Results("replace_file")); {
+		case len(names) == 0:
+		case r.Offers("coder") && len(r.Results("coder")) == 0:
+			return scripted.Call("coder", map[string]string{"task": t.Request})
+		case r.Offers("replace_file") && made < len(names):
+			return scripted.Call("replace_file", map[string]string{"path": names[made], "content": edits[names[made]]})
+		case r.Offers("run_check") && len(r.Results("run_check")) == 0:
+			return scripted.Call("run_check", map[string]string{"check_id": t.lang.check})
+		}
+		return scripted.Text("Fixed, and the tests pass.")
+	}
+}
