@@ -61,9 +61,9 @@ func toolBody(tool, args string) string {
 
 // callTool calls a tool as the official Runtime does, with no version header,
 // and returns the text of the result.
-func callTool(tb testing.TB, s *roomtest.Server, tool, args string, headers ...string) string {
+func callTool(tb testing.TB, s *roomtest.Server, tool, args string) string {
 	tb.Helper()
-	r := send(tb, "POST", s.Endpoint, toolBody(tool, args), append(headers, "Mcp-Method", "tools/call", "Mcp-Name", tool)...).want(tb, 200, `"resultType":"complete"`)
+	r := send(tb, "POST", s.Endpoint, toolBody(tool, args), "Mcp-Method", "tools/call", "Mcp-Name", tool).want(tb, 200, `"resultType":"complete"`)
 	var message struct {
 		Result struct{ Content []struct{ Text string } }
 	}

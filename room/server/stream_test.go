@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -102,7 +103,7 @@ func TestPrivateRouteRefusals(t *testing.T) {
 	s := roomtest.Start(t, server.Config{Strict: true})
 	headers := rawHeaders(t, s)
 	post := func(path, body string, more ...string) reply {
-		return send(t, "POST", s.URL+path, body, append(headers[:len(headers):len(headers)], more...)...)
+		return send(t, "POST", s.URL+path, body, slices.Concat(headers, more)...)
 	}
 	const working = `{"scopeId":"room","activity":"working","turnSequence":1}`
 	post(room.PathActivity, working).want(t, 200, `{"ok":true,"changed":true}`)

@@ -25,6 +25,14 @@ type Human struct {
 	base string
 }
 
+// Create makes a Room on the server at origin.
+func Create(tb testing.TB, origin string) (keys room.Keys) {
+	tb.Helper()
+	h := &Human{tb: tb, base: origin}
+	h.must("create a Room", h.call(room.PathRooms, struct{}{}, &keys))
+	return keys
+}
+
 // Join seats a person by a Room link, whose key decides the role.
 func Join(tb testing.TB, link, name string) *Human {
 	tb.Helper()
