@@ -1,0 +1,198 @@
+package markup
+
+import (
+	"bytes"
+	"html"
+	"html/template"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	east "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
+	ghtml "github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// markdownParser reads GitHub's dialect, less raw HTML. With no parser for
+// it, a tag is ordinary text.
+var markdownParser = sync.OnceValue(func() parser.Parser {
+	return parser.NewParser(
+		parser.WithBlockParsers(
+			util.Prioritized(parser.NewSetextHeadingParser(), 100),
+			util.Prioritized(parser.NewThematicBreakParser(), 200),
+			util.Prioritized(parser.NewListParser(), 300),
+			util.Prioritized(parser.NewListItemParser(), 400),
+			util.Prioritized(parser.NewCodeBlockParser(), 500),
+			util.Prioritized(parser.NewATXHeadingParser(), 600),
+			util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
+			util.Prioritized(parser.NewBlockquoteParser(), 800),
+			util.Prioritized(parser.NewParagraphParser(), 1000),
+		),
+		parser.WithInlineParsers(
+			util.Prioritized(extension.NewTaskCheckBoxParser(), 0),
+			util.Prioritized(parser.NewCodeSpanParser(), 100),
+			util.Prioritized(parser.NewLinkParser(), 200),
+			util.Prioritized(parser.NewAutoLinkParser(), 300),
+			util.Prioritized(parser.NewEmphasisParser(), 500),
+			util.Prioritized(extension.NewStrikethroughParser(), 500),
+			util.Prioritized(extension.NewLinkifyParser(), 999),
+		),
+		// Link reference definitions are left out too: an unused one would be
+		// text that an Agent reads and a person cannot see.
+		parser.WithParagraphTransformers(util.Prioritized(extension.NewTableParagraphTransformer(), 200)),
+		parser.WithASTTransformers(util.Prioritized(extension.NewTableASTTransformer(), 0)),
+	)
+})
+
+// Markdown renders a message. Only web and mail links are live, an image is a
+// link to it, and a heading is no heading of the page.
+func Markdown(source string) template.HTML {
+	if tangled(source) {
+		return `<p class="verbatim">` + Prose(source) + `</p>`
+	}
+	src := []byte(strings.ReplaceAll(source, "\r\n", "\n"))
+	var rendered bytes.Buffer
+	// A bytes.Buffer takes every write, and no node renderer fails.
+	_ = renderer.NewRenderer(renderer.WithNodeRenderers(
+		util.Prioritized(overrides{newPainter(Prompt)}, 0),
+		util.Prioritized(extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), 500),
+		util.Prioritized(extension.NewStrikethroughHTMLRenderer(), 500),
+		util.Prioritized(ghtml.NewRenderer(ghtml.WithHardWraps()), 1000),
+	)).Render(&rendered, src, markdownParser().Parse(text.NewReader(src)))
+
+	// Entities are decoded by now. No attribute holds such a character: the
+	// only ones made from the source are percent-encoded addresses.
+	var b strings.Builder
+	for _, r := range rendered.String() {
+		if hiddenInProse(r) {
+			spell(&b, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return template.HTML(b.String())
+}
+
+// tangled reports whether source has so much nesting or so many delimiters in
+// a paragraph that parsing, which is quadratic in both, would stall a page.
+func tangled(source string) bool {
+	const maxIndent, maxDelimiters, maxCells = 200, 2000, 200
+	delimiters := 0
+	for line := range strings.Lines(source) {
+		body := strings.TrimLeft(line, " \t>-+*.)0123456789")
+		rule := strings.Trim(line, "-\r\n") == ""
+		if !rule && len(line)-len(body) > maxIndent || strings.Count(line, "|") > maxCells {
+			return true
+		}
+		if strings.TrimSpace(line) == "" {
+			delimiters = 0
+		}
+		for _, mark := range []string{"*", "_", "[", "]", "~", "<", "`"} {
+			delimiters += strings.Count(line, mark)
+		}
+		if delimiters > maxDelimiters {
+			return true
+		}
+	}
+	return false
+}
+
+// overrides replaces goldmark's rendering of the nodes that can do harm.
+type overrides struct{ painter *painter }
+
+func (o overrides) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
+	// both adapts a function that gives the HTML before and after a node's children.
+	both := func(kind ast.NodeKind, f func(src []byte, n ast.Node) (before, after string)) {
+		r.Register(kind, func(w util.BufWriter, src []byte, n ast.Node, entering bool) (ast.WalkStatus, error) {
+			tag, after := f(src, n)
+			if !entering {
+				tag = after
+			}
+			_, err := w.WriteString(tag)
+			return ast.WalkContinue, err
+		})
+	}
+	// leaf adapts a function that gives all of a node's HTML.
+	leaf := func(kind ast.NodeKind, f func(src []byte, n ast.Node) string) {
+		r.Register(kind, func(w util.BufWriter, src []byte, n ast.Node, entering bool) (ast.WalkStatus, error) {
+			if !entering {
+				return ast.WalkContinue, nil
+			}
+			_, err := w.WriteString(f(src, n))
+			return ast.WalkSkipChildren, err
+		})
+	}
+	both(ast.KindHeading, func([]byte, ast.Node) (string, string) { return `<p class="heading">`, "</p>" })
+	both(east.KindTable, func([]byte, ast.Node) (string, string) { return `<table tabindex="0">`, "</table>" })
+	both(ast.KindLink, func(_ []byte, n ast.Node) (string, string) {
+		l := n.(*ast.Link)
+		return link(l.Destination, l.Title, l.HasChildren())
+	})
+	both(ast.KindImage, func(_ []byte, n ast.Node) (string, string) {
+		l := n.(*ast.Image)
+		before, after := link(l.Destination, l.Title, l.HasChildren())
+		return before + "Image: ", after
+	})
+	leaf(ast.KindAutoLink, autoLink)
+	leaf(ast.KindCodeBlock, o.codeBlock)
+	leaf(ast.KindFencedCodeBlock, o.codeBlock)
+	leaf(east.KindTaskCheckBox, func(_ []byte, n ast.Node) string {
+		if n.(*east.TaskCheckBox).IsChecked {
+			return "☑ "
+		}
+		return "☐ "
+	})
+}
+
+// link returns what goes around a link's label. An address that may not be
+// followed is shown as text.
+func link(destination, title []byte, labelled bool) (before, after string) {
+	if len(title) > 0 {
+		after = " (" + string(Prose(string(title))) + ")"
+	}
+	address := string(util.URLEscape(destination, true))
+	if !followable(address) {
+		return "", " (" + string(Exact(string(destination))) + ")" + after
+	}
+	address = html.EscapeString(address)
+	before = `<a href="` + address + `" title="` + address + `" target="_blank" rel="noopener noreferrer">`
+	if !labelled {
+		return before, address + "</a>" + after
+	}
+	return before, "</a>" + after
+}
+
+func followable(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "mailto" || (u.Scheme == "http" || u.Scheme == "https") && u.Host != "")
+}
+
+func autoLink(src []byte, n ast.Node) string {
+	l := n.(*ast.AutoLink)
+	address, label := l.URL(src), string(Exact(string(l.Label(src))))
+	if l.AutoLinkType == ast.AutoLinkEmail {
+		address = append([]byte("mailto:"), address...)
+	}
+	if before, after := link(address, nil, true); before != "" {
+		return before + label + after
+	}
+	return label
+}
+
+func (o overrides) codeBlock(src []byte, n ast.Node) string {
+	var language, info string
+	if fenced, ok := n.(*ast.FencedCodeBlock); ok && fenced.Info != nil {
+		language, info = string(fenced.Language(src)), string(fenced.Info.Segment.Value(src))
+	}
+	var b strings.Builder
+	b.WriteString(`<div class="codeblock"><div class="codeblock-bar"><span>` + string(Exact(info)) +
+		`</span><button type="button" class="quiet small" data-copy=".codeblock">Copy</button></div><pre><code>`)
+	o.painter.writeCode(&b, language, strings.TrimSuffix(string(n.Lines().Value(src)), "\n"))
+	b.WriteString(`</code></pre></div>`)
+	return b.String()
+}
