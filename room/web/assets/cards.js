@@ -1,0 +1,114 @@
+// Deciding approvals and answering questions.
+
+import { discardReview, restoreComments, reviewOf, spell } from "./comments.js";
+import { addToDraft } from "./composer.js";
+import { perform } from "./controls.js";
+import { action, all, closest, find, on, touch } from "./dom.js";
+import { toEnd } from "./scroll.js";
+import { toast } from "./toast.js";
+
+/** How long a new card ignores clicks and keys, which were meant for what was there before. */
+const armingTime = 800;
+
+/**
+ * @param {HTMLElement} card
+ * @param {boolean} fresh whether it has only just appeared
+ */
+export function prepareCard(card, fresh) {
+  if (card.dataset.state !== "open") {
+    if (!card.hasAttribute("data-busy")) rescue(card);
+    return;
+  }
+  restoreComments(card);
+  if (fresh) {
+    card.toggleAttribute("data-arming", true);
+    // Counted from the first paint, which a long diff or a hidden tab delays.
+    requestAnimationFrame(() => setTimeout(() => setTimeout(() => card.toggleAttribute("data-arming", false), armingTime)));
+  }
+}
+
+/**
+ * Moves comments that can no longer go with the card into the message box.
+ * @param {HTMLElement} card
+ */
+function rescue(card) {
+  const text = spell(reviewOf(card));
+  if (!text) return;
+  addToDraft(text);
+  discardReview(card);
+  toast("Your comments were not sent. They are in the message box.");
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {import("./types").Frame} frame
+ */
+async function settle(card, frame) {
+  if (card.hasAttribute("data-arming")) return;
+  if (await perform(card, frame)) {
+    if (frame.type === "request-changes") discardReview(card);
+    card.querySelector(".card-diff")?.removeAttribute("open");
+    if (document.activeElement === document.body || card.contains(document.activeElement)) card.focus({ preventScroll: true });
+    toEnd();
+  }
+  prepareCard(card, false);
+}
+
+/** @param {HTMLElement} card */
+async function requestChanges(card) {
+  const { text, comments } = reviewOf(card);
+  if (text || comments.length > 0) {
+    await settle(card, { type: "request-changes", requestId: card.dataset.request, text, comments });
+    return;
+  }
+  find(".remark", HTMLElement, card).toggleAttribute("data-shown", true);
+  find(".remark textarea", HTMLElement, card).focus();
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {HTMLElement} form
+ */
+async function answer(card, form) {
+  const answers = new Map();
+  for (const field of all("[data-field]", form)) {
+    const given = all("textarea, input[type=number], input:checked", field).map((input) => /** @type {HTMLInputElement} */ (input).value.trim());
+    if (given.some(Boolean)) answers.set(field.dataset.field, given);
+  }
+  await settle(card, { type: "question-response", requestId: card.dataset.request, answers: Object.fromEntries(answers) });
+}
+
+/**
+ * @param {(card: HTMLElement, element: HTMLElement) => unknown} handle
+ * @returns {(element: HTMLElement) => void}
+ */
+const withCard = (handle) => (element) => {
+  const card = closest(element, ".card");
+  if (card) handle(card, element);
+};
+
+export function initCards() {
+  on("click", "[data-decide][data-frame]", withCard((card, button) => settle(card, JSON.parse(button.dataset.frame ?? ""))));
+  action("request-changes", withCard(requestChanges));
+  action("share-comments", withCard((card) => {
+    addToDraft(spell(reviewOf(card)));
+    discardReview(card);
+    find("#message", HTMLElement).focus();
+  }));
+  on("submit", "form.answer", (form, event) => {
+    event.preventDefault();
+    withCard(answer)(form);
+  });
+  on("keydown", "form.answer textarea", (box, event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || touch()) return;
+    event.preventDefault();
+    box.closest("form")?.requestSubmit();
+  });
+  // A suggestion only fills the box, so that it can be read and changed first.
+  action("suggestion", (button) => {
+    const box = find("textarea", HTMLTextAreaElement, button.closest("fieldset") ?? button);
+    box.value = button.dataset.text ?? "";
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+    if (!touch()) box.focus();
+  });
+}

@@ -1,0 +1,123 @@
+// Line comments on an open approval card. Each is saved as it is typed, and
+// stays in this browser until it is sent.
+
+import { all, closest, fit, make, on, setText, touch } from "./dom.js";
+import { drafts, state } from "./state.js";
+
+/** @typedef {import("./types").LineComment} LineComment */
+
+/** @type {WeakMap<Element, LineComment>} */
+const commentOf = new WeakMap();
+
+/** @param {HTMLElement} card */
+export function reviewOf(card) {
+  const id = card.dataset.request;
+  return { text: drafts.get(`remark:${id}`, "").trim(), comments: drafts.get(`comments:${id}`, /** @type {LineComment[]} */ ([])) };
+}
+
+/** @param {HTMLElement} card */
+export function discardReview(card) {
+  drafts.set(`remark:${card.dataset.request}`, "");
+  drafts.set(`comments:${card.dataset.request}`, []);
+  for (const box of all(".comment", card)) box.remove();
+  showCount(card);
+}
+
+/**
+ * Spells a review out as a message.
+ * @param {ReturnType<typeof reviewOf>} review
+ */
+export function spell({ text, comments }) {
+  const each = comments.map((c) => `${c.path}:${c.line}${c.side === "old" ? " (removed line)" : ""}\n> ${c.quote.trim()}\n\n${c.text}`);
+  return [text, ...each].filter(Boolean).join("\n\n");
+}
+
+/**
+ * Puts a card's saved comments back under their lines.
+ * @param {HTMLElement} card
+ */
+export function restoreComments(card) {
+  for (const comment of card.querySelector(".comment") ? [] : reviewOf(card).comments) {
+    const file = all(".file", card).find((f) => f.dataset.path === comment.path);
+    const row = file && all(`.row[data-${comment.side}="${comment.line}"]`, file)[0];
+    if (!row) continue;
+    row.closest(".fold")?.setAttribute("open", "");
+    attach(card, row, comment);
+  }
+  showCount(card);
+}
+
+/** @param {HTMLElement} card */
+function showCount(card) {
+  const { text, comments } = reviewOf(card);
+  for (const marker of all("[data-comments]", card)) {
+    marker.hidden = comments.length === 0;
+    if (marker.matches(".count")) setText(marker, String(comments.length));
+  }
+  if (text || (comments.length > 0 && !touch())) card.querySelector(".remark")?.setAttribute("data-shown", "");
+}
+
+/** @param {HTMLElement} card */
+function save(card) {
+  const comments = all(".comment", card).map((box) => commentOf.get(box));
+  drafts.set(`comments:${card.dataset.request}`, comments.filter((comment) => comment?.text.trim()));
+  showCount(card);
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {HTMLElement} row
+ * @param {LineComment} comment
+ */
+function attach(card, row, comment) {
+  const title = `Comment on ${comment.side === "old" ? "removed " : ""}line ${comment.line}`;
+  const text = make("textarea", { rows: 2, maxLength: 4000, value: comment.text, ariaLabel: title });
+  const remove = make("button", { type: "button", className: "quiet small" }, "Delete");
+  const fate = card.querySelector(".decide") ? "Sent with Request changes" : "Only you see this until you send it";
+  const box = make("div", { className: "comment" }, make("p", {}, make("b", {}, title), make("span", {}, fate), remove), text);
+  const leave = (/** @type {boolean} */ keep) => {
+    row.tabIndex = -1;
+    row.focus({ preventScroll: true });
+    if (!keep) box.remove();
+    save(card);
+  };
+  commentOf.set(box, comment);
+  text.addEventListener("input", () => {
+    comment.text = text.value;
+    save(card);
+  });
+  text.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    event.stopPropagation();
+    leave(text.value.trim() !== "");
+  });
+  remove.addEventListener("click", () => leave(false));
+  row.after(box);
+  fit(text);
+  return box;
+}
+
+/** @param {HTMLElement} row */
+function open(row) {
+  const card = closest(row, '.approval[data-state="open"]');
+  if (!card || state.facts.you.role === "viewer") return;
+  for (const box of all(".comment", card)) {
+    if (!commentOf.get(box)?.text.trim()) box.remove();
+  }
+  const side = row.dataset.new ? "new" : "old";
+  const quote = Array.from(row.firstElementChild?.childNodes ?? [], (node) => (closest(node, ".eol") ? "" : node.textContent)).join("");
+  const box = row.nextElementSibling?.matches(".comment")
+    ? row.nextElementSibling
+    : attach(card, row, { path: closest(row, ".file")?.dataset.path ?? "", line: Number(row.dataset[side]), side, quote: quote.slice(0, 300), text: "" });
+  box.querySelector("textarea")?.focus();
+}
+
+export function initComments() {
+  // With a mouse, a click on the text may be the start of a selection. Only the numbers comment.
+  on("click", ".row", (row, event) => (event.target === row || (touch() && getSelection()?.isCollapsed)) && open(row));
+  on("keydown", ".row", (row, event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    open(row);
+  });
+}

@@ -1,0 +1,110 @@
+// Behaviour that any HTML from the server can ask for with an attribute.
+
+import { explain, sendFrame } from "./api.js";
+import { action, all, closest, fit, make, on } from "./dom.js";
+import { drafts, state } from "./state.js";
+import { toast } from "./toast.js";
+
+/**
+ * Sends a frame once, now. A decision is never queued for later, when what it
+ * was about may have changed.
+ * @param {HTMLElement} holder is marked busy meanwhile
+ * @param {import("./types").Frame} frame
+ * @returns {Promise<boolean>} whether it is known to have worked
+ */
+export async function perform(holder, frame) {
+  if (!state.online || holder.hasAttribute("data-busy")) return false;
+  holder.toggleAttribute("data-busy", true);
+  try {
+    const { message } = await sendFrame(frame);
+    if (message) toast(message);
+    return true;
+  } catch (error) {
+    toast(explain(error), "problem");
+    return false;
+  } finally {
+    holder.toggleAttribute("data-busy", false);
+  }
+}
+
+/**
+ * Disables what needs the server while the page is offline.
+ * @param {HTMLElement} [root]
+ */
+export function showOnline(root) {
+  for (const control of all("[data-online]", root)) control.toggleAttribute("disabled", !state.online);
+}
+
+/**
+ * Puts back what was typed in a block's fields before a reload.
+ * @param {HTMLElement} root
+ */
+export function restoreDrafts(root) {
+  for (const field of all("[data-draft]", root)) {
+    if (isField(field) && !field.value) field.value = drafts.get(field.dataset.draft ?? "", "");
+  }
+}
+
+/** @param {unknown} element */
+const isField = (element) => element instanceof HTMLTextAreaElement || element instanceof HTMLInputElement;
+
+/** @param {HTMLElement} button with data-frame */
+async function press(button) {
+  if (button.hasAttribute("data-twice") && !button.hasAttribute("data-sure")) {
+    button.toggleAttribute("data-sure", true);
+    setTimeout(() => button.toggleAttribute("data-sure", false), 5000);
+    return;
+  }
+  const frame = JSON.parse(button.dataset.frame ?? "");
+  const card = closest(button, ".card");
+  for (const field of card?.querySelectorAll("textarea[name]") ?? []) {
+    if (!isField(field) || !field.reportValidity()) return;
+    frame[field.name] = field.value;
+  }
+  closeMenus();
+  await perform(card ?? button, frame);
+}
+
+/**
+ * @param {Element | null} [except]
+ * @returns {boolean} whether one was open
+ */
+export function closeMenus(except) {
+  const open = all(".menu[open]").filter((menu) => menu !== except);
+  for (const menu of open) {
+    if (menu.contains(document.activeElement)) menu.querySelector("summary")?.focus();
+    menu.removeAttribute("open");
+  }
+  return open.length > 0;
+}
+
+/** @param {HTMLElement} button */
+async function copy(button) {
+  const code = closest(button, button.dataset.copy ?? "")?.querySelector("code");
+  if (!code) return;
+  let copied = true;
+  try {
+    await navigator.clipboard.writeText(code.textContent ?? "");
+  } catch {
+    // Over plain HTTP there is only the old way. If that fails too, the text is at least selected.
+    getSelection()?.selectAllChildren(code);
+    copied = document.execCommand("copy");
+  }
+  button.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+export function initControls() {
+  on("click", "[data-frame]:not([data-decide])", press);
+  on("click", "[data-copy]", copy);
+  on("click", "[data-open]", (button) => {
+    const dialog = document.getElementById(button.dataset.open ?? "");
+    if (dialog instanceof HTMLDialogElement) dialog.showModal();
+  });
+  action("close", (button) => button.closest("dialog")?.close());
+  on("mousedown", "dialog", (dialog, event) => event.target === dialog && dialog instanceof HTMLDialogElement && dialog.close());
+  document.addEventListener("click", (event) => closeMenus(closest(event.target, ".menu")));
+  on("input", "[data-draft]", (field) => isField(field) && drafts.set(field.dataset.draft ?? "", field.value));
+  on("input", "textarea", (box) => box instanceof HTMLTextAreaElement && fit(box));
+  on("error", ".picture", (picture) => picture.replaceWith(make("p", { className: "muted" }, "This image could not be loaded. The Room may no longer keep it.")));
+}

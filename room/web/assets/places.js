@@ -1,0 +1,110 @@
+// Moves between the views of a Room, and keeps the address in step.
+
+import { action, all, byId, on, touch } from "./dom.js";
+import { blockOf, bringToTop, restore, saveBookmark, savedBookmark, toStart } from "./scroll.js";
+import { roomId, state } from "./state.js";
+
+/** @typedef {import("./types").Place} Place */
+
+/** @type {import("./link.js").Link} */
+let link;
+/** @type {{place: Place, id: number, card?: string, chosen?: boolean} | undefined} the move that is under way */
+let move;
+
+/**
+ * @param {string} href
+ * @returns {Place}
+ */
+function placeOf(href) {
+  const query = new URL(href, location.href).searchParams;
+  const task = query.get("task")?.slice(0, 128);
+  const view = /** @type {Place["view"]} */ (query.get("view")?.slice(0, 8) ?? "");
+  const place = task ? { view: /** @type {const} */ ("task"), task } : { view, agent: query.get("agent")?.slice(0, 128) };
+  return { ...place, from: savedBookmark(place)?.from };
+}
+
+/** @param {Place} place */
+export function hrefOf(place) {
+  const query = new URLSearchParams({ id: roomId });
+  if (place.task) query.set("task", place.task);
+  else query.set("view", place.view);
+  if (place.agent) query.set("agent", place.agent);
+  return `/room?${query}`;
+}
+
+/**
+ * @param {string} href
+ * @param {string} [card] the key of a block to go to
+ */
+export function go(href, card) {
+  if (href !== location.pathname + location.search) history.pushState(null, "", href);
+  follow(card);
+}
+
+/** @param {string} [card] */
+function follow(card) {
+  saveBookmark();
+  setDrawer(false);
+  const place = placeOf(location.href);
+  move = { place, id: link.ask({ place }), card, chosen: true };
+}
+
+/** Tells a socket that has just opened where the page is. */
+export function askForPlace() {
+  if (move) move.id = link.ask({ place: move.place });
+  else link.ask({ place: state.facts.place });
+}
+
+/**
+ * Finishes a move once the server has shown its place.
+ * @param {number} id of the request that an update answers
+ * @returns {boolean} whether it did
+ */
+export function arrive(id) {
+  if (!move || id < move.id) return false;
+  const { card, chosen } = move;
+  const { place } = state.facts;
+  move = undefined;
+  history.replaceState(null, "", hrefOf(place) + location.hash);
+  toStart();
+  restore(savedBookmark(place), all(".card", byId("feed")));
+
+  const block = card && (all(".respond")[0] ?? blockOf(card));
+  if (block) {
+    bringToTop(block);
+    block.focus({ preventScroll: true });
+  } else if (!touch() && byId("message").offsetParent && (chosen || place.view === "new")) {
+    byId("message").focus();
+  } else if (chosen) {
+    all("#top h1")[0]?.focus();
+  }
+  return true;
+}
+
+/** @param {boolean} open */
+export function setDrawer(open) {
+  if (open === byId("main").inert) return;
+  byId("app").toggleAttribute("data-drawer", open);
+  byId("main").inert = open;
+  byId("drawer").ariaExpanded = String(open);
+  (open ? all("#sidebar a")[0] : byId("drawer"))?.focus();
+}
+
+/** @param {import("./link.js").Link} socket */
+export function initPlaces(socket) {
+  link = socket;
+  move = { place: placeOf(location.href), id: Infinity };
+  on("click", "a[data-place]", (anchor, event) => {
+    if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+    event.preventDefault();
+    go(anchor.getAttribute("href") ?? "", anchor.dataset.card);
+  });
+  on("click", "a.skip", (_, event) => {
+    event.preventDefault();
+    byId("message").focus();
+  });
+  addEventListener("popstate", () => follow());
+  action("earlier", () => link.ask({ earlier: true }));
+  action("drawer", () => setDrawer(!byId("main").inert));
+  matchMedia("(width < 800px)").addEventListener("change", () => setDrawer(false));
+}

@@ -1,0 +1,82 @@
+// Keeps a reader's place: at the end if they were there, else where they were.
+
+import { action, all, byId } from "./dom.js";
+import { bookmarks, placeKey, state } from "./state.js";
+
+/** @typedef {{key: string, offset: number, from?: number}} Bookmark */
+
+const scroller = byId("scroller");
+const feed = byId("feed");
+let following = true;
+
+const conversation = () => ["chat", "task"].includes(state.facts.place.view);
+const distanceToEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+const offsetOf = (/** @type {Element} */ block) => block.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
+
+/** @param {string} key */
+export const blockOf = (key) => all(`[data-key="${CSS.escape(key)}"]`, feed)[0];
+
+/** @returns {Bookmark | undefined} nothing for a reader at the end */
+export function mark() {
+  following = distanceToEnd() < 48;
+  if (following) return undefined;
+  const first = Array.from(feed.children).find((block) => !block.matches(".centred") && offsetOf(block) + block.clientHeight > 0);
+  return first && { key: first.getAttribute("data-key") ?? "", offset: offsetOf(first), from: state.facts.place.from };
+}
+
+/**
+ * Goes back to a bookmark, or else to the end, but not past the top of a card
+ * among fresh: a review is read from its start.
+ * @param {Bookmark | undefined} bookmark
+ * @param {HTMLElement[]} fresh
+ */
+export function restore(bookmark, fresh) {
+  const block = bookmark && blockOf(bookmark.key);
+  if (block) {
+    const drift = offsetOf(block) - bookmark.offset;
+    if (Math.abs(drift) >= 1) scroller.scrollTop += drift; // a write would stop a flick on a phone
+  } else if (conversation()) {
+    toEnd();
+    const card = fresh.find((element) => element.matches('.card[data-state="open"]'));
+    if (card && offsetOf(card) < 0) bringToTop(card);
+  }
+  note();
+}
+
+/** @param {HTMLElement} block */
+export function bringToTop(block) {
+  scroller.scrollTop += offsetOf(block) - 12;
+}
+
+export function toEnd() {
+  scroller.scrollTop = scroller.scrollHeight;
+}
+
+export function toStart() {
+  scroller.scrollTop = 0;
+}
+
+export function saveBookmark() {
+  if (conversation() && scroller.offsetParent) bookmarks.set(placeKey(), mark());
+}
+
+/**
+ * @param {import("./types").Place} place
+ * @returns {Bookmark | undefined}
+ */
+export const savedBookmark = (place) => bookmarks.get(placeKey(place), undefined);
+
+function note() {
+  following = distanceToEnd() < 48;
+  // It would cover the buttons of an open card, which stick to the same edge.
+  byId("latest").hidden = distanceToEnd() < 400 || !conversation() || feed.querySelector(':scope > [data-state="open"]') !== null;
+}
+
+export function initScroll() {
+  scroller.addEventListener("scroll", note, { passive: true });
+  // The message box grows, or a phone's keyboard comes up.
+  new ResizeObserver(() => following && conversation() && !scroller.contains(document.activeElement) && toEnd()).observe(scroller);
+  addEventListener("pagehide", saveBookmark);
+  document.addEventListener("visibilitychange", saveBookmark);
+  action("latest", toEnd);
+}

@@ -1,0 +1,68 @@
+// What the modules of a Room's page share.
+
+export const roomId = new URLSearchParams(location.search).get("id")?.trim() ?? "";
+export const apiPath = `/api/rooms/${encodeURIComponent(roomId)}`;
+
+export const state = {
+  /** @type {import("./types").Facts} */
+  facts: { build: "", you: { id: "", name: "", kind: "human" }, place: { view: "" }, title: "Room", waiting: [], people: [], composer: {} },
+  /** Whether the page is known to show the Room as it is now. */
+  online: false,
+  /** The server's clock less ours, in milliseconds. */
+  skew: 0,
+};
+
+/**
+ * Names a place, for what is remembered about it.
+ * @param {import("./types").Place} place
+ */
+export const placeKey = (place = state.facts.place) => `${place.view}:${place.task ?? ""}`;
+
+/**
+ * A shelf of values in the browser's storage. If the browser refuses to store
+ * them, they last as long as the page.
+ * @param {"localStorage" | "sessionStorage"} kind
+ * @param {() => string} prefix
+ */
+function shelf(kind, prefix) {
+  /** @type {Map<string, unknown>} */
+  const unsaved = new Map();
+  return {
+    /**
+     * @template T
+     * @param {string} name
+     * @param {T} fallback
+     * @returns {T}
+     */
+    get(name, fallback) {
+      const key = prefix() + name;
+      try {
+        return (unsaved.has(key) ? unsaved.get(key) : JSON.parse(window[kind].getItem(key) ?? "null")) ?? fallback;
+      } catch {
+        return fallback;
+      }
+    },
+    /**
+     * @param {string} name
+     * @param {unknown} value an empty one is forgotten
+     */
+    set(name, value) {
+      const key = prefix() + name;
+      try {
+        if (!value || (Array.isArray(value) && value.length === 0)) window[kind].removeItem(key);
+        else window[kind].setItem(key, JSON.stringify(value));
+        unsaved.delete(key);
+      } catch {
+        unsaved.set(key, value);
+      }
+    },
+  };
+}
+
+// The 1 is the version of what is stored.
+/** This browser's choices, for every Room. */
+export const preferences = shelf("localStorage", () => "1/");
+/** This person's drafts and marks in this Room. */
+export const drafts = shelf("localStorage", () => `1/${roomId}/${state.facts.you.id}/`);
+/** Where this tab was reading. */
+export const bookmarks = shelf("sessionStorage", () => `1/${roomId}/`);

@@ -1,0 +1,92 @@
+// The shapes that the server sends. live.go, facts.go and package room define them.
+
+export interface Place {
+  view: "" | "chat" | "task" | "inbox" | "new";
+  task?: string;
+  agent?: string;
+  from?: number;
+}
+
+export interface Update {
+  gate?: Gate;
+  id: number;
+  now: number;
+  facts?: Facts;
+  regions?: Record<string, Change>;
+}
+
+export interface Gate {
+  reason: "join" | "removed" | "gone" | "busy";
+  owned: boolean;
+  message: string;
+}
+
+export interface Change {
+  keep: number;
+  keys: string[];
+  html: Record<string, string>;
+}
+
+export interface Facts {
+  build: string;
+  you: Person;
+  place: Place;
+  title: string;
+  waiting: Waiting[];
+  people: Person[];
+  composer: { closed?: string; placeholder?: string; agent?: string; turn?: number };
+}
+
+export interface Person {
+  id: string;
+  name: string;
+  kind: "human" | "agent";
+  role?: string;
+  commands?: { name: string; description?: string; hint?: string }[];
+}
+
+export interface Waiting {
+  key: string;
+  title: string;
+  href: string;
+  from: string;
+  yours: boolean;
+}
+
+export interface Frame {
+  type: string;
+  clientKey?: string;
+  text?: string;
+  summary?: string;
+  taskRequestId?: string;
+  [field: string]: unknown;
+}
+
+export interface FrameResult {
+  requestId?: string;
+  message?: string;
+  sessions?: { token: string; title: string; projectToken: string; projectLabel: string; updatedAt?: string }[];
+  projects?: { token: string; label: string }[];
+  nextPageToken?: string;
+  controls?: {
+    currentModeId?: string;
+    modes?: { id: string; name?: string }[];
+    configOptions?: { id: string; name?: string; currentValue?: string; options: { value: string; name?: string }[] }[];
+  };
+}
+
+export interface LineComment {
+  path: string;
+  line: number;
+  side: "old" | "new";
+  quote: string;
+  text: string;
+}
+
+declare global {
+  interface Window {
+    trustedTypes?: {
+      createPolicy(name: string, rules: { createHTML(html: string): string }): { createHTML(html: string): string };
+    };
+  }
+}

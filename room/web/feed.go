@@ -1,0 +1,176 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"free4chat-agent/room"
+)
+
+// sameBreath is how soon a message must follow another of the same author to
+// be shown under the same heading.
+const sameBreath = 3 * time.Minute
+
+func eventKey(sequence int64) string { return "e" + strconv.FormatInt(sequence, 10) }
+
+// entry is an event in the feed.
+type entry struct {
+	*room.Event
+	Continues bool
+	screen    *screen
+}
+
+// feed returns the conversation at this place, oldest first.
+func (s *screen) feed() []block {
+	blocks := make([]block, 0, len(s.Events)+4)
+	if s.HasMore {
+		blocks = append(blocks, block{key: "earlier", template: "earlier"})
+	}
+	events := slices.Concat(s.strayCards(), s.Events)
+	outcomes := outcomesOf(events)
+	var previous *room.Event
+	for i := range events {
+		e := entry{Event: &events[i], screen: s}
+		b := block{key: eventKey(e.Sequence), stamp: true}
+		switch {
+		case e.Permission != nil || e.Question != nil:
+			if id, kind := cardOf(e.Event); kind == room.CardRequested {
+				b = s.card(e.Event, outcomes[id], events[:i])
+			}
+		case e.Collab != nil:
+			b.template = e.collabTemplate()
+		case e.Mode != nil:
+			b.template = "mode-change"
+		case e.Notice:
+			b.template = "runtime-notice"
+		case e.Type == room.TypeAction:
+			b.template = "action"
+		default:
+			e.Continues = e.follows(previous)
+			b.template, b.stamp = "message", e.Continues
+		}
+		if b.template == "" {
+			continue
+		}
+		if b.data == nil {
+			b.data = e
+		}
+		blocks, previous = append(blocks, b), e.Event
+	}
+	if len(blocks) == 0 && s.Task == nil {
+		blocks = append(blocks, block{key: "empty", template: "empty-chat", data: s})
+	}
+	return append(blocks, s.now()...)
+}
+
+func (e entry) follows(previous *room.Event) bool {
+	return previous != nil && previous.Type != room.TypeAction && !previous.Notice && previous.Report == nil &&
+		e.ReviewOf == "" && previous.Participant == e.Participant && e.CreatedAt-previous.CreatedAt < sameBreath.Milliseconds()
+}
+
+func (e entry) collabTemplate() string {
+	switch {
+	case e.Collab.Kind == room.Requested:
+		return "request"
+	case e.Collab.Kind == room.Accepted && e.Participant.Kind == room.Agent && e.Collab.Summary == "":
+		return "" // the header says Working
+	}
+	return "task-step"
+}
+
+// APIPath is the prefix of the Room's files.
+func (e entry) APIPath() string { return e.screen.APIPath() }
+
+// Target names whom a request is for.
+func (e entry) Target() string {
+	for _, p := range e.screen.Everyone() {
+		if p.ID == e.Collab.TargetParticipantID {
+			return p.Name
+		}
+	}
+	return "someone who has left"
+}
+
+// IsImage reports whether the attachment can be shown as a picture.
+func (e entry) IsImage() bool { return strings.HasPrefix(e.Attachment.MimeType, "image/") }
+
+// Remark returns what a review says beside its line comments. The event's text
+// spells those out for the Harness, and is shown whole on request.
+func (e entry) Remark() string { return e.Text }
+
+// turn is an Agent at work.
+type turn struct {
+	Agent *agent
+	room.Progress
+	Doing string
+}
+
+// now returns what follows the history: work under way, and what the Task
+// needs from this person.
+func (s *screen) now() []block {
+	var blocks []block
+	scope := room.Scope(s.Place.Task)
+	for _, a := range s.AgentList() {
+		t := turn{Agent: a, Doing: s.doing(a, scope)}
+		if i := slices.IndexFunc(a.state.Progress, func(p room.Progress) bool { return p.ScopeID == scope }); i >= 0 {
+			t.Progress = a.state.Progress[i]
+		}
+		if t.Doing != "" || t.Text != "" || len(t.Plan) > 0 {
+			blocks = append(blocks, block{key: "turn:" + a.ID, template: "turn", data: t})
+		}
+	}
+	if t := s.Task; t != nil {
+		if t.Warning() != "" {
+			blocks = append(blocks, block{key: "warning", template: "task-warning", data: t})
+		}
+		if t.AwaitsHuman() && t.Holder.ID == s.You.ID {
+			blocks = append(blocks, block{key: "respond:" + t.RequestID, template: "respond", data: t})
+		}
+	}
+	return blocks
+}
+
+// doing says what an Agent is busy with here. It is empty while a card is
+// open, which speaks for itself.
+func (s *screen) doing(a *agent, scope string) string {
+	if t := s.Task; t != nil && t.Holder.ID == a.ID {
+		if t.Open() && t.State != room.TaskWaiting || t.Phase == room.PhaseInterrupting {
+			return t.Label()
+		}
+		return ""
+	}
+	switch activity := a.activity(scope); {
+	case activity == nil || *activity.State == room.WaitingApproval:
+		return ""
+	case *activity.State == room.Queued:
+		return "Queued"
+	}
+	return "Working"
+}
+
+// strayCards returns request events for the open cards of this place that are
+// older than the history on show. An open card is always on the page.
+func (s *screen) strayCards() []room.Event {
+	var strays []room.Event
+	add := func(c room.Card, e room.Event) {
+		if c.TaskRequestID == s.Place.Task && (len(s.Events) == 0 || c.Sequence < s.Events[0].Sequence) {
+			e.Sequence, e.Type, e.Participant, e.CreatedAt = c.Sequence, room.TypeAction, c.Agent, c.CreatedAt
+			strays = append(strays, e)
+		}
+	}
+	for _, a := range s.Approvals {
+		add(a.Card, room.Event{Permission: &room.Permission{
+			RequestID: a.RequestID, Kind: room.CardRequested, ExpiresAt: a.ExpiresAt, ToolCall: &a.ToolCall, Options: a.Options, Review: a.Review,
+		}})
+	}
+	for _, q := range s.Questions {
+		add(q.Card, room.Event{Question: &room.Question{
+			RequestID: q.RequestID, Kind: room.CardRequested, ExpiresAt: q.ExpiresAt, Text: q.Text, Fields: q.Fields,
+		}})
+	}
+	slices.SortFunc(strays, func(a, b room.Event) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	return strays
+}

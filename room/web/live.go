@@ -1,0 +1,216 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+	"golang.org/x/sync/errgroup"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/server"
+)
+
+const (
+	// pingEvery is also how long a page has to answer a ping or take an update.
+	// It is below the minute after which proxies close a quiet socket.
+	pingEvery       = 25 * time.Second
+	maxRequestBytes = 1 << 10
+	// requestEvery paces a page's requests, each of which may render a screen.
+	requestEvery = 20 * time.Millisecond
+)
+
+// request is all that a page says: what it wants to see. Each is answered
+// with an update, so a page also sends one to learn that the link is alive.
+type request struct {
+	ID    int    `json:"id"`
+	Place *place `json:"place"` // nil to stay
+	// Earlier asks for one more page of history.
+	Earlier bool `json:"earlier,omitempty"`
+}
+
+// update is all that a page hears. assets/types.d.ts has the same shape.
+type update struct {
+	Gate *gate `json:"gate,omitempty"` // alone, and last
+
+	ID      int                `json:"id"` // of the newest request
+	Now     int64              `json:"now"`
+	Facts   *facts             `json:"facts,omitempty"`
+	Regions map[string]*change `json:"regions,omitempty"`
+}
+
+// gate says why a page may not see the Room. It comes over the socket because
+// a browser tells a script nothing about a refused handshake.
+type gate struct {
+	Reason  string `json:"reason"` // "join", "removed", "gone" or "busy"
+	Owned   bool   `json:"owned"`
+	Message string `json:"message"`
+}
+
+func (s *site) live(w http.ResponseWriter, r *http.Request) {
+	if !s.server.SameOrigin(r) {
+		http.Error(w, "This socket serves the Room's own pages only.", http.StatusForbidden)
+		return
+	}
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+		InsecureSkipVerify: true, // checked above, by a rule that knows the public URL
+		CompressionMode:    websocket.CompressionNoContextTakeover,
+	})
+	if err != nil {
+		return // Accept has replied
+	}
+	defer func() { _ = conn.CloseNow() }()
+	conn.SetReadLimit(maxRequestBytes)
+
+	roomID := r.PathValue("room")
+	human, err := s.server.Authenticate(r, roomID)
+	if err == nil {
+		v := viewer{conn: conn, human: human, origin: s.server.Origin(r), mirrors: map[string]*mirror{}}
+		err = v.serve(r.Context())
+	}
+	if send(r.Context(), conn, update{Gate: s.gate(roomID, err)}) == nil {
+		_ = conn.Close(websocket.StatusNormalClosure, "")
+	}
+}
+
+func (s *site) gate(roomID string, err error) *gate {
+	exists, owned := s.server.Lookup(roomID)
+	_, refusal := server.Explain(err)
+	g := &gate{Reason: "busy", Owned: owned, Message: refusal.Message}
+	switch {
+	case errors.Is(err, room.CodeRemoved):
+		g.Reason = "removed"
+	case !exists:
+		g.Reason = "gone"
+	case errors.Is(err, room.CodeUnauthorized):
+		g.Reason = "join"
+	}
+	return g
+}
+
+func send(ctx context.Context, conn *websocket.Conn, u update) error {
+	ctx, cancel := context.WithTimeout(ctx, pingEvery)
+	defer cancel()
+	return wsjson.Write(ctx, conn, u)
+}
+
+// viewer is one open page. Nothing queues for it: however slowly it reads, it
+// is next sent the difference between what it has and what is.
+type viewer struct {
+	conn   *websocket.Conn
+	human  *server.Human
+	origin string
+
+	asked   request
+	place   place
+	facts   *facts
+	mirrors map[string]*mirror
+}
+
+// serve updates the page until it goes or may no longer see the Room. In the
+// second case it tells the page why by returning, with the socket still open.
+func (v *viewer) serve(ctx context.Context) error {
+	watch, err := v.human.Watch()
+	if err != nil {
+		return err
+	}
+	defer watch.Close()
+	if err := wsjson.Read(ctx, v.conn, &v.asked); err != nil {
+		return err
+	}
+
+	requests := make(chan request)
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return v.keepAlive(running) })
+	group.Go(func() error { return v.show(running, requests, watch.Changed()) })
+	go v.listen(ctx, running.Done(), requests)
+	return group.Wait()
+}
+
+// listen passes on requests until the socket closes, which its handler sees to.
+func (v *viewer) listen(ctx context.Context, done <-chan struct{}, requests chan<- request) {
+	defer close(requests)
+	for {
+		var r request
+		if wsjson.Read(ctx, v.conn, &r) != nil {
+			return
+		}
+		select {
+		case requests <- r:
+			time.Sleep(requestEvery)
+		case <-done:
+		}
+	}
+}
+
+func (v *viewer) keepAlive(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pingEvery):
+		}
+		pingCtx, cancel := context.WithTimeout(ctx, pingEvery)
+		err := v.conn.Ping(pingCtx)
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (v *viewer) show(ctx context.Context, requests <-chan request, changed <-chan struct{}) error {
+	for owed := true; ; {
+		u, err := v.next()
+		if err != nil {
+			return err
+		}
+		if owed || u.Facts != nil || len(u.Regions) > 0 {
+			if err := send(ctx, v.conn, u); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+			owed = false
+		case v.asked, owed = <-requests:
+			if !owed {
+				return errors.New("the page closed its socket")
+			}
+		}
+	}
+}
+
+// next returns what has changed since the last update.
+func (v *viewer) next() (update, error) {
+	screen, err := look(v.human, v.origin, *cmp.Or(v.asked.Place, &v.place), v.asked.Earlier)
+	if err != nil {
+		return update{}, err
+	}
+	v.place, v.asked = screen.Place, request{ID: v.asked.ID}
+
+	u := update{ID: v.asked.ID, Now: screen.Now, Regions: map[string]*change{}}
+	if facts := screen.facts(); !reflect.DeepEqual(facts, v.facts) {
+		u.Facts, v.facts = facts, facts
+	}
+	for name, blocks := range screen.regions() {
+		if v.mirrors[name] == nil {
+			v.mirrors[name] = new(mirror)
+		}
+		c, err := v.mirrors[name].update(blocks)
+		if err != nil {
+			return update{}, err
+		}
+		if c != nil {
+			u.Regions[name] = c
+		}
+	}
+	return u, nil
+}

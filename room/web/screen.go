@@ -1,0 +1,229 @@
+package web
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/room"
+	"free4chat-agent/room/server"
+)
+
+// The views of a Room.
+const (
+	viewChat  = "chat"
+	viewTask  = "task"
+	viewInbox = "inbox"
+	viewNew   = "new"
+)
+
+// pageOfHistory is how many events a view starts with, and gains on request.
+const pageOfHistory = 100
+
+// place is where in a Room a person is.
+type place struct {
+	View  string `json:"view"`            // empty leaves the choice to us
+	Task  string `json:"task,omitempty"`  // viewTask
+	Agent string `json:"agent,omitempty"` // viewNew
+	// From is the oldest sequence on show. It stays put as events arrive, so
+	// that nothing is taken from under a reader.
+	From int64 `json:"from,omitempty"`
+}
+
+// screen is a Room as one person sees it from one place. Templates read it.
+type screen struct {
+	room.State
+	Place   place
+	Task    *task // that of viewTask, if the Room has it
+	Waiting []waiting
+	// LastChat is the sequence of the newest event outside any Task.
+	LastChat int64
+
+	human  *server.Human
+	origin string
+}
+
+// look reads the Room, and fills in what at leaves open.
+func look(human *server.Human, origin string, at place, earlier bool) (*screen, error) {
+	state, err := human.State(room.Query{Scope: room.RoomScope, Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	s := &screen{State: state, Place: at, human: human, origin: origin}
+	if len(s.Events) > 0 {
+		s.LastChat = s.Events[0].Sequence
+	}
+	if !slices.Contains([]string{viewChat, viewTask, viewInbox, viewNew}, at.View) {
+		s.Place = s.landing()
+	}
+	if s.Place.View == viewChat || s.Place.View == viewTask {
+		if err := s.readHistory(earlier); err != nil {
+			return nil, err
+		}
+	}
+	s.Waiting = s.waiting()
+	if i := slices.IndexFunc(s.Tasks, func(t room.Task) bool { return t.RequestID == s.Place.Task }); i >= 0 {
+		s.Task = &task{s.Tasks[i], s}
+	}
+	return s, nil
+}
+
+// landing picks the most useful place for someone who has just arrived.
+func (s *screen) landing() place {
+	switch waiting := s.waiting(); {
+	case len(waiting) > 1:
+		return place{View: viewInbox}
+	case len(waiting) == 1 && waiting[0].task != "":
+		return place{View: viewTask, Task: waiting[0].task}
+	case s.LastChat > 0:
+		return place{View: viewChat}
+	case len(s.Tasks) > 0:
+		return place{View: viewTask, Task: s.Tasks[len(s.Tasks)-1].RequestID}
+	case s.CanWrite():
+		return place{View: viewNew}
+	}
+	return place{View: viewChat}
+}
+
+func (s *screen) readHistory(earlier bool) (err error) {
+	scope := room.Scope(s.Place.Task)
+	var before room.State
+	if s.Place.From <= 0 || earlier {
+		if before, err = s.human.State(room.Query{Scope: scope, Before: s.Place.From, Limit: pageOfHistory}); err != nil {
+			return err
+		}
+		s.Place.From = 1
+		if before.HasMore {
+			s.Place.From = before.Events[0].Sequence
+		}
+	}
+	if before, err = s.human.State(room.Query{Scope: scope, Before: s.Place.From, Limit: 1}); err != nil {
+		return err
+	}
+	s.State, err = s.human.State(room.Query{Scope: scope, After: s.Place.From - 1})
+	s.HasMore = len(before.Events) > 0
+	return err
+}
+
+func (s *screen) regions() map[string][]block {
+	one := func(template string) []block { return []block{{key: template, template: template, data: s}} }
+	var feed []block
+	switch {
+	case s.Place.View == viewInbox:
+		feed = one("inbox")
+	case s.Place.View == viewNew:
+		feed = one("new-task")
+	case s.Place.View == viewTask && s.Task == nil:
+		feed = one("no-task")
+	default:
+		feed = s.feed()
+	}
+	return map[string][]block{
+		"places":  one("places"),
+		"tasks":   s.taskLinks(),
+		"roster":  one("roster"),
+		"header":  one("header"),
+		"notices": s.notices(),
+		"feed":    feed,
+		"people":  one("people"),
+		"invites": s.invites(),
+	}
+}
+
+// CanWrite reports whether the person may talk, start Tasks and answer.
+func (s *screen) CanWrite() bool { return s.You.Role != room.Viewer }
+
+// Href returns the address of a view, with further pairs of a key and a value.
+func (s *screen) Href(view string, pairs ...string) string {
+	href := "/room?id=" + url.QueryEscape(s.RoomID)
+	if view != viewTask {
+		href += "&view=" + view
+	}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		href += "&" + pairs[i] + "=" + url.QueryEscape(pairs[i+1])
+	}
+	return href
+}
+
+// Title names the Room after its Agents' project, since its id means nothing.
+func (s *screen) Title() string {
+	for _, a := range s.AgentList() {
+		if a.Project != "" {
+			return a.Project
+		}
+	}
+	if s.Owned {
+		return "Room"
+	}
+	return s.RoomID
+}
+
+// Heading names the place.
+func (s *screen) Heading() string {
+	switch {
+	case s.Task != nil:
+		return s.Task.Title()
+	case s.Place.View == viewTask:
+		return "Task"
+	case s.Place.View == viewInbox:
+		return "Inbox"
+	case s.Place.View == viewNew:
+		return "New Task"
+	}
+	return "Room chat"
+}
+
+// headline returns the first line of a text, short enough for a list.
+func headline(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return plain.Cut(strings.TrimSpace(line), 160)
+}
+
+// waiting is something that waits for a person.
+type waiting struct {
+	Key      string `json:"key"` // that of its block in the feed
+	Title    string `json:"title"`
+	Href     string `json:"href"`
+	Yours    bool   `json:"yours"` // this person can settle it
+	Kind     string `json:"-"`     // "approval", "question" or "request"
+	From     string `json:"from"`
+	Where    string `json:"-"`
+	Deadline int64  `json:"-"`
+
+	task     string
+	sequence int64
+}
+
+func (s *screen) waiting() []waiting {
+	var all []waiting
+	add := func(kind, title string, c room.Card, yours bool) {
+		w := waiting{
+			Key: eventKey(c.Sequence), Kind: kind, Title: headline(title), From: c.Agent.Name, Yours: yours,
+			Href: s.Href(viewChat), Where: "Room chat", Deadline: c.ExpiresAt, task: c.TaskRequestID, sequence: c.Sequence,
+		}
+		if i := slices.IndexFunc(s.Tasks, func(t room.Task) bool { return t.RequestID == c.TaskRequestID }); i >= 0 {
+			w.Href, w.Where = s.Href(viewTask, "task", c.TaskRequestID), headline(s.Tasks[i].Summary)
+		}
+		all = append(all, w)
+	}
+	for _, a := range s.Approvals {
+		add("approval", a.Title, a.Card, s.You.CanApprove())
+	}
+	for _, q := range s.Questions {
+		add("question", q.Text, q.Card, s.CanWrite())
+	}
+	for _, t := range s.Tasks {
+		if (task{t, s}).AwaitsHuman() {
+			add("request", t.Summary, room.Card{TaskRequestID: t.RequestID, Agent: t.From, Sequence: t.Sequence}, t.Holder.ID == s.You.ID)
+		}
+	}
+	slices.SortFunc(all, func(a, b waiting) int { return cmp.Compare(a.sequence, b.sequence) })
+	return all
+}
+
+// WaitingFor returns what this person can settle, or what only others can.
+func (s *screen) WaitingFor(you bool) []waiting {
+	return slices.DeleteFunc(slices.Clone(s.Waiting), func(w waiting) bool { return w.Yours != you })
+}
