@@ -133,7 +133,7 @@ func (e entry) Source() string { return e.APIPath() + "/reviews/" + strconv.Form
 // HasDiff reports whether the card has a diff or an attached text to review.
 func (c card) HasDiff() bool {
 	review := c.Permission.Review
-	return review != nil && len(review.Files) > 0 || attachedTo(c.Event, c.earlier) != nil
+	return review != nil && len(review.Files) > 0 || len(attachedTo(c.Event, c.earlier)) > 0
 }
 
 // Diff renders what HasDiff reports.

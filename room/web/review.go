@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"io"
-	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -50,13 +49,20 @@ func reviewOf(human *server.Human, e *room.Event, earlier []room.Event, budget t
 	switch attached := attachedTo(e, earlier); {
 	case e.Report != nil:
 		r.add(differ, e.Report.Diff)
-	case attached != nil:
-		_, content, err := human.Attachment(attached.ID)
-		if err != nil {
-			r.Caveats = append(r.Caveats, "The Room no longer keeps the file that this card refers to, so it cannot be shown.")
-			break
+	case len(attached) > 0:
+		// A long text comes in parts, which are in order and share an extension.
+		var text strings.Builder
+		for i, file := range attached {
+			_, content, err := human.Attachment(file.ID)
+			if err != nil {
+				r.Caveats = append(r.Caveats, "The Room no longer keeps "+file.FileName+", so it cannot be shown.")
+			}
+			text.Write(content)
+			if i+1 == len(attached) || path.Ext(attached[i+1].FileName) != path.Ext(file.FileName) {
+				r.add(differ, text.String())
+				text.Reset()
+			}
 		}
-		r.add(differ, string(content))
 	case e.Permission != nil && e.Permission.Review != nil:
 		for _, change := range e.Permission.Review.Files {
 			d := r.add(differ, change.Diff)
@@ -71,23 +77,27 @@ func reviewOf(human *server.Human, e *room.Event, earlier []room.Event, budget t
 	return r
 }
 
-// attachedTo finds the file of a card without a Review. The hosted protocol
-// cannot link the two, so a Runtime uploads the file first and names it.
-func attachedTo(card *room.Event, earlier []room.Event) *room.Attachment {
+// attachedTo finds the files of a card without a Review. The hosted protocol
+// cannot link the two, so a Runtime uploads them first and names them in the
+// summary.
+func attachedTo(card *room.Event, earlier []room.Event) []*room.Attachment {
 	p := card.Permission
 	if p == nil || p.Review != nil || p.ToolCall == nil {
 		return nil
 	}
-	text := p.ToolCall.Summary + " " + strings.Join(slices.Collect(maps.Values(p.ToolCall.Details)), " ")
-	names := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \n,;:()\"`", r) })
-	for _, e := range slices.Backward(earlier) {
-		a := e.Attachment
-		if a != nil && e.Participant.ID == card.Participant.ID && a.MimeType == "text/plain" &&
-			(slices.Contains(names, a.FileName) || slices.Contains(names, a.FileName+".")) {
-			return a
+	var files []*room.Attachment
+	for word := range strings.FieldsSeq(p.ToolCall.Summary) {
+		name := strings.Trim(word, ".,;:()")
+		for _, e := range slices.Backward(earlier[max(0, len(earlier)-pageOfHistory):]) {
+			if a := e.Attachment; a != nil && a.FileName == name && a.MimeType == "text/plain" && e.Participant.ID == card.Participant.ID {
+				if !slices.Contains(files, a) {
+					files = append(files, a)
+				}
+				break
+			}
 		}
 	}
-	return nil
+	return files
 }
 
 // eventAt returns the event that the path names.

@@ -19,6 +19,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/web"
 )
 
 // shutdownGrace is how long Close lets requests finish.
@@ -70,6 +71,7 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 		config.Notify = h.notifier.post
 	}
 	h.rooms = server.New(config)
+	h.rooms.Mount(web.New(h.rooms))
 	h.http = &http.Server{
 		Handler: h.rooms, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(quiet{stderr}, "", 0),

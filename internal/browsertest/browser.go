@@ -1,0 +1,200 @@
+// Package browsertest drives Chromium for tests, with real clicks and keys.
+//
+// Every step waits until it can be taken, and fails the test after
+// testenv.Patience. An uncaught exception, a console error or a breach of the
+// page's Content-Security-Policy fails the test too.
+package browsertest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"free4chat-agent/internal/testenv"
+)
+
+// Browser is one Chromium process, which ends with its test.
+type Browser struct {
+	tb  testing.TB
+	ctx context.Context
+}
+
+// Start starts Chromium, with further flags in the form "name" or "name=value".
+func Start(tb testing.TB, flags ...string) *Browser {
+	tb.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testenv.Program(tb, "chromium", "apt-get install chromium")),
+		chromedp.WSURLReadTimeout(testenv.Patience),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
+		// Without a display Chromium reports no pointer. These mean a mouse.
+		chromedp.Flag("blink-settings", "primaryPointerType=4,availablePointerTypes=4,primaryHoverType=2,availableHoverTypes=2"),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
+	)
+	for _, flag := range flags {
+		if name, value, ok := strings.Cut(flag, "="); ok {
+			options = append(options, chromedp.Flag(name, value))
+		} else {
+			options = append(options, chromedp.Flag(name, true))
+		}
+	}
+	// Not the test's context, which ends before the cleanups that still need the browser.
+	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(tb.Context()), options...)
+	tb.Cleanup(stop)
+	ctx, cancel := chromedp.NewContext(allocator)
+	tb.Cleanup(cancel)
+	if err := chromedp.Do(ctx); err != nil {
+		tb.Fatalf("start Chromium: %v", err)
+	}
+	return &Browser{tb, ctx}
+}
+
+// Page is a tab with cookies and storage of its own: one person.
+type Page struct {
+	tb    testing.TB
+	ctx   context.Context
+	touch bool
+}
+
+// NewPage opens a blank tab the size of a laptop's, in the light theme.
+func (b *Browser) NewPage() *Page {
+	b.tb.Helper()
+	ctx, cancel := chromedp.NewContext(b.ctx, chromedp.WithNewBrowserContext())
+	p := &Page{tb: b.tb, ctx: ctx}
+	messages, watched := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(watched)
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			// A refused request or a lost socket is logged too, but is the page's to handle.
+			network := strings.HasPrefix(m.Text, "Failed to load resource") || strings.HasPrefix(m.Text, "WebSocket connection")
+			if m.Type == chromedp.ConsoleException || m.Type == "error" && !network {
+				b.tb.Errorf("browser console: %s (%s:%d)", m.Text, m.URL, m.Line+1)
+			}
+		}
+	}()
+	b.tb.Cleanup(func() {
+		cancel()
+		<-watched
+	})
+	p.Resize(1360, 860)
+	p.SetDark(false)
+	call(p, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	return p
+}
+
+// Do runs chromedp's own actions.
+func (p *Page) Do(steps ...chromedp.Action[chromedp.Void]) {
+	p.tb.Helper()
+	run(p, chromedp.Steps(steps...))
+}
+
+func run[T any](p *Page, action chromedp.Action[T]) T {
+	p.tb.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, testenv.Patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		p.tb.Fatalf("browser: %v", err)
+	}
+	return result
+}
+
+// Resize makes the page a desktop window.
+func (p *Page) Resize(width, height int64) {
+	p.tb.Helper()
+	p.touch = false
+	p.Do(chromedp.EmulateViewport(width, height))
+}
+
+// Phone makes the page a small phone: 360 px wide, and worked by touch.
+func (p *Page) Phone() {
+	p.tb.Helper()
+	p.touch = true
+	p.Do(chromedp.EmulateViewport(360, 740, chromedp.EmulateMobile, chromedp.EmulateTouch, chromedp.EmulatePortrait, chromedp.EmulateScale(2)))
+}
+
+// SetDark sets the system's theme. Motion is always reduced, since a spinner
+// costs a software renderer most of a core.
+func (p *Page) SetDark(dark bool) {
+	p.tb.Helper()
+	scheme := map[bool]string{false: "light", true: "dark"}[dark]
+	call(p, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
+		{Name: "prefers-color-scheme", Value: scheme}, {Name: "prefers-reduced-motion", Value: "reduce"},
+	}})
+}
+
+// Open loads an address.
+func (p *Page) Open(url string) {
+	p.tb.Helper()
+	p.Do(chromedp.Navigate(url))
+}
+
+// Reload reloads the page.
+func (p *Page) Reload() {
+	p.tb.Helper()
+	p.Do(chromedp.Reload())
+}
+
+// Screenshot writes what is on the screen to a PNG file.
+func (p *Page) Screenshot(path string) {
+	p.tb.Helper()
+	picture := run(p, chromedp.CaptureScreenshot())
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		p.tb.Fatal(err)
+	}
+	if err := os.WriteFile(path, picture, 0o644); err != nil {
+		p.tb.Fatal(err)
+	}
+}
+
+// Eval calls a JavaScript function, given as source, and returns its result or
+// what its promise resolves to.
+func Eval[T any](p *Page, function string, args ...any) T {
+	p.tb.Helper()
+	return run(p, evaluate[T](function, args))
+}
+
+func evaluate[T any](function string, args []any) chromedp.Action[T] {
+	encoded, _ := json.Marshal(append([]any{}, args...)) // a test passes plain values
+	return chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, encoded), chromedp.EvalAwaitPromise)
+}
+
+// await calls a function until it returns something other than null, across
+// any navigation. what completes "waiting for".
+func await[T any](p *Page, what, function string, args ...any) T {
+	p.tb.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, testenv.Patience)
+	defer cancel()
+	for {
+		result, err := chromedp.Run(ctx, evaluate[*T](function, args))
+		if err == nil && result != nil {
+			return *result
+		}
+		select {
+		case <-ctx.Done():
+			p.tb.Fatalf("gave up waiting for %s. The page reads:\n%s", what, Eval[string](p, `() => document.body.innerText.slice(-4000)`))
+		case <-time.After(40 * time.Millisecond):
+		}
+	}
+}
+
+// Wait waits until a JavaScript function returns true. what completes
+// "waiting for".
+func (p *Page) Wait(what, function string, args ...any) {
+	p.tb.Helper()
+	await[bool](p, what, `async (...args) => await (`+function+`)(...args) ? true : null`, args...)
+}

@@ -1,0 +1,86 @@
+package browsertest
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+)
+
+// shown is a function that lists the visible elements which match a selector
+// and contain a text.
+const shown = `((selector, text) => [...document.querySelectorAll(selector)]
+	.filter(e => e.checkVisibility({visibilityProperty: true}) && e.textContent.includes(text)))`
+
+func call[P, R any](p *Page, command cdp.Command[P, R], params P) {
+	p.tb.Helper()
+	run(p, func(ctx context.Context, _ *chromedp.Target) (R, error) { return chromedp.Call(ctx, command, params) })
+}
+
+// See waits for a visible element that matches selector and contains text,
+// which may be empty. It returns the text of the last such element.
+func (p *Page) See(selector, text string) string {
+	p.tb.Helper()
+	return await[string](p, fmt.Sprintf("%s with %q", selector, text),
+		`(selector, text) => `+shown+`(selector, text).at(-1)?.textContent.replace(/\s+/g, " ").trim() ?? null`, selector, text)
+}
+
+// Gone waits until no visible element matches selector.
+func (p *Page) Gone(selector string) {
+	p.tb.Helper()
+	p.Wait(selector+" to go", `selector => `+shown+`(selector, "").length === 0`, selector)
+}
+
+// Count returns how many visible elements match selector and contain text, now.
+func (p *Page) Count(selector, text string) int {
+	p.tb.Helper()
+	return Eval[int](p, `(selector, text) => `+shown+`(selector, text).length`, selector, text)
+}
+
+// Click clicks, or on a phone taps, the last element that See would find, once
+// it is enabled, at rest and not covered. It aims near the element's left end,
+// which for a line of a diff is its number.
+func (p *Page) Click(selector, text string) {
+	p.tb.Helper()
+	at := await[[2]float64](p, fmt.Sprintf("%s with %q to take a click", selector, text), `async (selector, text) => {
+		const e = `+shown+`(selector, text).at(-1);
+		if (!e || e.disabled || e.closest("[data-arming], [data-busy]")) return null;
+		const aim = () => { const r = e.getBoundingClientRect(); return [r.x + Math.min(r.width / 2, 20), r.y + Math.min(r.height / 2, 20)]; };
+		const hit = () => e.contains(document.elementFromPoint(...aim()));
+		if (!hit()) e.scrollIntoView({block: "center"});
+		const before = aim();
+		await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+		return hit() && aim().join() === before.join() ? before : null;
+	}`, selector, text)
+	if p.touch {
+		p.Do(chromedp.TapXY(at[0], at[1]))
+	} else {
+		p.Do(chromedp.MouseClickXY(at[0], at[1]))
+	}
+}
+
+// Type clicks a field and adds text to it.
+func (p *Page) Type(selector, text string) {
+	p.tb.Helper()
+	p.Click(selector, "")
+	p.Wait(selector+" to have the focus", `selector => {
+		const field = document.activeElement;
+		if (field.matches(selector) && field.selectionStart !== null) field.selectionStart = field.value.length;
+		return field.matches(selector);
+	}`, selector)
+	call(p, input.InsertText, input.InsertTextParams{Text: text})
+}
+
+// Press presses keys one after another. Package kb names the special ones.
+func (p *Page) Press(keys string, modifiers ...chromedp.Modifier) {
+	p.tb.Helper()
+	p.Do(chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
+}
+
+// Value returns what is in a field.
+func (p *Page) Value(selector string) string {
+	p.tb.Helper()
+	return await[string](p, selector, `selector => document.querySelector(selector)?.value ?? null`, selector)
+}
