@@ -190,6 +190,9 @@ func content(a Action) []acp.ToolCallContent {
 
 // excerpt drops the lines that both texts start and end with, but for a few.
 func excerpt(before, after string) (_, _ string, skipped int) {
+	if before == after { // a move, and one line may be all of the file
+		return "", "", 0
+	}
 	a, b := strings.SplitAfter(before, "\n"), strings.SplitAfter(after, "\n")
 	shared := min(len(a), len(b))
 	head, tail := 0, 0

@@ -53,9 +53,12 @@ func runScripted(ctx context.Context, name string, script func(scripted.Request)
 		return fmt.Errorf("serve the scripted model: %w", err)
 	}
 	server := &http.Server{Handler: scripted.Handler(script), ReadHeaderTimeout: time.Minute}
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	defer func() { server.Close(); <-served }()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = server.Serve(listener) // if it fails, so does the run
+	}()
+	defer func() { server.Close(); <-closed }()
 	spec := model.Spec{
 		Provider: "ollama", Name: name, BaseURL: "http://" + listener.Addr().String(),
 		Local: true, Window: 8192, ToolMode: model.NativeTools, Profile: model.Small,

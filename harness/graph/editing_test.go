@@ -218,6 +218,25 @@ func TestCreateMoveAndDeleteAreApprovedReviewedAndUndoneInTurn(t *testing.T) {
 	contains(t, r.expect(response.Failed, "/undo").Answer, "no applied change")
 }
 
+func TestHugeFilesNeverMakeACardThatBreaksTheConnection(t *testing.T) {
+	r := newRig(t)
+	r.write("lines.txt", strings.Repeat("some line\n", 600_000)+"last\n")
+	r.write("line.txt", strings.Repeat("x", 6<<20))
+	r.architect(delegate("coder"), say("Done."))
+	r.coder(fix, edit("lines.txt", "last", "final"), call("move_file", obj{"from": "line.txt", "to": "moved.txt"}), call("delete_file", obj{"path": "moved.txt"}), done)
+	r.expect(response.Completed, "fix and tidy")
+	contains(t, r.shown()[1].Diff.NewText, "final")
+	contains(t, r.heard("Coder", 4), "too_large")
+}
+
+func TestGraphWorksInJSONToolModeAndHidesTheActions(t *testing.T) {
+	r := newRig(t, "PROTOAGENT_OLLAMA_TOOL_CALLING=json")
+	r.architect(say(`{"type":"tool_call","tool":"coder","args":{"task":"fix it"}}`), say(`{"type":"final","content":"Fixed."}`))
+	r.coder(say(`{"type":"tool_call","tool":"edit_file","args":{"path":"calc.src","old":"-","new":"+"}}`), say(`{"type":"final","content":"Edited."}`))
+	equal(t, "answer", r.expect(response.Completed, "fix the sum").Answer, "Fixed.")
+	lacks(t, strings.Join(r.messages(), ""), "{")
+}
+
 func TestSecretFileIsReadOnlyWithApprovalByToolTagOrCommand(t *testing.T) {
 	for request, step := range map[string]replies{
 		"what is set?":     {read(".env")},

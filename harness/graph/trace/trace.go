@@ -107,12 +107,12 @@ func (r *Recorder) Output(agent, channel, chunk string) {
 		s = r.streams[i]
 		r.streams = slices.Delete(r.streams, i, i+1)
 	}
-	s.tail = Tail(s.tail+s.redactor.Next(chunk), streamTail)
+	s.tail = lastChars(s.tail+s.redactor.Next(chunk), streamTail)
 	r.streams = append(r.streams[max(len(r.streams)+1-maxStreams, 0):], s)
 }
 
-// Tail returns the last n characters of s.
-func Tail(s string, n int) string {
+// lastChars returns the last n characters of s.
+func lastChars(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}
@@ -135,7 +135,7 @@ func (r *Recorder) Finish(res *response.Response) {
 		fmt.Fprintf(&text, "\n%s: %s\n  in %s, %s\n", c.Purpose, plain.Line(strings.Join(c.Argv, " ")), plain.Line(c.Cwd), ending(c))
 	}
 	for _, s := range r.streams {
-		tail := Tail(s.tail+s.redactor.Flush(), streamTail)
+		tail := lastChars(s.tail+s.redactor.Flush(), streamTail)
 		res.RunReport.Streams = append(res.RunReport.Streams, response.Stream{Agent: s.agent, Channel: s.channel, Text: tail})
 		fmt.Fprintf(&text, "\n[%s %s]\n%s\n", s.agent, s.channel, plain.Text(strings.TrimRight(tail, "\n")))
 	}
