@@ -73,6 +73,10 @@ type Batch struct {
 	Truncated    bool                   `json:"truncated,omitempty"`
 	Participants []RosterEntry          `json:"participants"`
 	RuntimeHosts map[string]RuntimeHost `json:"runtimeHosts"`
+
+	// These come on the stream alone, and are for their recipient alone.
+	MediaState           *MediaState           `json:"mediaState,omitempty"`
+	ParticipantTransport *ParticipantTransport `json:"participantTransport,omitempty"`
 }
 
 // Values of TaskControl.Control.

@@ -1,7 +1,5 @@
 package room
 
-import "encoding/json"
-
 // Names of the MCP tools.
 const (
 	ToolRoomInfo           = "room_info"
@@ -34,13 +32,13 @@ type Info struct {
 	RuntimeHosts map[string]RuntimeHost `json:"runtimeHosts"`
 	Capabilities map[string]bool        `json:"capabilities"`
 
-	MeetingNotes               json.RawMessage `json:"meetingNotes,omitempty"`
-	MeetingNotesMediaAvailable bool            `json:"meetingNotesMediaAvailable"`
-	AgentVoice                 json.RawMessage `json:"agentVoice,omitempty"`
-	AgentVoiceMediaAvailable   bool            `json:"agentVoiceMediaAvailable"`
-	LiveTranscript             json.RawMessage `json:"liveTranscript,omitempty"`
-	LiveTranscriptSegments     []Segment       `json:"liveTranscriptSegments"`
-	MediaPermissions           map[string]bool `json:"mediaPermissions,omitempty"`
+	MeetingNotes               MeetingNotes          `json:"meetingNotes"`
+	MeetingNotesMediaAvailable bool                  `json:"meetingNotesMediaAvailable"`
+	AgentVoice                 map[string]VoiceGrant `json:"agentVoice"` // by Agent
+	AgentVoiceMediaAvailable   bool                  `json:"agentVoiceMediaAvailable"`
+	LiveTranscript             LiveTranscript        `json:"liveTranscript"`
+	LiveTranscriptSegments     []Segment             `json:"liveTranscriptSegments"`
+	MediaPermissions           map[string]bool       `json:"mediaPermissions,omitempty"`
 
 	Extensions Extensions `json:"extensions,omitempty"` // all that the server offers
 	Owned      bool       `json:"owned,omitempty"`      // ExtRoles

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -19,7 +18,6 @@ func (r *Room) Agent(id, token string) (Agent, error) {
 
 // NoInfo is the room_info of a Room that does not exist.
 func NoInfo(rules Rules) room.Info {
-	off := json.RawMessage(`{"active":false}`)
 	return room.Info{
 		Participants: []room.Participant{},
 		RuntimeHosts: map[string]room.RuntimeHost{},
@@ -27,7 +25,7 @@ func NoInfo(rules Rules) room.Info {
 			"text": true, "files": true, "agentText": true, "agentImages": true, "agentTargeting": true,
 			"audio": false, "screenShare": false,
 		},
-		MeetingNotes: off, LiveTranscript: off, AgentVoice: json.RawMessage(`{}`),
+		AgentVoice:             map[string]room.VoiceGrant{},
 		LiveTranscriptSegments: []room.Segment{},
 		MediaPermissions:       map[string]bool{"canSubscribeHumanAudio": false, "canPublishVoice": false},
 		Extensions:             rules.Extensions(),

@@ -70,7 +70,8 @@ func (st *Stream) Next() (frame room.ServerFrame, closeCode int) {
 		return nil, st.closed
 	case st.dirty:
 		b := st.seat.batch(st.cursor)
-		b.Type = room.FrameEvents
+		b.Type, b.MediaState = room.FrameEvents, new(room.MediaState)
+		b.ParticipantTransport = &room.ParticipantTransport{Routes: []room.CapabilityRoute{}, Sources: []room.DataSource{}}
 		st.cursor, st.dirty = b.Cursor, b.Cursor < st.seat.r.log.head
 		return &b, 0
 	case len(st.controls) > 0:
