@@ -48,6 +48,7 @@ func TestInvalidVariableIsIgnoredWithAWarning(t *testing.T) {
 	r := newRig(t, "PROTOAGENT_RUN_MAX_STEPS=lots", "PROTOAGENT_AGENT_TIMEOUT=-1")
 	r.architect(say("Hello."))
 	contains(t, r.expect(response.Completed, "hi").Warning, `PROTOAGENT_RUN_MAX_STEPS="lots" was ignored`, "PROTOAGENT_AGENT_TIMEOUT")
+	contains(t, r.messages()[0], "Hello.", "was ignored")
 }
 
 func TestInferenceHasTenTurnsAndIsToldOfTheLast(t *testing.T) {

@@ -99,7 +99,7 @@ func (f *frontend) ModeChanged(mode approval.Mode) {
 }
 
 // finish makes the streamed text end with the answer. An editor does not read
-// the response, so it gets the verdict as text too.
+// the response, so it gets the verdict and any warning as text too.
 func (f *frontend) finish(res *response.Response, editor bool) {
 	switch rest, streamed := strings.CutPrefix(res.Answer, f.text.String()); {
 	case strings.TrimSpace(f.text.String()) == res.Answer:
@@ -110,7 +110,7 @@ func (f *frontend) finish(res *response.Response, editor bool) {
 	default:
 		f.startMessage(res.Answer)
 	}
-	if footer := res.Footer(); editor && footer != "" {
+	if footer := strings.TrimSpace(res.Footer() + "\n\n" + res.Warning); editor && footer != "" {
 		f.Text("\n\n" + footer)
 	}
 }
