@@ -1,0 +1,143 @@
+// Package board publishes what a resident shows of itself: activity, execution
+// state, progress and its description.
+//
+// The posts carry no version, so one goroutine sends them, and only the newest
+// value of each. Setting a value never blocks, and no failure reaches a turn.
+package board
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/client"
+	"free4chat-agent/runtime/resident/link"
+)
+
+// Link is the connection that a Board publishes on.
+type Link interface {
+	Ready(ctx context.Context) (*link.Conn, error)
+}
+
+type key struct{ path, scope string }
+
+type entry struct {
+	value any
+	post  func(context.Context, *link.Conn) error
+	last  bool // forget the entry once it is posted
+}
+
+// Board holds the newest values. It is safe for concurrent use.
+type Board struct {
+	wake chan struct{}
+
+	mu      sync.Mutex // guards the fields below
+	entries map[key]*entry
+	due     []key // each at most once, longest waiting first
+}
+
+// New returns an empty Board.
+func New() *Board {
+	return &Board{wake: make(chan struct{}, 1), entries: map[key]*entry{}}
+}
+
+// SetActivity shows, or clears, what the Agent is doing in a scope.
+func (b *Board) SetActivity(a room.Activity) {
+	set(b, key{room.PathActivity, a.ScopeID}, a, a.State == nil, (*link.Conn).PublishActivity)
+}
+
+// SetProgress shows, or clears, a turn's provisional output.
+func (b *Board) SetProgress(p room.Progress) {
+	set(b, key{room.PathProgress, p.ScopeID}, p, p.TurnSequence == 0, (*link.Conn).PublishProgress)
+}
+
+// SetExecution shows the Agent's state in a Task. With last, the Task then
+// leaves the Board.
+func (b *Board) SetExecution(e room.Execution, last bool) {
+	set(b, key{room.PathExecution, e.TaskRequestID}, e, last, (*link.Conn).PublishExecution)
+}
+
+// SetInfo shows the Agent's description.
+func (b *Board) SetInfo(info room.AgentInfo) {
+	set(b, key{path: room.PathAgentInfo}, info, false, (*link.Conn).PublishAgentInfo)
+}
+
+func set[T any](b *Board, k key, value T, last bool, post func(*link.Conn, context.Context, T) error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	old := b.entries[k]
+	if old == nil && last || old != nil && old.last == last && reflect.DeepEqual(old.value, value) {
+		return
+	}
+	b.entries[k] = &entry{value, func(ctx context.Context, c *link.Conn) error { return post(c, ctx, value) }, last}
+	b.schedule(k)
+}
+
+// Resend posts everything again, to a Room that has forgotten it.
+func (b *Board) Resend() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for k := range b.entries {
+		b.schedule(k)
+	}
+}
+
+func (b *Board) schedule(k key) {
+	if !slices.Contains(b.due, k) {
+		b.due = append(b.due, k)
+	}
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run posts until ctx is done. A value that the Room refuses is not repeated.
+func (b *Board) Run(ctx context.Context, l Link) {
+	for failures := 0; ; {
+		conn, err := l.Ready(ctx)
+		if err != nil {
+			return
+		}
+		k, e := b.next()
+		if e == nil {
+			select {
+			case <-b.wake:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		err = conn.Do(ctx, func(ctx context.Context) error { return e.post(ctx, conn) })
+		again := client.Transient(err) || conn.Lost()
+		b.finish(k, e, again)
+		if !again || conn.Lost() {
+			failures = 0
+		} else if link.Backoff(ctx, failures, err) == nil {
+			failures++
+		}
+	}
+}
+
+func (b *Board) next() (key, *entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.due) == 0 {
+		return key{}, nil
+	}
+	k := b.due[0]
+	b.due = slices.Delete(b.due, 0, 1)
+	return k, b.entries[k]
+}
+
+func (b *Board) finish(k key, e *entry, again bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case again:
+		b.schedule(k)
+	case e.last && b.entries[k] == e && !slices.Contains(b.due, k):
+		delete(b.entries, k)
+	}
+}

@@ -1,0 +1,141 @@
+package resident
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/client"
+	"free4chat-agent/scope"
+)
+
+// farewellTimeout bounds each of the last two things said to a Room: what is
+// left in the outbox, and the leaving itself.
+const farewellTimeout = 5 * time.Second
+
+// ending is how far a resident is from running.
+type ending int
+
+const (
+	notEnding ending = iota
+	leaving          // it refuses new work, and is taking its leave of the Room
+	halting          // it says nothing more
+	over             // the loop stops after this round
+)
+
+// Leave fails the open Tasks, delivers what it can, leaves the Room and stops
+// the Harness. If ctx ends first, the Room is no longer waited for. An error
+// says what the Room missed; the resident has ended all the same.
+func (r *Resident) Leave(ctx context.Context) error {
+	defer context.AfterFunc(ctx, r.online.cancel)()
+	r.end(nil, leaving)
+	<-r.done
+	return r.unsaid
+}
+
+// Close stops the resident without leaving the Room, so that Config.Resume can
+// carry on. Running turns are cut short. It is safe to call twice.
+func (r *Resident) Close() {
+	r.end(errors.New("the Agent was stopped without leaving its Room"), halting)
+	<-r.done
+}
+
+// Done is closed once the resident and all that it started have ended.
+func (r *Resident) Done() <-chan struct{} { return r.done }
+
+// Err says why the resident ended, once Done is closed. It is nil if it left.
+func (r *Resident) Err() error {
+	select {
+	case <-r.done:
+		return r.cause
+	default:
+		return nil
+	}
+}
+
+// lose ends a resident whose link has failed for good.
+func (r *Resident) lose(cause error) {
+	switch {
+	case errors.Is(cause, room.CodeRoomExpired):
+		r.end(ErrRoomGone, halting)
+	case errors.Is(cause, client.ErrBadFrame):
+		r.end(fmt.Errorf("left the Room, whose server sent something unusable: %w", cause), leaving)
+	default:
+		r.end(fmt.Errorf("the Room no longer admits this Agent; ask its owner for a new invite: %w", cause), halting)
+	}
+}
+
+// end begins the resident's end. Only the first call counts.
+func (r *Resident) end(cause error, how ending) {
+	r.endOnce.Do(func() { go r.shutDown(cause, how) })
+}
+
+func (r *Resident) shutDown(cause error, how ending) {
+	defer close(r.done)
+	r.do(func() { r.ending = how })
+	r.working.cancel()
+	r.working.Go(r.pool.Close)
+	if how == leaving {
+		r.unsaid = r.farewell(cause == nil)
+	}
+	r.online.cancel()
+	r.online.Wait()
+	r.working.Wait()
+	r.do(func() { r.ending, r.changed = over, true })
+	<-r.inbox.stopped
+	r.removeFiles()
+	r.cause = cause
+	r.log.Info().AnErr("cause", cause).Msg("ended")
+}
+
+func (r *Resident) farewell(connected bool) (unsaid error) {
+	ctx, cancel := context.WithTimeout(r.online.ctx, farewellTimeout)
+	defer cancel()
+	var last uint64
+	r.do(func() {
+		r.giveUpWork()
+		r.explainRefusals()
+		last, connected = r.LastLetter, connected && r.faults[linkFault] == ""
+	})
+	if connected {
+		_ = r.outbox.Wait(ctx, last)
+	}
+	r.do(func() {
+		if n := r.backlog(); n > 0 {
+			unsaid = fmt.Errorf("%d messages could not be delivered to the Room", n)
+		}
+		r.ending = halting
+	})
+	hurried := r.online.ctx.Err() != nil
+	r.online.cancel() // or the link would take the leaving for a lost seat, and join again
+	r.online.Wait()
+
+	patience := farewellTimeout
+	if hurried || !connected {
+		patience = time.Second
+	}
+	ctx, cancel = context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := r.link.Leave(ctx); err != nil {
+		return errors.Join(unsaid, fmt.Errorf("the Room was not told, and shows the Agent until its lease runs out: %w", err))
+	}
+	return unsaid
+}
+
+// giveUpWork tells the Room of all that will now not be done.
+func (r *Resident) giveUpWork() {
+	for _, s := range r.Scopes.Live {
+		t := r.task(s.Name)
+		failing := t.Asker != "" && t.open()
+		for _, trigger := range s.Queue {
+			if e := decodeEvent(trigger.Event); !isRequest(e) && (!failing || trigger.Event.Seq != s.Current()) {
+				r.refuse(s.Name, e, "I am leaving the Room.")
+			}
+		}
+		if failing && s.Name != scope.Room {
+			r.conclude(t, verdict{room.Failed, "The Agent left the Room before this Task was done.", s.Current() != 0})
+		}
+	}
+}

@@ -1,0 +1,226 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/client"
+	"free4chat-agent/runtime/resident/link"
+	"free4chat-agent/runtime/resident/reply"
+)
+
+// maxVagueRefusals is how often a letter is repeated unchanged to a hosted Room
+// that will not say what is wrong, before it is sent in a plainer way.
+const maxVagueRefusals = 3
+
+// deliver gets a letter to the Room in the best form that the Room will take.
+func (o *Outbox) deliver(ctx context.Context, l Letter) (sequence int64, err error) {
+	if l.Step != nil && l.Step.Status != "" && l.Step.RequestID == o.incomplete {
+		l.Step = &room.CollabArgs{RequestID: l.Step.RequestID, Status: room.Failed, Summary: "The result could not be delivered."}
+		o.incomplete = ""
+	}
+	task := l.task()
+	for {
+		if sequence, err = o.persist(ctx, &l); err == nil || ctx.Err() != nil {
+			if l.task() == o.diverted && l.Step == nil {
+				o.diverted = "" // the Task is open to the Agent again
+			}
+			return sequence, err
+		}
+		if !o.simplify(ctx, &l, err) {
+			break
+		}
+	}
+	if l.Step == nil {
+		o.incomplete = task
+		o.tell(ctx, l, "lost", fmt.Sprintf("The Room would not take one of my messages (%s), so it is missing here.", reply.Code(err.Error())))
+	}
+	return 0, err
+}
+
+// simplify changes a refused letter so that it may be taken, if there is a way.
+func (o *Outbox) simplify(ctx context.Context, l *Letter, refusal error) bool {
+	switch {
+	case l.Text != nil && l.Text.Report != nil && !TaskRefusal(refusal):
+		text := *l.Text
+		text.Text, text.Report = room.Cut(text.Text+"\n\n"+reply.Lines(text.Report), room.MaxLongText), nil
+		l.Text = &text
+	case l.Text != nil && l.task() != "" && len(l.Text.TargetParticipantIDs) > 0 && !errors.Is(refusal, room.CodeUnknownTask):
+		// One target that has left fails a whole message in a Task.
+		return o.dropAbsentTargets(ctx, l) || o.divert(ctx, l)
+	case l.Step == nil && l.task() != "" && TaskRefusal(refusal):
+		return o.divert(ctx, l)
+	default:
+		return false
+	}
+	return true
+}
+
+func (o *Outbox) dropAbsentTargets(ctx context.Context, l *Letter) bool {
+	text := *l.Text
+	text.TargetParticipantIDs = slices.DeleteFunc(slices.Clone(text.TargetParticipantIDs), func(id string) bool { return !o.config.IsPeer(id) })
+	if len(text.TargetParticipantIDs) == len(l.Text.TargetParticipantIDs) {
+		return false
+	}
+	o.tell(ctx, *l, "absent", "Someone whom my next message was to address is not in the Room.")
+	l.Text = &text
+	return true
+}
+
+// divert readdresses a letter to Room chat, and says why it will appear there.
+func (o *Outbox) divert(ctx context.Context, l *Letter) bool {
+	task := l.task()
+	if l.Text != nil {
+		text := *l.Text
+		text.TaskRequestID, l.Text = "", &text
+	} else {
+		file := *l.File
+		file.TaskRequestID, l.File = "", &file
+	}
+	if o.diverted != task {
+		o.diverted = task
+		o.tell(ctx, *l, "diverted", fmt.Sprintf("The Room no longer lets me post in the Task %s, so what I have for it follows here.", reply.Code(cmp.Or(l.Title, task))))
+	}
+	return true
+}
+
+// tell posts a notice about a letter, where that letter goes. If the Room
+// refuses this too, there is nobody left to tell.
+func (o *Outbox) tell(ctx context.Context, about Letter, topic, text string) {
+	_, _ = o.persist(ctx, &Letter{
+		Key: about.Key + "-" + topic, After: about.After,
+		Text: &room.TextArgs{Text: text, TaskRequestID: about.task(), Notice: true},
+	})
+}
+
+// TaskRefusal reports whether err may mean that the Room has dropped a Task, or
+// that the sender is no member of it.
+func TaskRefusal(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	return ok && slices.Contains([]room.Code{
+		room.CodeRoomUnavailable, room.CodeUnknownTask, room.CodeTaskTargetNotInRoom,
+		"task_attachment_not_participant", "permission_task_participant_mismatch",
+	}, refusal.Code)
+}
+
+// persist sends a letter as it is, until the Room has it or refuses it.
+func (o *Outbox) persist(ctx context.Context, l *Letter) (sequence int64, err error) {
+	vague := 0
+	for failures := 0; ; failures++ {
+		conn, err := o.config.Link.Ready(ctx)
+		if err != nil {
+			return 0, err
+		}
+		err = conn.Do(ctx, func(ctx context.Context) (err error) {
+			sequence, err = o.attempt(ctx, conn, l)
+			return err
+		})
+		switch {
+		case err == nil:
+			o.lastSent = max(o.lastSent, sequence)
+			return sequence, nil
+		case conn.Lost():
+		case !errors.Is(err, room.CodeRoomUnavailable):
+			if lasting(err) {
+				return 0, err
+			}
+		case l.task() != "":
+			if vague++; vague == maxVagueRefusals || taskGone(ctx, conn, l.task()) {
+				return 0, err
+			}
+		}
+		o.config.Delayed(err)
+		if err := link.Backoff(ctx, failures, err); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// lasting reports whether the same call is bound to fail again. A status with
+// no code comes from a proxy, and says nothing about the letter unless it is
+// about its size.
+func lasting(err error) bool {
+	refusal, ok := errors.AsType[*client.Error](err)
+	if !ok || client.Transient(err) || errors.Is(err, room.CodeRoomExpired) {
+		return false
+	}
+	return refusal.Code != "" || refusal.Status == http.StatusRequestEntityTooLarge
+}
+
+func taskGone(ctx context.Context, conn *link.Conn, task string) bool {
+	_, found, err := conn.Origin(ctx, task)
+	return err == nil && !found && !conn.Lost()
+}
+
+func (o *Outbox) attempt(ctx context.Context, conn *link.Conn, l *Letter) (sequence int64, err error) {
+	key := l.Key
+	if !conn.Extensions.Has(room.ExtClientKey) {
+		key = ""
+		if err := o.pace.Wait(ctx); err != nil {
+			return 0, err
+		}
+		if l.MaybeSent && l.Step == nil { // the Room takes each kind of step only once
+			e, found, err := conn.Search(ctx, max(l.After, o.lastSent), func(e room.Event) bool {
+				return l.became(e) && o.config.IsSelf(e.Participant.ID)
+			})
+			if err != nil || found {
+				return e.Sequence, err
+			}
+		}
+	}
+	sequence, err = l.send(ctx, conn, key)
+	if refusal, ok := errors.AsType[*client.Error](err); err != nil && (!ok || refusal.Code == "" || refusal.Code == room.CodeRoomUnavailable) {
+		l.MaybeSent = true
+	}
+	return sequence, err
+}
+
+func (l *Letter) send(ctx context.Context, conn *link.Conn, key string) (sequence int64, err error) {
+	var sent room.Sent
+	switch extended := conn.Extensions.Has(room.ExtTasks); {
+	case l.Text != nil:
+		args := *l.Text
+		args.ClientKey, args.Notice = key, args.Notice && extended
+		sent, err = conn.SendText(ctx, args)
+	case l.Step != nil:
+		args := *l.Step
+		args.ClientKey, args.Interrupted = key, args.Interrupted && extended
+		sent, err = conn.SendCollab(ctx, args)
+	default:
+		args := *l.File
+		args.ClientKey = key
+		var file room.Attachment
+		file, err = conn.SendAttachment(ctx, args)
+		sent.Sequence = file.Sequence
+	}
+	return sent.Sequence, err
+}
+
+// became reports whether e has the letter's content. It may be in Room chat,
+// where an earlier run diverted it.
+func (l *Letter) became(e room.Event) bool {
+	if task := room.TaskID(e.ScopeID); task != "" && task != l.task() {
+		return false
+	}
+	if l.File != nil {
+		return e.Attachment != nil && e.Attachment.FileName == l.File.FileName
+	}
+	return e.Type == room.TypeText && strings.TrimSpace(e.Text) == strings.TrimSpace(l.Text.Text)
+}
+
+func (l *Letter) task() string {
+	switch {
+	case l.Text != nil:
+		return l.Text.TaskRequestID
+	case l.Step != nil:
+		return l.Step.RequestID
+	default:
+		return l.File.TaskRequestID
+	}
+}

@@ -1,0 +1,118 @@
+package resident
+
+import (
+	"cmp"
+	"strings"
+	"sync"
+	"time"
+
+	"free4chat-agent/acp"
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/redact"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/resident/board"
+)
+
+// progressInterval is how long output gathers before it is shown. A turn that is
+// over by then shows none.
+const progressInterval = 80 * time.Millisecond
+
+// liveReply shows a running turn's text, plan and tool activity. It keeps only
+// what it shows, however much the Harness says.
+type liveReply struct {
+	board   *board.Board
+	secrets *redact.Secrets
+	project string
+
+	mu       sync.Mutex // guards the fields below
+	progress room.Progress
+	stream   redact.Stream
+	tail     []byte // the end of the text, redacted
+	toolID   string
+	timer    *time.Timer // set while a post is due
+	closed   bool
+}
+
+func newLiveReply(b *board.Board, secrets *redact.Secrets, name string, turn int64, project string) *liveReply {
+	return &liveReply{
+		board: b, secrets: secrets, project: project, stream: redact.Stream{Secrets: secrets},
+		progress: room.Progress{ScopeID: name, TurnSequence: turn},
+	}
+}
+
+func (l *liveReply) text(chunk acp.Chunk) {
+	l.change(func() {
+		if chunk.Restart {
+			l.stream.Flush()
+			l.tail = l.tail[:0]
+		}
+		if l.tail = append(l.tail, l.stream.Next(chunk.Text)...); len(l.tail) > 2*room.MaxProgressText {
+			l.tail = append(l.tail[:0], l.tail[len(l.tail)-room.MaxProgressText:]...)
+		}
+	})
+}
+
+func (l *liveReply) tool(call acp.ToolCall) {
+	l.change(func() {
+		switch call.Status {
+		case acp.ToolCompleted, acp.ToolFailed, acp.ToolAbandoned:
+			if l.toolID == call.ID {
+				l.progress.Tool = ""
+			}
+		default:
+			l.toolID, l.progress.Tool = call.ID, l.line(cmp.Or(call.Title, call.Kind))
+		}
+	})
+}
+
+func (l *liveReply) plan(entries []acp.PlanEntry) {
+	l.change(func() {
+		l.progress.Plan = nil
+		for _, e := range entries[:min(len(entries), room.MaxPlanEntries)] {
+			if e.Status != "in_progress" && e.Status != "completed" {
+				e.Status = "pending"
+			}
+			l.progress.Plan = append(l.progress.Plan, room.PlanEntry{Text: l.line(e.Content), Status: e.Status})
+		}
+	})
+}
+
+func (l *liveReply) line(text string) string {
+	text = strings.ReplaceAll(l.secrets.String(text), l.project+"/", "")
+	return room.Cut(plain.Line(text), room.MaxProgressLine)
+}
+
+func (l *liveReply) change(apply func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	apply()
+	if l.timer == nil {
+		l.timer = time.AfterFunc(progressInterval, l.show)
+	}
+}
+
+func (l *liveReply) show() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer = nil; l.closed {
+		return
+	}
+	text := string(l.tail)
+	if extra := len(text) - (room.MaxProgressText - 1); extra > 0 {
+		text = "…" + strings.ToValidUTF8(text[extra:], "")
+	}
+	if i := strings.LastIndexByte(text, '\n'); strings.HasPrefix(text[i+1:], "[[") {
+		text = text[:i+1] // it may be a control line
+	}
+	l.progress.Text = text
+	l.board.SetProgress(l.progress)
+}
+
+func (l *liveReply) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed = true; l.timer != nil {
+		l.timer.Stop()
+	}
+	l.board.SetProgress(room.Progress{ScopeID: l.progress.ScopeID})
+}

@@ -1,0 +1,76 @@
+package prompt
+
+import (
+	"fmt"
+	"strings"
+
+	"free4chat-agent/room"
+)
+
+// MetaKey is the key of a Meta in the _meta of session/prompt.
+const MetaKey = "free4chat"
+
+// Meta lets a Harness tell the request from the Room context around it.
+type Meta struct {
+	Text          string       `json:"text"`
+	Author        Author       `json:"author"`
+	Scope         string       `json:"scope"`
+	InstanceID    string       `json:"instanceId"`
+	TaskRequestID string       `json:"taskRequestId,omitempty"`
+	Collab        *room.Collab `json:"collab,omitempty"`  // if the request is a step of a Task
+	Context       string       `json:"context,omitempty"` // the turn's other events, with no instructions
+	Attachments   []Attachment `json:"attachments,omitempty"`
+}
+
+// Author is who made a request.
+type Author struct {
+	Name string    `json:"name"`
+	Kind room.Kind `json:"kind"`
+	Role room.Role `json:"role,omitempty"` // of a Human
+}
+
+// Attachment is a file that came with a turn.
+type Attachment struct {
+	ID       string `json:"id"`
+	FileName string `json:"fileName"`
+	MimeType string `json:"mimeType"`
+	Text     string `json:"text,omitempty"`
+	Note     string `json:"note,omitempty"`
+}
+
+// Meta returns the turn in the form that a program reads.
+func (t Turn) Meta() Meta {
+	from := t.Trigger.Participant
+	if from.Role == "" && from.CanApprove() {
+		from.Role = room.Approver
+	}
+	context := &writer{marker: t.Marker}
+	context.context(t)
+	m := Meta{
+		Text:          Request(t.Trigger),
+		Author:        Author{Name: from.Name, Kind: from.Kind, Role: from.Role},
+		Scope:         room.Scope(t.TaskID),
+		InstanceID:    t.InstanceID,
+		TaskRequestID: t.TaskID,
+		Collab:        t.Trigger.Collab,
+		Context:       context.String(),
+	}
+	for _, f := range t.Files {
+		m.Attachments = append(m.Attachments, Attachment{ID: f.ID, FileName: f.FileName, MimeType: f.MimeType, Text: f.Text, Note: f.Note})
+	}
+	return m
+}
+
+// Request returns what an event asks, without its surroundings.
+func Request(e room.Event) string {
+	switch c := e.Collab; {
+	case c != nil && c.Kind == room.Requested:
+		return c.Summary
+	case c != nil:
+		return strings.TrimSpace(fmt.Sprintf("Your request is now %s. %s", c.Kind, c.Summary))
+	case e.Attachment != nil:
+		return fmt.Sprintf("See the attached file %q.", e.Attachment.FileName)
+	default:
+		return e.Text
+	}
+}

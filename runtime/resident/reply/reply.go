@@ -1,0 +1,167 @@
+package reply
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"free4chat-agent/acp"
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/redact"
+	"free4chat-agent/room"
+)
+
+// Reply is what a turn that came to its end has to say. All of it is redacted.
+type Reply struct {
+	Text string
+	Controls
+	Report *room.Report // from the built-in Harness
+	// Diff is the applied diff if it is too large for the Report.
+	Diff string
+
+	Status  room.CollabKind // room.Completed or room.Failed
+	Summary string          // one sentence to go with Status
+	Notices []string        // what people must know beside the text
+}
+
+// graphResult is the part of _meta.protoagent that a Room is shown.
+type graphResult struct {
+	Status       string
+	Command      string
+	Diff         string
+	Trace        string
+	Verification room.Verification
+	Review       struct {
+		Files []room.ChangedFile
+		Edits int
+	} `json:"change_review"`
+	Timeline []struct {
+		Kind, Agent, Text string
+		ElapsedMs         int64 `json:"elapsed_ms"`
+	}
+}
+
+// Read judges the result of a prompt. It is Completed only on the evidence of
+// a turn that ran to its end.
+func Read(result acp.Result, secrets *redact.Secrets) Reply {
+	r := Reply{Status: room.Completed, Summary: "Finished.", Notices: result.Dropped}
+	r.Text, r.Controls = cutControls(secrets.String(result.Text))
+
+	var graph graphResult
+	switch result.Meta.Decode("protoagent", &graph); {
+	case graph.Status != "" && (result.Stop == acp.StopEndTurn || !succeeded(graph.Status)):
+		if r.Summary = statusSentence(graph.Status); !succeeded(graph.Status) {
+			r.Status = room.Failed
+		}
+	case result.Stop != acp.StopEndTurn:
+		r.Status, r.Summary = room.Failed, stopSentence(result.Stop)
+		r.Notices = append(r.Notices, r.Summary)
+	}
+	if graph.Status != "" {
+		r.Report, r.Diff = graph.report(secrets)
+	}
+	return r
+}
+
+func succeeded(status string) bool { return status == "completed" || status == "unverified" }
+
+func statusSentence(status string) string {
+	switch status {
+	case "completed":
+		return "Finished."
+	case "unverified":
+		return "Finished, but not verified."
+	case "ready":
+		return "Nothing was done, because no model is set up."
+	case "uncertain":
+		return "Not finished: it is unknown whether the last action took effect."
+	case "canceled":
+		return "Not finished: the run was stopped."
+	case "blocked":
+		return "Not finished: an action was refused, or a budget ran out."
+	case "input_required":
+		return "Not finished: a question got no answer."
+	case "incomplete":
+		return "Not finished: the change is missing, or its checks did not pass."
+	case "failed":
+		return "Not finished: the run failed."
+	default:
+		return "Not finished: the run ended as " + Code(plain.Cut(status, 40)) + "."
+	}
+}
+
+func stopSentence(stop acp.StopReason) string {
+	switch stop {
+	case acp.StopMaxTokens:
+		return "Not finished: the model reached its limit of tokens. Ask me to continue."
+	case acp.StopMaxTurns:
+		return "Not finished: the Harness reached its limit of steps. Ask me to continue."
+	case acp.StopRefusal:
+		return "Not finished: the model refused to go on."
+	default:
+		return "Not finished: the Harness ended its turn as " + Code(plain.Cut(string(stop), 40)) + "."
+	}
+}
+
+// These keep the strings of a Report within room.MaxReportBytes.
+const (
+	maxDiffBytes = 256 << 10
+	maxTrace     = 16_000
+	maxListed    = 120 // files, and steps of the timeline
+	maxLine      = 160
+)
+
+func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, largeDiff string) {
+	fit := func(text string, limit int) string { return room.Cut(secrets.String(text), limit) }
+	report = &room.Report{
+		Status:       fit(g.Status, 40),
+		Verification: room.Verification{Status: fit(g.Verification.Status, 40), Line: fit(g.Verification.Line, room.MaxSummary)},
+		Edits:        g.Review.Edits,
+		Diff:         secrets.String(g.Diff),
+		Trace:        fit(g.Trace, maxTrace),
+	}
+	if len(report.Diff) > maxDiffBytes {
+		report.Diff, largeDiff = "", report.Diff
+	}
+	for i, f := range g.Review.Files {
+		f.Path, f.Note = fit(f.Path, maxLine), fit(f.Note, maxLine/2)
+		if i < maxListed {
+			report.Files = append(report.Files, f)
+			continue
+		}
+		rest := &report.Files[maxListed-1]
+		*rest = room.ChangedFile{Path: fmt.Sprintf("%d more files", i-maxListed+2), Added: rest.Added + f.Added, Removed: rest.Removed + f.Removed}
+	}
+	steps := g.Timeline
+	if skipped := len(steps) - maxListed; skipped > 0 {
+		steps = steps[skipped:]
+		report.Timeline = []room.TimelineEntry{{Kind: "TASK", Text: fmt.Sprintf("%d earlier steps are not shown", skipped)}}
+	}
+	for _, s := range steps {
+		report.Timeline = append(report.Timeline, room.TimelineEntry{Kind: fit(s.Kind, 16), Agent: fit(s.Agent, 32), Text: fit(s.Text, maxLine), ElapsedMs: s.ElapsedMs})
+	}
+	return report, largeDiff
+}
+
+// Lines returns what a Room that cannot show a report must be told of it, as
+// Markdown: the changed files, the verification line and any bad status.
+func Lines(report *room.Report) string {
+	var files, parts []string
+	for _, f := range report.Files {
+		line := fmt.Sprintf("- %s +%d -%d", Code(f.Path), f.Added, f.Removed)
+		if f.Note != "" {
+			line += " (" + plain.Line(f.Note) + ")"
+		}
+		files = append(files, line)
+	}
+	if files != nil {
+		parts = append(parts, "Changed files:\n"+strings.Join(files, "\n"))
+	}
+	if line := cmp.Or(report.Verification.Line, report.Verification.Status); line != "" {
+		parts = append(parts, plain.Line(line))
+	}
+	if !succeeded(report.Status) {
+		parts = append(parts, statusSentence(report.Status))
+	}
+	return strings.Join(parts, "\n\n")
+}
