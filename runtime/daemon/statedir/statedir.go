@@ -47,12 +47,6 @@ func (d Dir) Log() string { return d.path("logs", "daemon.log") }
 // it could not start, or how it crashed.
 func (d Dir) Stderr() string { return d.path("logs", "daemon.stderr") }
 
-// Store returns the path of the database.
-func (d Dir) Store() string { return d.path("runtime.db") }
-
-// Bridges returns the folder that ACP bridges are installed in.
-func (d Dir) Bridges() string { return d.path("bridges") }
-
 // Processes returns the folder that records running child processes.
 func (d Dir) Processes() string { return d.path("processes") }
 

@@ -1,0 +1,168 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"free4chat-agent/acp"
+)
+
+// Launch says how a resident is seated. It holds no secret, and is stored so
+// that the resident can be seated again after a crash. Paths are absolute.
+type Launch struct {
+	Endpoint     string   `json:"endpoint"`
+	RoomID       string   `json:"room,omitempty"` // empty to create a Room
+	Name         string   `json:"name"`
+	Capabilities []string `json:"capabilities,omitempty"`
+
+	Agent        string   `json:"agent,omitempty"` // a launcher id, unless there is an AgentCommand
+	AgentCommand string   `json:"agentCommand,omitempty"`
+	AgentArgs    []string `json:"agentArgs,omitempty"`
+	// AgentEnv names the variables that are passed on besides the launcher's own.
+	AgentEnv []string `json:"agentEnvNames,omitempty"`
+
+	Project         string        `json:"project,omitempty"` // empty for a private workspace
+	Model           string        `json:"model,omitempty"`
+	Mode            string        `json:"mode,omitempty"`
+	Lanes           int           `json:"lanes,omitempty"`
+	ApprovalTimeout time.Duration `json:"approvalTimeout,omitempty"`
+	MaxAgentTurns   int           `json:"maxAgentTurns,omitempty"`
+	TraceFile       string        `json:"traceFile,omitempty"`
+	Settings        Settings      `json:"settings"`
+}
+
+// Launcher returns the launcher that l selects.
+func (l Launch) Launcher() (acp.Launcher, error) {
+	if l.AgentCommand != "" {
+		return acp.Custom(l.AgentCommand, l.AgentArgs...), nil
+	}
+	return acp.Lookup(l.Agent)
+}
+
+// Harness returns how to start l's Harness with the variables of environ. The
+// caller adds the paths.
+func (l Launch) Harness(environ []string) (acp.Config, error) {
+	launcher, err := l.Launcher()
+	if err != nil {
+		return acp.Config{}, err
+	}
+	agentEnv, err := forwarded(l.AgentEnv, environ)
+	if err != nil {
+		return acp.Config{}, err
+	}
+	limits, err := l.Settings.parse()
+	return acp.Config{
+		Launcher: launcher, Environ: environ, AgentEnv: agentEnv,
+		Mode: l.Mode, Model: l.Model, TraceFile: l.TraceFile,
+		TurnTimeout: limits.turn, SilenceTimeout: limits.silence, CancelGrace: limits.cancelGrace,
+	}, err
+}
+
+// The bounds of --agent-env.
+const (
+	maxForwarded      = 16
+	maxForwardedBytes = 32768
+)
+
+// forwarded returns the NAME=value entries of environ for names. Its errors
+// never show a value.
+func forwarded(names, environ []string) ([]string, error) {
+	if len(names) > maxForwarded {
+		return nil, fmt.Errorf("--agent-env was given %d times; forward at most %d variables", len(names), maxForwarded)
+	}
+	var entries []string
+	size := 0
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		value, set := lookup(environ, name)
+		switch {
+		case strings.Contains(name, "="):
+			return nil, errors.New("--agent-env takes a name, not NAME=value, which other users could read; export the variable and give its name")
+		case !isVariableName(name):
+			return nil, errors.New("--agent-env takes the name of a variable, such as MY_TOKEN, without a $")
+		case name == "CODEX_CONFIG" || name == "INITIAL_AGENT_MODE" || strings.HasPrefix(name, "FREE4CHAT_"):
+			return nil, fmt.Errorf("%s is reserved and cannot be forwarded; leave out --agent-env %[1]s", name)
+		case !set:
+			return nil, fmt.Errorf("%s is not set here; export it, or leave out --agent-env %[1]s", name)
+		case strings.ContainsRune(value, 0):
+			return nil, fmt.Errorf("the value of %s holds a NUL byte, which no program can be given", name)
+		}
+		if size += len(value); size > maxForwardedBytes {
+			return nil, fmt.Errorf("the --agent-env values are larger than %d bytes together; put large ones in a file", maxForwardedBytes)
+		}
+		entries = append(entries, name+"="+value)
+	}
+	return entries, nil
+}
+
+const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+
+func isVariableName(name string) bool {
+	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+digits) == ""
+}
+
+// lookup finds a variable; of two entries the later wins.
+func lookup(environ []string, name string) (value string, set bool) {
+	for _, entry := range slices.Backward(environ) {
+		if value, set = strings.CutPrefix(entry, name+"="); set {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Settings are the timing variables as the joining command had them, each
+// empty if it was unset.
+type Settings struct {
+	IdleReapMs        string `json:"idleReapMs"`
+	CancelGraceMs     string `json:"cancelGraceMs"`
+	TurnTimeoutMs     string `json:"turnTimeoutMs"`
+	TurnIdleTimeoutMs string `json:"turnIdleTimeoutMs"`
+}
+
+// limits are parsed Settings. Zero leaves a limit at its default.
+type limits struct{ idleReap, cancelGrace, turn, silence time.Duration }
+
+type setting struct {
+	variable string
+	text     *string
+	value    *time.Duration
+}
+
+func (s *Settings) table(l *limits) []setting {
+	return []setting{
+		{"FREE4CHAT_ACP_IDLE_REAP_MS", &s.IdleReapMs, &l.idleReap},
+		{"FREE4CHAT_ACP_CANCEL_GRACE_MS", &s.CancelGraceMs, &l.cancelGrace},
+		{"FREE4CHAT_ACP_TURN_TIMEOUT_MS", &s.TurnTimeoutMs, &l.turn},
+		{"FREE4CHAT_ACP_TURN_IDLE_TIMEOUT_MS", &s.TurnIdleTimeoutMs, &l.silence},
+	}
+}
+
+// SettingsFrom reads the timing variables.
+func SettingsFrom(environ []string) Settings {
+	var s Settings
+	for _, row := range s.table(new(limits)) {
+		*row.text, _ = lookup(environ, row.variable)
+	}
+	return s
+}
+
+func (s Settings) parse() (limits, error) {
+	var l limits
+	for _, row := range s.table(&l) {
+		text := strings.TrimSpace(*row.text)
+		if text == "" {
+			continue
+		}
+		ms, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || ms < 1 {
+			return l, fmt.Errorf("%s is %.40q; set it to a whole number of milliseconds, 1 or more, or unset it", row.variable, text)
+		}
+		*row.value = time.Duration(min(ms, math.MaxInt64/2/int64(time.Millisecond))) * time.Millisecond
+	}
+	return l, nil
+}
