@@ -5,9 +5,18 @@ import "github.com/spf13/cobra"
 // addCommands lists every command, in the order in which help shows them.
 func addCommands(root *cobra.Command) {
 	room := parent("room", "Create, join or serve a Room")
-	room.AddCommand(newServeCommand())
+	room.AddCommand(newRoomJoinCommand(), newRoomCreateCommand(), newServeCommand())
 
-	addGroup(root, groupStart, room, newCodeCommand())
+	addGroup(root, groupStart, newUpCommand(), room, newCodeCommand())
 
-	addGroup(root, groupInspect, newVersionCommand())
+	addGroup(root, groupAgents, newStatusCommand(), newLeaveCommand(), newStopCommand(),
+		newJoinCommand(), newCreateCommand(), newHandoffCommand())
+
+	addGroup(root, groupAct, newCollabCommand(), newAttachCommand(), newSurfaceCommand(),
+		newContextCommand(), newCapabilitiesCommand(), newPeersCommand())
+
+	addGroup(root, groupInspect, newAuditCommand(), newDoctorCommand(), newLogsCommand(),
+		newDiagnosticsCommand(), newReadinessCommand(), newProvenanceCommand(), newVersionCommand())
+
+	root.AddCommand(newDaemonCommand())
 }

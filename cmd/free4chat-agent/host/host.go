@@ -41,7 +41,7 @@ type Host struct {
 func Start(o Options, stderr io.Writer) (*Host, error) {
 	public, badURL := o.publicOrigin()
 	secure, badTLS := o.tlsConfig()
-	createKey, badKey := o.createKey()
+	createKey, badKey := o.CreateKey()
 	notify, badCommand := parseCommand(o.NotifyCommand)
 	if err := cmp.Or(badURL, badTLS, badKey, badCommand); err != nil {
 		return nil, err

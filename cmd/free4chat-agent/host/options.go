@@ -74,8 +74,8 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
-// createKey returns the key that creating a Room needs, or "" for none.
-func (o Options) createKey() (string, error) {
+// CreateKey returns the key that creating a Room needs, or "" for none.
+func (o Options) CreateKey() (string, error) {
 	const shortest, longest = 16, 256
 	key := os.Getenv(createKeyVariable)
 	if o.CreateKeyFile == "" && key == "" {

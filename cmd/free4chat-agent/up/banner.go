@@ -1,0 +1,105 @@
+package up
+
+import (
+	"encoding/json"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/qr"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/daemon"
+)
+
+// banner is what the operator is told once the Room is ready.
+type banner struct {
+	url, endpoint string
+	keys          room.Keys
+	phoneURL      string // admits one approver
+	notice        string // our own, beside the Harness's
+	joined        daemon.Joined
+}
+
+func (b banner) json() string {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(struct { // of strings, so it cannot fail
+		URL    string `json:"url"`
+		MCPURL string `json:"mcpUrl"`
+		room.Keys
+		InstanceID    string `json:"instanceId"`
+		ParticipantID string `json:"participantId"`
+		ApproverURL   string `json:"approverUrl,omitempty"`
+	}{b.url, b.endpoint, b.keys, b.joined.Status.InstanceID, b.joined.Status.ParticipantID, b.phoneURL})
+	return strings.TrimSpace(line.String())
+}
+
+func (b banner) lines(s screen, opened bool) []string {
+	headline := s.tick() + " " + s.bold(plain.Line(b.joined.Status.Name)) + " is in your Room, working on " + plain.Line(tilde(b.joined.Dir))
+	if model := b.joined.Welcome.Model; model != "" {
+		headline += s.dim(" (" + plain.Line(model) + ")")
+	}
+	lines := []string{"", headline}
+	link := func(title, about, url string, scan bool) {
+		lines = append(lines, "", "  "+s.bold(title)+"  "+s.dim(about), "  "+s.link(url))
+		if code, err := qr.Encode(url); scan && s.terminal && err == nil {
+			lines = append(lines, "")
+			for row := range strings.Lines(code.Terminal()) {
+				lines = append(lines, "  "+strings.TrimSuffix(row, "\n"))
+			}
+		}
+	}
+	link("Your link", "makes you the owner; keep it to yourself", b.keys.OwnerURL, false)
+	// No phone can open a loopback link, and of two codes the wrong one gets scanned.
+	local := isLoopback(b.url)
+	link("Invite link", "lets others talk, start Tasks and answer questions", b.keys.RoomURL, !local && b.phoneURL == "")
+	if b.phoneURL != "" {
+		link("Phone link", "makes one person an approver, once", b.phoneURL, true)
+	}
+
+	lines = append(lines, "", "  Only you, and people you make approvers, can approve edits and commands.")
+	lines = append(lines, b.notices(s)...)
+
+	next := "Open your link to start."
+	if opened {
+		next = "Opening your link in the browser."
+	}
+	lines = append(lines, "", "  "+next+" Ctrl-C closes the Room.")
+	if local {
+		lines = append(lines, "  "+s.dim("The links work on this machine only; --lan reaches your phone and your team."))
+	}
+	return lines
+}
+
+// notices returns what the operator must know about the Harness.
+func (b banner) notices(s screen) []string {
+	var lines []string
+	for _, caveat := range b.joined.Welcome.Caveats {
+		lines = append(lines, s.wrap("  ", "  ", caveat)...)
+	}
+	for _, notice := range slices.DeleteFunc([]string{b.notice, b.joined.Welcome.Notice}, func(n string) bool { return n == "" }) {
+		lines = append(lines, "")
+		mark := s.warn("!") + " "
+		for line := range strings.SplitSeq(strings.TrimSpace(notice), "\n") {
+			lines, mark = append(lines, s.wrap(mark, "  ", line)...), "  "
+		}
+	}
+	return lines
+}
+
+func isLoopback(link string) bool {
+	u, err := url.Parse(link)
+	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
+}
+
+// tilde shortens a path under the home directory.
+func tilde(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, home+"/") {
+		return "~" + strings.TrimPrefix(path, home)
+	}
+	return path
+}

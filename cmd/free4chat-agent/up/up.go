@@ -1,0 +1,125 @@
+// Package up is the one-command start: it serves an owned Room, seats an Agent
+// in it through the daemon, and takes both down again.
+package up
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"free4chat-agent/cmd/free4chat-agent/demo"
+	"free4chat-agent/cmd/free4chat-agent/host"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/daemon"
+	"free4chat-agent/runtime/daemon/statedir"
+)
+
+// Options say what to start.
+type Options struct {
+	Host  host.Options
+	State statedir.Dir
+	Agent daemon.JoinRequest // Run fills in the Room
+	Demo  bool               // replaces the Agent's project and model
+	Open  bool               // the owner's link, in a browser
+	JSON  bool
+}
+
+// Run serves until ctx ends. When it returns, nothing that it started is left.
+func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
+	server, err := host.Start(o.Host, stderr)
+	if err != nil {
+		return err
+	}
+	defer server.Close() // last, so that the Agent has a Room to leave
+	keys, err := server.CreateRoom()
+	if err != nil {
+		return err
+	}
+	s := &session{options: o, out: newScreen(stdout), err: newScreen(stderr)}
+	s.banner = banner{url: server.URL, endpoint: server.LocalURL + room.PathMCP, keys: keys}
+	if o.Host.LAN {
+		invite, err := server.Invite(keys, room.Approver, true)
+		if err != nil {
+			return err
+		}
+		s.banner.phoneURL = invite.URL
+	}
+
+	agent := o.Agent
+	// By the owner's key: revoking an invite unseats the Agents that came by it.
+	agent.Endpoint, agent.RoomID, agent.Key = s.banner.endpoint, keys.RoomID, keys.OwnerKey
+	if o.Demo {
+		d, err := demo.Start()
+		if err != nil {
+			return err
+		}
+		defer d.Close()
+		agent.Project, agent.Model, agent.Environ = d.Project, d.Model, slices.Concat(agent.Environ, d.Env)
+		agent.Notices, agent.SuggestedTasks = []string{d.Notice}, []string{d.Task}
+		s.banner.notice = d.Notice
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	failed := make(chan error, 1)
+	go func() {
+		defer close(failed)
+		select {
+		case err := <-server.Failed():
+			failed <- err
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	err = s.run(ctx, agent)
+	cancel()
+	if serverErr := <-failed; serverErr != nil {
+		return serverErr
+	}
+	return err
+}
+
+// session is the Agent's stay, as the operator sees it.
+type session struct {
+	options  Options
+	banner   banner
+	out, err screen
+	ready    bool // the links have been shown
+}
+
+func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
+	err := daemon.Hold(ctx, s.options.State, agent, daemon.Holder{
+		Progress:   s.err.note,
+		Seated:     s.seated,
+		Restarting: func() { s.err.note("The daemon died. Starting another.") },
+	})
+	switch {
+	case !s.ready && err == nil:
+		return ctx.Err()
+	case !s.ready:
+		return err
+	case err != nil:
+		// People, and the Agents of others, may still be at work in the Room.
+		s.err.note(fmt.Sprintf("%s is no longer in the Room: %v. The Room stays open until Ctrl-C.", agent.Name, err))
+		<-ctx.Done()
+	}
+	if !s.options.JSON {
+		s.out.print("", s.out.tick()+" Stopped. The Room is closed.")
+	}
+	return nil
+}
+
+func (s *session) seated(joined daemon.Joined) {
+	if s.ready {
+		s.err.note(joined.Status.Name + " is back in the Room.")
+		return
+	}
+	s.ready, s.banner.joined = true, joined
+	opened := s.options.Open && openBrowser(s.banner.keys.OwnerURL)
+	if s.options.JSON {
+		s.err.print(s.banner.notices(s.err)...)
+		s.out.print(s.banner.json())
+	} else {
+		s.out.print(s.banner.lines(s.out, opened)...)
+	}
+}
