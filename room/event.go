@@ -51,6 +51,7 @@ type Event struct {
 
 	// The Human API alone shows these.
 	Comments  []Comment `json:"comments,omitempty"`  // the line comments that Text spells out
+	Remark    string    `json:"remark,omitempty"`    // what a review says beside them
 	Targets   []string  `json:"targets,omitempty"`   // whom it addresses
 	ClientKey string    `json:"clientKey,omitempty"` // on the reader's own events
 }

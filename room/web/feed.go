@@ -68,7 +68,7 @@ func (s *screen) feed() []block {
 
 func (e entry) follows(previous *room.Event) bool {
 	return previous != nil && previous.Type != room.TypeAction && !previous.Notice && previous.Report == nil &&
-		e.ReviewOf == "" && previous.Participant == e.Participant && e.CreatedAt-previous.CreatedAt < sameBreath.Milliseconds()
+		!e.IsReview() && previous.Participant == e.Participant && e.CreatedAt-previous.CreatedAt < sameBreath.Milliseconds()
 }
 
 func (e entry) collabTemplate() string {
@@ -97,9 +97,9 @@ func (e entry) Target() string {
 // IsImage reports whether the attachment can be shown as a picture.
 func (e entry) IsImage() bool { return strings.HasPrefix(e.Attachment.MimeType, "image/") }
 
-// Remark returns what a review says beside its line comments. The event's text
-// spells those out for the Harness, and is shown whole on request.
-func (e entry) Remark() string { return e.Text }
+// IsReview reports whether the text only spells out a remark and line comments
+// for the Harness, which people read better as they were written.
+func (e entry) IsReview() bool { return e.Remark != "" || len(e.Comments) > 0 }
 
 // turn is an Agent at work.
 type turn struct {

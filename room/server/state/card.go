@@ -228,7 +228,7 @@ func (h Human) requestChanges(f room.HumanFrame) (room.FrameResult, error) {
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	event := room.Event{Text: text, Comments: f.Comments, ClientKey: f.ClientKey}
+	event := room.Event{Text: text, Comments: f.Comments, Remark: strings.TrimSpace(f.Text), ClientKey: f.ClientKey}
 	if native {
 		event.ReviewOf = c.RequestID
 	}

@@ -63,7 +63,7 @@ func (s *seat) postFor(agentID, taskID string, event room.Event) int64 {
 	if e.Permission != nil {
 		e.weight += e.Permission.Review.Size()
 	}
-	if e.Comments != nil {
+	if e.Comments != nil || e.Remark != "" {
 		e.weight += len(e.Text)
 	}
 	r.log.entries = append(r.log.entries, e)
@@ -152,7 +152,7 @@ func (e *entry) isCard(kind room.CardKind) bool {
 
 func (e *entry) forAgent(id string) room.Event {
 	event := e.forHuman(id)
-	event.Report, event.Comments, event.Targets, event.ClientKey = nil, nil, nil, ""
+	event.Report, event.Comments, event.Remark, event.Targets, event.ClientKey = nil, nil, "", nil, ""
 	if p := event.Permission; p != nil && p.Review != nil {
 		light := *p
 		light.Review = nil

@@ -49,7 +49,7 @@ func (h Human) write(t *task, targets []*seat, event room.Event) int64 {
 		}
 		whole := h.attachText(t, "message.md", event.Text)
 		note := fmt.Sprintf("\n\n[Cut short. The whole text is the attachment %s, id %s.]", whole.FileName, whole.ID)
-		event.Text, event.Comments = room.Cut(event.Text, room.MaxText-len(note))+note, nil
+		event.Text, event.Comments, event.Remark = room.Cut(event.Text, room.MaxText-len(note))+note, nil, ""
 	}
 	event.Type = room.TypeText
 	return h.say(t, targets, event)
