@@ -25,3 +25,6 @@ func (s *Seat) Signal(ctx context.Context, route string, request room.SFURequest
 func (s *Seat) AppendSegment(ctx context.Context, segment room.SegmentAppend) error {
 	return s.post(ctx, room.PathTranscript, segment, nil)
 }
+
+// Origin returns the scheme and host of the Room's server.
+func (s *Seat) Origin() string { return s.client.origin }
