@@ -24,6 +24,7 @@ func failedTask(t *testing.T, up *rig.Served) string {
 }
 
 func TestWithNoModelBothTerminalAndRoomSayHowToAddOne(t *testing.T) {
+	t.Parallel()
 	up := rig.New(t).Up()
 	for where, text := range map[string]string{"terminal": up.WaitFor("--agent"), "Room": failedTask(t, up)} {
 		for _, want := range []string{"API_KEY", "--model", "--agent"} {
@@ -35,6 +36,7 @@ func TestWithNoModelBothTerminalAndRoomSayHowToAddOne(t *testing.T) {
 }
 
 func TestFailingModelFailsTheTaskWithItsCause(t *testing.T) {
+	t.Parallel()
 	const key = "dummy-key-1234567890"
 	for name, c := range map[string]struct {
 		reply scripted.Reply

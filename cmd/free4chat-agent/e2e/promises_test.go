@@ -20,6 +20,7 @@ import (
 )
 
 func TestOnlyAnApproversFirstChoiceApproves(t *testing.T) {
+	t.Parallel()
 	m := rig.New(t)
 	m.WriteFile("notes.txt", "old\n")
 	up := m.Up("--agent-command", acptest.Agent(t))
@@ -69,6 +70,7 @@ func TestOnlyAnApproversFirstChoiceApproves(t *testing.T) {
 func second[T any](_ T, err error) error { return err }
 
 func TestUnansweredCardIsRefusedAndTheRoomIsTold(t *testing.T) {
+	t.Parallel()
 	m := rig.New(t)
 	m.WriteFile("notes.txt", "old\n")
 	up := m.Up("--agent-command", acptest.Agent(t), "--approval-timeout", "1s")
@@ -83,6 +85,7 @@ func TestUnansweredCardIsRefusedAndTheRoomIsTold(t *testing.T) {
 }
 
 func TestHandleStaysInTheDaemonsMemory(t *testing.T) {
+	t.Parallel()
 	// A proxy of the test's learns the token, which nothing else may show.
 	s := roomtest.Start(t, server.Config{})
 	target, _ := url.Parse(s.URL)
@@ -125,6 +128,7 @@ func TestHandleStaysInTheDaemonsMemory(t *testing.T) {
 }
 
 func TestOnlyAddressedMessagesStartTurnsAndScopesShareNothing(t *testing.T) {
+	t.Parallel()
 	m := rig.New(t)
 	up := m.Up("--agent-command", acptest.Agent(t), "--name", "Bot")
 	owner := roomtest.Join(t, up.OwnerURL, "Ada")
