@@ -160,7 +160,7 @@ func newDiagnosticsCommand() *cobra.Command {
 	var query daemon.For[int]
 	cmd := &cobra.Command{
 		Use:     "diagnostics",
-		Short:   "Show each Agent's queues, lanes and processes, fit for a bug report",
+		Short:   "Show each Agent's queues, lanes and processes",
 		Example: `  free4chat-agent diagnostics --tail 20 --json`,
 		Args:    cobra.NoArgs,
 		RunE: inState(func(cmd *cobra.Command, dir statedir.Dir, _ []string) error {

@@ -81,7 +81,7 @@ func newDaemonCommand() *cobra.Command {
 			return daemon.Run(cmd.Context(), dir, daemon.Lasting, cmd.ErrOrStderr())
 		}),
 	}
-	choiceVar(cmd, &detached, "detached", "how another command starts it", string(daemon.Lasting), string(daemon.WhileUsed))
+	choiceVar(cmd, &detached, "detached", "how another command starts it", string(daemon.Lasting), string(daemon.WhileUsed), string(daemon.OnTrial))
 	cmd.Flag("detached").Hidden = true
 	return cmd
 }

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,15 +16,23 @@ import (
 	"free4chat-agent/runtime/store"
 )
 
-// callPatience bounds every call but a join, which may install a bridge.
-const callPatience = 2 * time.Minute
+const (
+	// callPatience bounds every call but a join, which may install a bridge.
+	callPatience = 2 * time.Minute
+	// glancePatience bounds the calls that wait for neither a Room nor a Harness.
+	glancePatience = 20 * time.Second
+)
 
-var errNoAnswer = errors.New("the daemon does not answer; end its process, whose pid is in: free4chat-agent logs")
+var errNoAnswer = errors.New("the daemon does not answer; end its process, whose pid is on the last daemon_started line of: free4chat-agent logs")
 
 // Call runs an operation on the daemon. It starts none: without one the error
 // is statedir.ErrNoDaemon.
 func Call[A, R any](ctx context.Context, dir statedir.Dir, op ipc.Op[A, R], args A) (result R, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, callPatience, errNoAnswer)
+	patience := callPatience
+	if name := string(op); name == string(OpStatus) || name == string(opInfo) || name == string(opRelease) {
+		patience = glancePatience
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoAnswer)
 	defer cancel()
 	conn, err := dir.Dial(ctx)
 	if err != nil {
@@ -112,36 +119,13 @@ func handshake(ctx context.Context, dir statedir.Dir) (Info, error) {
 	return info, fmt.Errorf("the running daemon %s; run free4chat-agent stop, which makes its Agents leave, and try again", how)
 }
 
-// Join seats a resident, starting a daemon if need be. If ctx ends first, the
-// daemon undoes the attempt before Join returns.
-func Join(ctx context.Context, dir statedir.Dir, request JoinRequest, progress func(line string)) (joined Joined, err error) {
-	err = withDaemon(ctx, dir, Lasting, func() error {
-		joined, err = callJoin(ctx, dir, opJoin, request, func(n joinNote) { progress(n.Progress) })
-		return err
-	})
-	return joined, err
-}
-
-func callJoin[R any](ctx context.Context, dir statedir.Dir, op ipc.Op[JoinRequest, R], request JoinRequest, onNote func(joinNote)) (result R, err error) {
-	if _, err := handshake(ctx, dir); err != nil {
-		return result, err
-	}
-	conn, err := dir.Dial(ctx)
-	if err != nil {
-		return result, err
-	}
-	return op.Call(ctx, conn, request, func(raw json.RawMessage) {
-		var note joinNote
-		if json.Unmarshal(raw, &note) == nil {
-			onNote(note)
-		}
-	})
-}
-
 // Stop makes every resident leave and waits for the daemon to exit. With no
 // daemon it starts none, but clears up after one that crashed.
 func Stop(ctx context.Context, dir statedir.Dir) (Left, error) {
-	info, _ := Identify(ctx, dir) // stop works on a daemon of any version
+	info, err := Identify(ctx, dir)
+	if errors.Is(err, errNoAnswer) { // any other failure is no obstacle: stop works on every version
+		return Left{}, err
+	}
 	left, err := Call(ctx, dir, opStop, None{})
 	if errors.Is(err, statedir.ErrNoDaemon) {
 		return Left{State: resident.Stopped}, clearUp(ctx, dir)

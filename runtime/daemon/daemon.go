@@ -34,7 +34,7 @@ const (
 	lockPatience = 750 * time.Millisecond
 	sweepGrace   = 2 * time.Second
 	// upkeepEvery is how often the store learns that the residents are alive,
-	// and how long a WhileUsed daemon waits for a first resident.
+	// and how long a daemon that is not Lasting waits for a first resident.
 	upkeepEvery = time.Minute
 )
 
@@ -47,21 +47,21 @@ var (
 )
 
 type daemon struct {
-	dir      statedir.Dir
-	lifetime Lifetime
-	seed     statedir.Seed
-	binary   *statedir.Binary
-	store    *store.Store
-	logFile  *logfile.File
-	log      zerolog.Logger
+	dir     statedir.Dir
+	seed    statedir.Seed
+	binary  *statedir.Binary
+	store   *store.Store
+	logFile *logfile.File
+	log     zerolog.Logger
 
 	listener net.Listener
 	hangUp   sync.Once
 	lives    sync.WaitGroup // of the tenants' goroutines
 
-	mu      sync.Mutex // guards the fields below, and the state of each tenant
-	tenants []*tenant  // in order of arrival; at most maxTenants
-	closed  bool       // no more are admitted
+	mu       sync.Mutex // guards the fields below, and the state of each tenant
+	tenants  []*tenant  // in order of arrival; at most maxTenants
+	lifetime Lifetime
+	closed   bool // no more are admitted
 }
 
 // Run is the daemon. It returns once it is told to stop or ctx ends, after
@@ -153,11 +153,20 @@ func (d *daemon) stop(why error) Left {
 	return left
 }
 
-// retireIfUnused ends a WhileUsed daemon that has nothing to run. Residents
-// that need to rejoin stay in the store for the next daemon.
+// passTrial makes a daemon that was OnTrial Lasting.
+func (d *daemon) passTrial() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.lifetime == OnTrial {
+		d.lifetime = Lasting
+	}
+}
+
+// retireIfUnused ends a daemon that has nothing to run, unless it is Lasting.
+// Residents that need to rejoin stay in the store for the next daemon.
 func (d *daemon) retireIfUnused() {
 	d.mu.Lock()
-	unused := d.lifetime == WhileUsed
+	unused := d.lifetime != Lasting
 	for _, t := range d.tenants {
 		unused = unused && t.over
 	}

@@ -29,6 +29,7 @@ func (d *daemon) handlers() ipc.Mux {
 		if err != nil {
 			return Joined{}, err
 		}
+		d.passTrial()
 		return d.joined(t), nil
 	})
 	opHold.Handle(mux, d.hold)

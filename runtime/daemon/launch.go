@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -11,6 +12,8 @@ import (
 
 	"free4chat-agent/acp"
 )
+
+const defaultTurnTimeout = 6 * time.Hour
 
 // Launch says how a resident is seated. It holds no secret, and is stored so
 // that the resident can be seated again after a crash. Paths are absolute.
@@ -59,7 +62,7 @@ func (l Launch) Harness(environ []string) (acp.Config, error) {
 	return acp.Config{
 		Launcher: launcher, Environ: environ, AgentEnv: agentEnv,
 		Mode: l.Mode, Model: l.Model, TraceFile: l.TraceFile,
-		TurnTimeout: limits.turn, SilenceTimeout: limits.silence, CancelGrace: limits.cancelGrace,
+		TurnTimeout: cmp.Or(limits.turn, defaultTurnTimeout), SilenceTimeout: limits.silence, CancelGrace: limits.cancelGrace,
 	}, err
 }
 

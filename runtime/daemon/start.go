@@ -30,6 +30,9 @@ const (
 	// WhileUsed is that of a daemon started by Hold. It exits with its last
 	// resident, whoever seated that one.
 	WhileUsed Lifetime = "while-used"
+	// OnTrial is that of a daemon started by Join. It is WhileUsed until a join
+	// succeeds and Lasting from then on, so a failed join leaves no process.
+	OnTrial Lifetime = "on-trial"
 )
 
 // ensure starts a daemon unless one is running, and waits until it listens.

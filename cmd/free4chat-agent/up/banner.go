@@ -39,15 +39,16 @@ func (b banner) json() string {
 }
 
 func (b banner) lines(s screen, opened bool) []string {
-	headline := s.tick() + " " + s.bold(plain.Line(b.joined.Status.Name)) + " is in your Room, working on " + plain.Line(tilde(b.joined.Dir))
-	if model := b.joined.Welcome.Model; model != "" {
-		headline += s.dim(" (" + plain.Line(model) + ")")
+	lines := []string{
+		"", s.tick() + " " + s.bold(plain.Line(b.joined.Status.Name)+" is in your Room"),
+		"  " + s.dim("Project") + "  " + plain.Line(tilde(b.joined.Dir)),
 	}
-	lines := []string{"", headline}
+	if model := b.joined.Welcome.Model; model != "" {
+		lines = append(lines, "  "+s.dim("Model")+"    "+plain.Line(model))
+	}
 	link := func(title, about, url string, scan bool) {
 		lines = append(lines, "", "  "+s.bold(title)+"  "+s.dim(about), "  "+s.link(url))
 		if code, err := qr.Encode(url); scan && s.terminal && err == nil {
-			lines = append(lines, "")
 			for row := range strings.Lines(code.Terminal()) {
 				lines = append(lines, "  "+strings.TrimSuffix(row, "\n"))
 			}
@@ -57,11 +58,13 @@ func (b banner) lines(s screen, opened bool) []string {
 	// No phone can open a loopback link, and of two codes the wrong one gets scanned.
 	local := isLoopback(b.url)
 	link("Invite link", "lets others talk, start Tasks and answer questions", b.keys.RoomURL, !local && b.phoneURL == "")
+	approvers := "Only you, and people you make approvers, can approve edits and commands."
 	if b.phoneURL != "" {
 		link("Phone link", "makes one person an approver, once", b.phoneURL, true)
+		approvers += " So can whoever uses the phone link first."
 	}
 
-	lines = append(lines, "", "  Only you, and people you make approvers, can approve edits and commands.")
+	lines = append(append(lines, ""), s.wrap("  ", "  ", approvers)...)
 	lines = append(lines, b.notices(s)...)
 
 	next := "Open your link to start."

@@ -101,6 +101,7 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 	case err != nil:
 		// People, and the Agents of others, may still be at work in the Room.
 		s.err.note(fmt.Sprintf("%s is no longer in the Room: %v. The Room stays open until Ctrl-C.", agent.Name, err))
+		s.err.note("To bring an Agent in, run: free4chat-agent room join '" + s.banner.keys.RoomURL + "'")
 		<-ctx.Done()
 	}
 	if !s.options.JSON {

@@ -37,9 +37,6 @@ func (op Op[A, R]) Handle(mux Mux, handler func(context.Context, A) (R, error)) 
 func (mux Mux) Serve(l net.Listener) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	// Those who have connected but not yet asked are not waited for.
-	open, closed := context.WithCancel(context.Background())
-	defer closed()
 	slots := make(chan struct{}, maxCalls)
 	for {
 		slots <- struct{}{}
@@ -53,17 +50,17 @@ func (mux Mux) Serve(l net.Listener) {
 		}
 		calls.Go(func() {
 			defer func() { <-slots }()
-			mux.serve(open, &caller{conn: conn})
+			mux.serve(&caller{conn: conn})
 		})
 	}
 }
 
-func (mux Mux) serve(open context.Context, c *caller) {
+func (mux Mux) serve(c *caller) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer c.conn.Close()
 
-	request, err := c.request(open)
+	request, err := c.request()
 	if err != nil {
 		if errors.Is(err, bufio.ErrTooLong) {
 			c.answer(nil, errTooLarge)
@@ -102,13 +99,11 @@ type callerKey struct{}
 
 type caller struct{ conn net.Conn }
 
-func (c *caller) request(open context.Context) ([]byte, error) {
+func (c *caller) request() ([]byte, error) {
 	_ = c.conn.SetReadDeadline(time.Now().Add(ioTimeout))
-	stop := context.AfterFunc(open, func() { _ = c.conn.SetReadDeadline(time.Now()) })
 	lines := bufio.NewScanner(c.conn)
 	lines.Buffer(nil, maxRequestBytes)
-	found := lines.Scan()
-	if !stop() || !found {
+	if !lines.Scan() {
 		return nil, errors.Join(io.EOF, lines.Err())
 	}
 	return lines.Bytes(), c.conn.SetReadDeadline(time.Time{})
