@@ -123,7 +123,7 @@ func newContextCommand() *cobra.Command {
 func newCapabilitiesCommand() *cobra.Command {
 	var args daemon.For[*[]string]
 	var set string
-	var clear bool
+	var none bool
 	cmd := relay("capabilities", "Show or replace what an Agent advertises", daemon.OpCapabilities, &args, func() error {
 		tokens := []string{}
 		for token := range strings.SplitSeq(set, ",") {
@@ -131,14 +131,14 @@ func newCapabilitiesCommand() *cobra.Command {
 				tokens = append(tokens, token)
 			}
 		}
-		if clear || len(tokens) > 0 {
+		if none || len(tokens) > 0 {
 			args.Args = &tokens
 		}
 		return nil
 	})
 	cmd.Example = `  free4chat-agent capabilities --set code.review,go`
 	cmd.Flags().StringVar(&set, "set", "", "comma-separated `TOKENS` to advertise, at most 8")
-	cmd.Flags().BoolVar(&clear, "clear", false, "advertise nothing")
+	cmd.Flags().BoolVar(&none, "clear", false, "advertise nothing")
 	cmd.MarkFlagsMutuallyExclusive("set", "clear")
 	return cmd
 }

@@ -16,9 +16,29 @@ var ErrNoResident = errors.New("no Agent is running here; see free4chat-agent st
 // handleActions serves the operations in which one resident acts.
 func (d *daemon) handleActions(mux ipc.Mux) {
 	act(d, mux, OpCollab, (*resident.Resident).Collab)
-	act(d, mux, OpCapabilities, capabilities)
-	act(d, mux, OpAttach, attach)
-	act(d, mux, OpContextRead, readContext)
+	act(d, mux, OpCapabilities, func(r *resident.Resident, ctx context.Context, set *[]string) (c Capabilities, err error) {
+		if set == nil {
+			c.Tokens = r.Status().Capabilities
+		} else {
+			c.Tokens, err = r.SetCapabilities(ctx, *set)
+		}
+		if len(c.Tokens) == 0 {
+			c.Tokens = nil
+		}
+		return c, err
+	})
+	act(d, mux, OpAttach, func(r *resident.Resident, ctx context.Context, args room.AttachmentArgs) (Attached, error) {
+		a, err := r.Attach(ctx, args)
+		return Attached{OK: true, Attachment: room.Attachment{
+			ID: a.ID, FileName: a.FileName, MimeType: a.MimeType, Size: a.Size, TaskRequestID: a.TaskRequestID, Sequence: a.Sequence,
+		}}, err
+	})
+	act(d, mux, OpContextRead, func(r *resident.Resident, ctx context.Context, args room.ContextArgs) (History, error) {
+		page, err := r.ReadContext(ctx, args)
+		h := History{EventPage{append([]room.Event{}, page.Events...), page.Window}, page.LiveTranscript}
+		h.LiveTranscript.Segments = append([]room.Segment{}, h.LiveTranscript.Segments...) // never null
+		return h, err
+	})
 	act(d, mux, OpSurfacePublish, func(r *resident.Resident, ctx context.Context, image Image) (Snapshot, error) {
 		surface, err := r.PublishSurface(ctx, image.MimeType, image.Data)
 		return snapshot(surface, ""), err
@@ -78,32 +98,6 @@ func (d *daemon) pick(id string) (*resident.Resident, error) {
 		return nil, fmt.Errorf("%s is not in its Room at the moment; see %s", t.launch.Name, see)
 	}
 	return r, nil
-}
-
-func capabilities(r *resident.Resident, ctx context.Context, set *[]string) (c Capabilities, err error) {
-	if set == nil {
-		c.Tokens = r.Status().Capabilities
-	} else {
-		c.Tokens, err = r.SetCapabilities(ctx, *set)
-	}
-	if len(c.Tokens) == 0 {
-		c.Tokens = nil
-	}
-	return c, err
-}
-
-func attach(r *resident.Resident, ctx context.Context, args room.AttachmentArgs) (Attached, error) {
-	a, err := r.Attach(ctx, args)
-	return Attached{OK: true, Attachment: room.Attachment{
-		ID: a.ID, FileName: a.FileName, MimeType: a.MimeType, Size: a.Size, TaskRequestID: a.TaskRequestID, Sequence: a.Sequence,
-	}}, err
-}
-
-func readContext(r *resident.Resident, ctx context.Context, args room.ContextArgs) (History, error) {
-	page, err := r.ReadContext(ctx, args)
-	h := History{EventPage{append([]room.Event{}, page.Events...), page.Window}, page.LiveTranscript}
-	h.LiveTranscript.Segments = append([]room.Segment{}, h.LiveTranscript.Segments...) // never null
-	return h, err
 }
 
 func snapshot(surface room.Surface, path string) Snapshot {
