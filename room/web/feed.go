@@ -68,7 +68,8 @@ func (s *screen) feed() []block {
 
 func (e entry) follows(previous *room.Event) bool {
 	return previous != nil && previous.Type != room.TypeAction && !previous.Notice && previous.Report == nil &&
-		!e.IsReview() && previous.Participant == e.Participant && e.CreatedAt-previous.CreatedAt < sameBreath.Milliseconds()
+		!e.IsReview() && previous.Participant == e.Participant && slices.Equal(previous.Targets, e.Targets) &&
+		e.CreatedAt-previous.CreatedAt < sameBreath.Milliseconds()
 }
 
 func (e entry) collabTemplate() string {
@@ -84,10 +85,13 @@ func (e entry) collabTemplate() string {
 // APIPath is the prefix of the Room's files.
 func (e entry) APIPath() string { return e.screen.APIPath() }
 
-// Target names whom a request is for.
-func (e entry) Target() string {
+// NameOf names a participant.
+func (e entry) NameOf(id string) string {
+	if id == e.screen.You.ID {
+		return "you"
+	}
 	for _, p := range e.screen.Everyone() {
-		if p.ID == e.Collab.TargetParticipantID {
+		if p.ID == id {
 			return p.Name
 		}
 	}

@@ -116,7 +116,9 @@ func (s *stage) agent(name string, info room.AgentInfo) *agent {
 		reader.Wait()
 	})
 	received(a, "the first batch", func(*room.Batch) bool { return true })
-	s.must(seat.PublishAgentInfo(ctx, info))
+	if seat.Extensions.Has(room.ExtAgentInfo) {
+		s.must(seat.PublishAgentInfo(ctx, info))
+	}
 	return a
 }
 

@@ -78,13 +78,24 @@ export function closeMenus(except) {
   return open.length > 0;
 }
 
+/**
+ * Returns a node's text, with the characters that were spelled out put back.
+ * @param {Node} node
+ * @returns {string}
+ */
+function original(node) {
+  if (!(node instanceof Element)) return node.textContent ?? "";
+  if (node.matches(".unseen")) return String.fromCodePoint(parseInt(node.textContent?.slice("U+".length) ?? "", 16));
+  return Array.from(node.childNodes, original).join("");
+}
+
 /** @param {HTMLElement} button */
 async function copy(button) {
   const code = closest(button, button.dataset.copy ?? "")?.querySelector("code");
   if (!code) return;
   let copied = true;
   try {
-    await navigator.clipboard.writeText(code.textContent ?? "");
+    await navigator.clipboard.writeText(original(code));
   } catch {
     // Over plain HTTP there is only the old way. If that fails too, the text is at least selected.
     getSelection()?.selectAllChildren(code);

@@ -65,6 +65,10 @@ function prepare(block, fresh) {
   restoreDrafts(block);
   prepareDiffs(block);
   if (block.matches(".card")) prepareCard(block, fresh);
+  if (fresh && block.matches("dialog[open] .invite")) {
+    block.setAttribute("open", "");
+    block.scrollIntoView({ block: "nearest" });
+  }
 }
 
 /** @param {import("./types").Gate} gate */

@@ -73,7 +73,6 @@ func (d Differ) file(f diff.File) File {
 	for _, h := range f.Hunks {
 		for _, l := range h.Lines {
 			crlf, lf = crlf || l.CRLF, lf || !l.CRLF && !l.NoNewline
-			out.Unseen = out.Unseen || strings.ContainsFunc(l.Text, hiddenInCode)
 		}
 	}
 	if f.Binary {
@@ -99,7 +98,7 @@ func (d Differ) file(f diff.File) File {
 		}
 	}
 	w.flush()
-	out.Rows = template.HTML(w.out.String())
+	out.Rows, out.Unseen = template.HTML(w.out.String()), strings.Contains(w.out.String(), unseenTag)
 	return out
 }
 
@@ -191,9 +190,7 @@ func (w *rowWriter) context(rows []row, afterChange, beforeChange bool) {
 }
 
 func (w *rowWriter) change(removed, added []row) {
-	for i := range min(len(removed), len(added)) {
-		removed[i].marks, added[i].marks = changedWords(removed[i].Text, added[i].Text)
-	}
+	markWords(removed, added)
 	if len(removed) == 0 || len(added) == 0 {
 		for rows := range slices.Chunk(slices.Concat(removed, added), chunkRows) {
 			w.group("change", rows)

@@ -83,15 +83,16 @@ func FuzzMarkdown(f *testing.F) {
 
 func TestDiffMarksWhatAReviewerCouldMiss(t *testing.T) {
 	for name, c := range map[string]struct{ before, after, want string }{
-		"a changed word":    {"return a - b\n", "return a + b\n", `<span class="k">return</span> a <mark>+</mark> b`},
-		"line numbers":      {"a\nb\n", "new\na\nb\n", `<div class="row" data-old="2" data-new="3">`},
-		"a bidi override":   {"ok\n", "ok // \u202e\n", `<span class="unseen">U+202E</span>`},
-		"a zero-width name": {"admin\n", "ad\u200bmin\n", `<span class="unseen">U+200B</span>`},
-		"a lone return":     {"a\n", "a\rb\n", `<span class="unseen">U+000D</span>`},
-		"a new line end":    {"a\n", "a\r\n", `<span class="eol">CRLF</span>`},
-		"a lost last end":   {"a\n", "a", `no newline at end`},
-		"new indentation":   {"\tx\n", "        x\n", `<mark>        </mark>`},
-		"lines left out":    {strings.Repeat("same\n", 90) + "a\n", strings.Repeat("same\n", 90) + "b\n", ` unchanged lines</div>`},
+		"a changed word":          {"return a - b\n", "return a + b\n", `<span class="k">return</span> a <mark>+</mark> b`},
+		"a word after a new line": {"f(a, b)\n", "// why\nf(a, c)\n", `<mark>c</mark>`},
+		"line numbers":            {"a\nb\n", "new\na\nb\n", `<div class="row" data-old="2" data-new="3">`},
+		"a bidi override":         {"ok\n", "ok // \u202e\n", `<span class="unseen">U+202E</span>`},
+		"a zero-width name":       {"admin\n", "ad\u200bmin\n", `<span class="unseen">U+200B</span>`},
+		"a lone return":           {"a\n", "a\rb\n", `<span class="unseen">U+000D</span>`},
+		"a new line end":          {"a\n", "a\r\n", `<span class="eol">CRLF</span>`},
+		"a lost last end":         {"a\n", "a", `no newline at end`},
+		"new indentation":         {"\tx\n", "        x\n", `<mark>        </mark>`},
+		"lines left out":          {strings.Repeat("same\n", 90) + "a\n", strings.Repeat("same\n", 90) + "b\n", ` unchanged lines</div>`},
 	} {
 		if got := string(render("a.go", c.before, c.after).Files[0].Rows); !strings.Contains(got, c.want) {
 			t.Errorf("%s: no %s in %s", name, c.want, got)
@@ -130,6 +131,8 @@ func FuzzRows(f *testing.F) {
 	f.Add("a.go", "x := `<b>\n`\n", "x := \"</ins>\" // \u202e\r\n")
 	f.Add("a.html", "<script>\na\n", "<style>&amp;\n\xff")
 	f.Add("a.py", strings.Repeat("a = 1\n", 120), strings.Repeat("b = '''2\n", 130))
+	// An emoji's selector is spelled out where a colour or a mark parts the two.
+	spelled := strings.NewReplacer("\ufe0f", "U+FE0F").Replace
 	f.Fuzz(func(t *testing.T, path, before, after string) {
 		for _, file := range render(path, before, after).Files {
 			wantOnlySafeTags(t, string(file.Rows))
@@ -137,7 +140,7 @@ func FuzzRows(f *testing.F) {
 			for _, hunk := range file.Hunks {
 				for _, line := range hunk.Lines {
 					got, _, _ := strings.Cut(rows[0][1], `<span class="eol">`)
-					if want := textOf(string(markup.Exact(line.Text))); textOf(got) != want {
+					if want := textOf(string(markup.Exact(line.Text))); spelled(textOf(got)) != spelled(want) {
 						t.Fatalf("row reads %q, want %q", textOf(got), want)
 					}
 					rows = rows[1:]

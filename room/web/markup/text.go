@@ -26,8 +26,12 @@ func escaped(s string, hidden func(rune) bool) template.HTML {
 }
 
 func escape(b *strings.Builder, s string, hidden func(rune) bool) {
+	const asEmoji = '\ufe0f'
+	var previous rune
 	for _, r := range s {
 		switch {
+		case r == asEmoji && unicode.Is(unicode.So, previous):
+			b.WriteRune(r) // it shows, as the symbol's colour
 		case r == '<':
 			b.WriteString("&lt;")
 		case r == '>':
@@ -41,10 +45,13 @@ func escape(b *strings.Builder, s string, hidden func(rune) bool) {
 		default:
 			b.WriteRune(r)
 		}
+		previous = r
 	}
 }
 
-func spell(b *strings.Builder, r rune) { fmt.Fprintf(b, `<span class="unseen">U+%04X</span>`, r) }
+const unseenTag = `<span class="unseen">`
+
+func spell(b *strings.Builder, r rune) { fmt.Fprintf(b, unseenTag+`U+%04X</span>`, r) }
 
 func hiddenInCode(r rune) bool {
 	if r < utf8.RuneSelf {

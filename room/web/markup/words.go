@@ -10,6 +10,26 @@ import (
 // stretch is a range of a line's bytes.
 type stretch struct{ from, to int }
 
+// markWords finds each line's new version and marks what differs in the two.
+// Lines keep their order, and the longer side may have a few between pairs.
+func markWords(removed, added []row) {
+	const maxSkip = 6
+	short, long := removed, added
+	if len(short) > len(long) {
+		short, long = long, short
+	}
+	for i := range short {
+		at := 0
+		for j := range min(len(long)-len(short[i:]), maxSkip) + 1 {
+			if ours, theirs := changedWords(short[i].Text, long[j].Text); ours != nil || theirs != nil {
+				short[i].marks, long[j].marks, at = ours, theirs, j
+				break
+			}
+		}
+		long = long[at+1:]
+	}
+}
+
 // changedWords returns what differs in each of two versions of a line. It
 // returns nothing for lines with little in common, where marks would be noise.
 func changedWords(before, after string) (removed, added []stretch) {
@@ -24,7 +44,7 @@ func changedWords(before, after string) (removed, added []stretch) {
 		changed += gone.to - gone.from + come.to - come.from
 		removed, added = extend(removed, before, gone), extend(added, after, come)
 	}
-	if size := len(strings.TrimSpace(before)) + len(strings.TrimSpace(after)); 3*changed > 2*size &&
+	if size := len(strings.TrimSpace(before)) + len(strings.TrimSpace(after)); 2*changed > size &&
 		strings.TrimSpace(before) != strings.TrimSpace(after) {
 		return nil, nil
 	}
