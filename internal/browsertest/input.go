@@ -7,6 +7,7 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // shown is a function that lists the visible elements which match a selector
@@ -76,7 +77,19 @@ func (p *Page) Type(selector, text string) {
 // Press presses keys one after another. Package kb names the special ones.
 func (p *Page) Press(keys string, modifiers ...chromedp.Modifier) {
 	p.tb.Helper()
-	p.Do(chromedp.KeyEvent(keys, chromedp.KeyModifiers(modifiers...)))
+	// chromedp types a key's character by an event of its own, even where the
+	// page prevents it. A keyboard does not.
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := *events[0], *events[len(events)-1]
+		if len(events) == 3 && len(modifiers) == 0 {
+			down.Text = events[1].Text
+		}
+		for _, event := range []input.DispatchKeyEventParams{down, up} {
+			chromedp.KeyModifiers(modifiers...)(&event)
+			call(p, input.DispatchKeyEvent, event)
+		}
+	}
 }
 
 // Value returns what is in a field.

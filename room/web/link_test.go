@@ -219,9 +219,9 @@ func TestTheOwnerPromotesRemovesAndRevokes(t *testing.T) {
 	wantNone(t, guest, "#app")
 
 	owner.Click(".invite-more button", "viewers")
-	link := owner.See(".invite:has(.role):last-of-type code", "#key=")
-	owner.See(".invite:last-of-type", "viewer")
-	owner.Click(".invite:last-of-type .danger", "Revoke")
+	owner.See(".invite[open]", "viewer")
+	link := owner.See(".invite code", "#key=")
+	owner.Click(".invite .danger", "Revoke")
 	owner.Click("[data-sure]", "")
 	testenv.Eventually(t, "the link to go", func() bool { return owner.Count(".invite", "viewer") == 0 })
 	guest.Open(link)

@@ -200,7 +200,7 @@ func (s *screen) waiting() []waiting {
 	var all []waiting
 	add := func(kind, title string, c room.Card, yours bool) {
 		w := waiting{
-			Key: eventKey(c.Sequence), Kind: kind, Title: headline(title), From: c.Agent.Name, Yours: yours,
+			Key: eventKey(c.Sequence), Kind: kind, Title: plain.Line(headline(title)), From: plain.Line(c.Agent.Name), Yours: yours,
 			Href: s.Href(viewChat), Where: "Room chat", Deadline: c.ExpiresAt, task: c.TaskRequestID, sequence: c.Sequence,
 		}
 		if i := slices.IndexFunc(s.Tasks, func(t room.Task) bool { return t.RequestID == c.TaskRequestID }); i >= 0 {

@@ -3,7 +3,6 @@ package web_test
 import (
 	"flag"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -85,9 +84,7 @@ func (in inspector) inspect(p *browsertest.Page, name string, prepare ...func())
 			}`, theme == "dark") {
 				in.t.Errorf("%s: %s", screen, fault)
 			}
-			if *screenshots != "" {
-				p.Screenshot(filepath.Join(*screenshots, screen+".png"))
-			}
+			picture(p, screen)
 		}
 	}
 }
@@ -194,4 +191,6 @@ func TestEveryScreenIsAccessibleAndFits(t *testing.T) {
 	})
 	p.OpenPeople()
 	in.inspect(p, "people")
+	p.Press(kb.Escape + "?")
+	in.inspect(p, "keys")
 }

@@ -91,15 +91,21 @@ function original(node) {
 
 /** @param {HTMLElement} button */
 async function copy(button) {
-  const code = closest(button, button.dataset.copy ?? "")?.querySelector("code");
+  const code = closest(button, button.dataset.copy ?? "")?.querySelector(":scope > code, pre > code");
   if (!code) return;
   let copied = true;
   try {
     await navigator.clipboard.writeText(original(code));
   } catch {
     // Over plain HTTP there is only the old way. If that fails too, the text is at least selected.
+    const fill = (/** @type {ClipboardEvent} */ event) => {
+      event.preventDefault();
+      event.clipboardData?.setData("text/plain", original(code));
+    };
     getSelection()?.selectAllChildren(code);
+    document.addEventListener("copy", fill);
     copied = document.execCommand("copy");
+    document.removeEventListener("copy", fill);
   }
   button.textContent = copied ? "Copied" : "Selected";
   setTimeout(() => (button.textContent = "Copy"), 1500);

@@ -191,8 +191,21 @@ func (o overrides) codeBlock(src []byte, n ast.Node) string {
 	}
 	var b strings.Builder
 	b.WriteString(`<div class="codeblock"><div class="codeblock-bar"><span>` + string(Exact(info)) +
-		`</span><button type="button" class="quiet small" data-copy=".codeblock">Copy</button></div><pre><code>`)
-	o.painter.writeCode(&b, language, strings.TrimSuffix(string(n.Lines().Value(src)), "\n"))
-	b.WriteString(`</code></pre></div>`)
-	return b.String()
+		`</span><button type="button" class="quiet small" data-copy=".codeblock">Copy</button></div>`)
+	source := string(n.Lines().Value(src))
+	var files []File
+	if language == "diff" || language == "patch" {
+		files = Differ(o).Render(source).Files
+	}
+	if len(files) == 0 {
+		b.WriteString(`<pre><code>`)
+		o.painter.writeCode(&b, language, strings.TrimSuffix(source, "\n"))
+		return b.String() + `</code></pre></div>`
+	}
+	b.WriteString(`<div class="diffs">`)
+	for _, f := range files {
+		b.WriteString(`<div class="path">` + string(Exact(f.Path())) + `</div><div class="rows">` + string(f.Rows) + `</div>`)
+	}
+	// The rows leave out the headers, which a patch needs.
+	return b.String() + `</div><details><summary>As text</summary><pre><code>` + string(Exact(source)) + `</code></pre></details></div>`
 }

@@ -66,8 +66,8 @@ func TestHostileMarkdownStaysText(t *testing.T) {
 }
 
 func TestMarkdownFormatsAReply(t *testing.T) {
-	got := string(markup.Markdown("**Done**, see https://example.com/x\r\n- [x] `go test`\n\n```go\nfunc f() {}\n```"))
-	for _, want := range []string{"<strong>Done</strong>", `href="https://example.com/x"`, "☑ <code>go test</code>", `<span class="k">func</span>`} {
+	got := string(markup.Markdown("**Done**, see https://example.com/x\r\n- [x] `go test`\n\n```go\nfunc f() {}\n```\n```diff\n--- a/f\n+++ b/f\n@@ -7 +7 @@\n-a\n+b\n```"))
+	for _, want := range []string{"<strong>Done</strong>", `href="https://example.com/x"`, "☑ <code>go test</code>", `<span class="k">func</span>`, `data-new="7"`} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %s in %s", want, got)
 		}

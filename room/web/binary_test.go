@@ -1,0 +1,94 @@
+package web_test
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"free4chat-agent/acp/acptest"
+	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
+	"free4chat-agent/internal/browsertest"
+)
+
+// The tests of this file run the built program, with a real Runtime.
+
+func TestALineCommentLeadsToARevisedDiffThatIsApplied(t *testing.T) {
+	t.Parallel()
+	m := rig.New(t)
+	m.WriteFile("notes.txt", "keep\nold\n")
+	p := browsertest.Start(t).Join(m.Up("--agent-command", acptest.Agent(t)).OwnerURL, "Ada")
+	browsertest.Eval[bool](p, `() => {
+		window.states = new Set();
+		new MutationObserver(() => document.querySelectorAll(".state-icon").forEach(icon => states.add(icon.classList[1])))
+			.observe(document.body, {subtree: true, childList: true, attributes: true});
+		return true;
+	}`)
+
+	// The scripted agent takes each line of a message as an order, so the
+	// comment is the revision.
+	p.StartTask(`edit notes.txt keep\nwrong\n`)
+	p.Comment("wrong", `edit notes.txt keep\nright\n`)
+	p.RequestChanges()
+	p.Approval("right")
+	if got, file := p.Changes(), m.ReadFile("notes.txt"); !slices.Equal(got, []string{"-old", "+right"}) || file != "keep\nold\n" {
+		t.Fatalf("the second card shows %q, and the file is %q", got, file)
+	}
+	if got := browsertest.Eval[[]string](p, `() => [...states]`); slices.Contains(got, "completed") {
+		t.Errorf("before the revision was decided, the Task was shown as %v", got)
+	}
+	p.Allow()
+	p.WaitTask("completed")
+
+	if got := m.ReadFile("notes.txt"); got != "keep\nright\n" {
+		t.Errorf("the file is %q", got)
+	}
+	got := browsertest.Eval[[]string](p, `() => [...states]`)
+	if !slices.Contains(got, "waiting") || slices.Contains(got, "failed") || slices.Contains(got, "interrupted") {
+		t.Errorf("the Task was shown as %v", got)
+	}
+}
+
+func TestANewcomerLearnsThatThereIsNoModel(t *testing.T) {
+	t.Parallel()
+	p := browsertest.Start(t).Join(rig.New(t).Up().OwnerURL, "Ada")
+	p.See(".agent-notice", "model")
+	picture(p, "no-model")
+	p.StartTask("Fix the failing test")
+	p.WaitTask("failed")
+	p.See(".notice-strip", "model")
+	picture(p, "no-model-task")
+}
+
+func TestTheDemoSaysThatItIsScriptedAndOffersItsTask(t *testing.T) {
+	t.Parallel()
+	p := browsertest.Start(t).Join(rig.New(t).Up("--demo").OwnerURL, "Ada")
+	p.Resize(1180, 720)
+	p.See(".agent-notice", "scripted")
+	picture(p, "demo-start")
+	p.StartSuggestedTask()
+	for p.See(openCard+":not([data-arming])", ""); p.Count(openCard+" .rows", "") == 0; p.See(openCard+":not([data-arming])", "") {
+		picture(p, "demo-before")
+		if p.Count(openCard+".question", "") > 0 {
+			p.Click(".suggestions button", "")
+			p.Answer("", "")
+		} else {
+			p.Allow()
+		}
+	}
+	p.See(".notice-strip", "scripted")
+	picture(p, "approval")
+	p.Allow()
+	p.Approval("go test")
+	p.Allow()
+	p.WaitTask("completed")
+	picture(p, "demo-done")
+	p.Say("/diff")
+	p.See(".codeblock .row ins", "")
+	picture(p, "demo-diff")
+}
+
+func picture(p *browsertest.Page, name string) {
+	if *screenshots != "" {
+		p.Screenshot(filepath.Join(*screenshots, name+".png"))
+	}
+}
