@@ -28,8 +28,7 @@ func (r *Resident) publish() {
 		}
 	}
 	if first := r.sessionOf(scope.Room); first != nil && len(r.controls.Commands) == 0 {
-		r.controls.Commands = first.Controls().Commands // advertised a moment after it opened
-		r.learnCommands(r.controls)
+		r.learnCommands(first.Controls()) // advertised a moment after it opened
 	}
 	if r.has(room.ExtAgentInfo) {
 		r.board.SetInfo(r.info())

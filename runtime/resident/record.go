@@ -80,9 +80,9 @@ func (r *record) isSelf(participantID string) bool {
 
 // learnCommands keeps the latest list that a session has advertised. A session
 // that was just opened may not have got round to it.
-func (r *record) learnCommands(controls acp.Controls) {
+func (r *Resident) learnCommands(controls acp.Controls) {
 	if len(controls.Commands) > 0 {
-		r.Commands = r.Commands[:0]
+		r.controls.Commands, r.Commands = controls.Commands, nil
 		for _, c := range controls.Commands {
 			r.Commands = append(r.Commands, c.Name)
 		}

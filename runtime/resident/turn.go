@@ -93,6 +93,7 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 	p := acp.Prompt{Text: strings.TrimSpace(prompt.Request(j.trigger))}
 	if !command {
 		turn.Files, p.Images = r.fetchFiles(ctx, j, turn, hold.Capabilities().Images)
+		turn.Unfold()
 		p.Text = turn.Text()
 	}
 	p.Meta = map[string]any{prompt.MetaKey: turn.Meta()}

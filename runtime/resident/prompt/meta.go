@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"free4chat-agent/room"
@@ -12,14 +13,15 @@ const MetaKey = "free4chat"
 
 // Meta lets a Harness tell the request from the Room context around it.
 type Meta struct {
-	Text          string       `json:"text"`
-	Author        Author       `json:"author"`
-	Scope         string       `json:"scope"`
-	InstanceID    string       `json:"instanceId"`
-	TaskRequestID string       `json:"taskRequestId,omitempty"`
-	Collab        *room.Collab `json:"collab,omitempty"`  // if the request is a step of a Task
-	Context       string       `json:"context,omitempty"` // the turn's other events, with no instructions
-	Attachments   []Attachment `json:"attachments,omitempty"`
+	Text          string            `json:"text"`
+	Author        Author            `json:"author"`
+	Scope         string            `json:"scope"`
+	InstanceID    string            `json:"instanceId"`
+	TaskRequestID string            `json:"taskRequestId,omitempty"`
+	Step          string            `json:"step,omitempty"`    // if the request is a step of a Task, such as "request"
+	Details       map[string]string `json:"details,omitempty"` // of that step
+	Context       string            `json:"context,omitempty"` // the turn's other events, with no instructions
+	Attachments   []Attachment      `json:"attachments,omitempty"`
 }
 
 // Author is who made a request.
@@ -52,8 +54,10 @@ func (t Turn) Meta() Meta {
 		Scope:         room.Scope(t.TaskID),
 		InstanceID:    t.InstanceID,
 		TaskRequestID: t.TaskID,
-		Collab:        t.Trigger.Collab,
 		Context:       context.String(),
+	}
+	if c := t.Trigger.Collab; c != nil {
+		m.Step, m.Details = string(c.Kind), c.Details
 	}
 	for _, f := range t.Files {
 		m.Attachments = append(m.Attachments, Attachment{ID: f.ID, FileName: f.FileName, MimeType: f.MimeType, Text: f.Text, Note: f.Note})
@@ -73,4 +77,32 @@ func Request(e room.Event) string {
 	default:
 		return e.Text
 	}
+}
+
+// Unfold gives the trigger its whole text, where the Room found that too long
+// and made a file of it. The file then is the request, and no mere attachment.
+func (t *Turn) Unfold() {
+	e := &t.Trigger
+	i := slices.IndexFunc(t.Files, func(f File) bool {
+		if e.Collab != nil {
+			return f.Text != "" && f.FileName == "task-brief.md" && e.Collab.Kind == room.Requested && slices.Contains(e.Collab.AttachmentIDs, f.ID)
+		}
+		return f.Text != "" && f.FileName == "message.md" && strings.Contains(e.Text, f.ID)
+	})
+	if i < 0 {
+		return
+	}
+	file, short := t.Files[i], Request(*e)
+	whole := strings.TrimSpace(file.Text + "\n\n" + file.Note)
+	// What stood in for it is either its start, or words of the author's own.
+	if !strings.HasPrefix(whole, short[:len(short)/2]) {
+		whole = short + "\n\n" + whole
+	}
+	if e.Collab == nil {
+		e.Text = whole
+	} else {
+		request := *e.Collab
+		request.Summary, e.Collab = whole, &request
+	}
+	t.Files = slices.Delete(t.Files, i, i+1)
 }

@@ -28,6 +28,7 @@ type Reply struct {
 type graphResult struct {
 	Status       string
 	Command      string
+	Warning      string
 	Diff         string
 	Trace        string
 	Verification room.Verification
@@ -57,7 +58,10 @@ func Read(result acp.Result, secrets *redact.Secrets) Reply {
 		r.Status, r.Summary = room.Failed, stopSentence(result.Stop)
 		r.Notices = append(r.Notices, r.Summary)
 	}
-	if graph.Status != "" {
+	if graph.Warning != "" {
+		r.Notices = append(r.Notices, secrets.String(graph.Warning))
+	}
+	if graph.Status != "" && graph.Command == "" { // a command's answer is all that it has to say
 		r.Report, r.Diff = graph.report(secrets)
 	}
 	return r
