@@ -34,6 +34,10 @@ import (
 	"free4chat-agent/scope"
 )
 
+const firstBatchTimeout = 45 * time.Second
+
+var errNoEvents = errors.New("the Room admitted the Agent but sent it no events; check that any proxy in between passes WebSockets on")
+
 // Resident is a running participant. It is safe for concurrent use.
 type Resident struct {
 	// These are set by Start and never change.
@@ -52,6 +56,7 @@ type Resident struct {
 	online   crew          // all that talks to the Room
 	working  crew          // all that talks to the Harness
 	modeGate chan struct{} // held while a mode is applied between turns
+	heard    chan struct{} // closed at the first batch
 	endOnce  sync.Once
 	done     chan struct{}
 	cause    error // set before done is closed
@@ -95,7 +100,7 @@ func start(ctx context.Context, c Config, server link.Server, spawn lanes.Spawn)
 	c.Lanes = min(cmp.Or(c.Lanes, c.Harness.Launcher.Lanes, 1), MaxLanes)
 	r := &Resident{
 		config: c, secrets: c.Harness.Secrets, log: c.Log, board: board.New(),
-		inbox: newInbox(), modeGate: make(chan struct{}, 1), done: make(chan struct{}),
+		inbox: newInbox(), modeGate: make(chan struct{}, 1), heard: make(chan struct{}), done: make(chan struct{}),
 		jobs: map[string]*job{},
 	}
 	r.pool = lanes.New(lanes.Config{
@@ -111,7 +116,30 @@ func start(ctx context.Context, c Config, server link.Server, spawn lanes.Spawn)
 		return nil, err
 	}
 	r.launchCrews()
+	if err := r.awaitRoom(ctx); err != nil {
+		return nil, err
+	}
 	return r, nil
+}
+
+// awaitRoom returns once the resident has read the Room's first batch, and so
+// knows who is there. Otherwise it ends the resident.
+func (r *Resident) awaitRoom(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, firstBatchTimeout, errNoEvents)
+	defer cancel()
+	select {
+	case <-r.heard:
+		return nil
+	case <-r.done:
+		return cmp.Or(r.cause, errNoEvents)
+	case <-ctx.Done():
+	}
+	if r.config.Resume {
+		r.Close()
+	} else {
+		_ = r.Leave(ctx)
+	}
+	return context.Cause(ctx)
 }
 
 func (r *Resident) enter(ctx context.Context, server link.Server) error {

@@ -81,6 +81,11 @@ func (r *Resident) receive(batch *room.Batch) {
 		}
 	}
 	r.Scopes.Advance(batch.Cursor)
+	select {
+	case <-r.heard:
+	default:
+		close(r.heard)
+	}
 }
 
 // take decides what one new event is for.

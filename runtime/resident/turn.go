@@ -61,6 +61,9 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 		InstanceID: r.config.InstanceID, TaskID: j.task.ID, Trigger: j.trigger,
 		Omitted: j.Omitted, OmittedAfter: j.Delivered, Marker: strings.ToLower(rand.Text()[:10]),
 	}
+	if r.config.Harness.Launcher.Handoff {
+		turn.Title = title(j.trigger)
+	}
 	hadSession := r.trace(ctx, j, &turn) || j.task.HadSession
 	for _, e := range j.Context {
 		turn.Context = append(turn.Context, decodeEvent(e))

@@ -141,8 +141,8 @@ func TestAgentsThatAlwaysAddressEachOtherPause(t *testing.T) {
 		}
 		for n := range resident.DefaultMaxAgentTurns {
 			poke(n)
-			said := g.WaitText(fmt.Sprintf("pong %d.", n))
-			g.want(append(said.Targets, said.Text), peer.Participant.ID, fmt.Sprintf("pong %d.", n))
+			said := g.WaitEvent("a pong", func(e room.Event) bool { return e.Text == fmt.Sprintf("pong %d.", n) })
+			g.want(said.Targets, peer.Participant.ID)
 		}
 		poke(8)
 		g.want(g.WaitText("I have paused").Targets)
@@ -203,7 +203,7 @@ func TestExpiredLoginIsNeverASuccess(t *testing.T) {
 			task := g.task(script)
 			g.WaitTask(task, room.TaskFailed)
 			g.WaitEvent("how to sign in", func(e room.Event) bool {
-				return e.ScopeID == room.Scope(task) && strings.Contains(e.Text, "on its machine, sign in") || strings.Contains(e.Text, "On its machine, sign in")
+				return e.ScopeID == room.Scope(task) && strings.Contains(e.Text, "its machine, sign in")
 			})
 		}
 		g.want(g.requests(), scripts...)

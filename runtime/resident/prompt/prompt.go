@@ -42,6 +42,10 @@ type Turn struct {
 	Omitted      int
 	OmittedAfter int64
 
+	// Title, if set, heads the prompt. A Harness that lists its sessions names
+	// each after the start of a prompt.
+	Title string
+
 	// Marker is random, and new for each prompt.
 	Marker string
 }
@@ -56,6 +60,9 @@ type File struct {
 // Text returns the prompt.
 func (t Turn) Text() string {
 	w := &writer{marker: t.Marker}
+	if t.Title != "" {
+		w.line("Room: %q\n", t.Title)
+	}
 	if t.Opening != Continued {
 		w.bootstrap(t)
 	}
