@@ -87,6 +87,14 @@ type HumanFrame struct {
 	Role     Role   `json:"role,omitempty"`
 	OneUse   bool   `json:"oneUse,omitempty"`
 	InviteID string `json:"inviteId,omitempty"`
+
+	RuntimeHostID       string `json:"runtimeHostId,omitempty"`
+	AgentParticipantID  string `json:"agentParticipantId,omitempty"`
+	Enabled             bool   `json:"enabled,omitempty"`
+	SessionID           string `json:"sessionId,omitempty"`
+	TrackName           string `json:"trackName,omitempty"`
+	Muted               bool   `json:"muted,omitempty"`
+	AppDataChannelReady bool   `json:"appDataChannelReady,omitempty"`
 }
 
 // Comment is a reviewer's remark on one line of a diff, or on a whole file if

@@ -10,6 +10,9 @@ type MediaState struct {
 	LiveTranscript      LiveTranscript `json:"liveTranscript"`
 	MeetingNotes        MeetingNotes   `json:"meetingNotes"` // active only for the chosen Agent
 	AgentVoiceEnabledAt int64          `json:"agentVoiceEnabledAt,omitempty"`
+	// HumanSpokeAt changes when a person starts to talk, so that an Agent which
+	// may speak but not listen can stop. The hosted service has no such key.
+	HumanSpokeAt int64 `json:"humanSpokeAt,omitempty"`
 }
 
 // LiveTranscript is the grant that lets one host transcribe every Human.
@@ -61,8 +64,74 @@ type CapabilityRoute struct {
 	CapabilityIDs      []string `json:"capabilityIds"`
 }
 
-// DataSource is a Human behind a route.
+// DataSource is one end of a lane: a participant and their data session.
 type DataSource struct {
 	ParticipantID string `json:"participantId"`
 	SessionID     string `json:"sessionId"`
+}
+
+// Limits of the Live Transcript.
+const (
+	MaxSegmentID   = 128
+	MaxSegmentText = 4000
+)
+
+// Clean checks the segment's id and text, and trims them.
+func (s *SegmentAppend) Clean() error {
+	if s.Epoch < 1 {
+		return CodeInvalidRequest.Because("epoch must be that of the Live Transcript.")
+	}
+	if s.SegmentID == "" || len(s.SegmentID) > MaxSegmentID || !isIDText(s.SegmentID) {
+		return Refuse("invalid_live_transcript_segment_id", "segmentId must be 1 to %d letters, digits or ._:- signs.", MaxSegmentID)
+	}
+	return Trim(&s.Text, 1, MaxSegmentText, "invalid_live_transcript_text", "text")
+}
+
+// Appended answers a SegmentAppend.
+type Appended struct {
+	Duplicate bool     `json:"duplicate"`
+	Segment   *Segment `json:"segment,omitempty"`
+	ExpiresAt int64    `json:"expiresAt"`
+}
+
+// Types of a HumanFrame about media, each with the fields that it reads.
+const (
+	FrameTranscriptStart = "live-transcript-start" // RuntimeHostID or AgentParticipantID
+	FrameTranscriptStop  = "live-transcript-stop"
+	FrameNotesStart      = "meeting-notes-start" // AgentParticipantID
+	FrameNotesStop       = "meeting-notes-stop"
+	FrameVoiceSet        = "agent-voice-set"   // AgentParticipantID, Enabled
+	FrameVoiceReady      = "agent-voice-ready" // AgentParticipantID, and its SessionID and TrackName
+	FrameMute            = "mute"              // Muted
+	FrameSpeaking        = "speaking"          // the person has started to talk
+	FrameUnpublish       = "unpublish"         // TrackName
+	FrameHangUp          = "hang-up"           // SessionID
+	FrameDataReady       = "datachannel-ready" // AppDataChannelReady
+)
+
+// Media is the part of a State that is about sound and screens.
+type Media struct {
+	MediaAvailable bool                  `json:"mediaAvailable"`
+	LiveTranscript LiveTranscript        `json:"liveTranscript"`
+	Segments       []Segment             `json:"liveTranscriptSegments"`
+	MeetingNotes   MeetingNotes          `json:"meetingNotes"`
+	AgentVoice     map[string]VoiceGrant `json:"agentVoice"` // by Agent
+	Speech         map[string]Speech     `json:"speech"`     // what each connected Agent can do
+
+	// Callers are the people who can hear, and the Agents whose voice is on
+	// the air. Listeners are the Agents that may hear people. Nobody else gets
+	// any audio.
+	Callers   []Caller `json:"callers"`
+	Listeners []Author `json:"listeners"`
+
+	// Lanes are the Agents that have a data channel ready for this Human.
+	Lanes []DataSource `json:"lanes,omitempty"`
+}
+
+// Caller is a participant with a media session, and what they publish.
+type Caller struct {
+	Author
+	SessionID string  `json:"sessionId"`
+	Muted     bool    `json:"muted,omitempty"`
+	Tracks    []Track `json:"tracks"`
 }

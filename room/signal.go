@@ -40,6 +40,9 @@ const (
 	Local  = "local"  // the caller publishes it
 	Remote = "remote" // the caller subscribes to it
 
+	AudioTrack = "audio"
+	VideoTrack = "video"
+
 	ServerEventsChannel = "server-events"
 	AgentVoiceTrack     = "agent-voice"
 	DirectTransport     = "participant-direct-reliable"

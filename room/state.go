@@ -36,6 +36,8 @@ type State struct {
 	Questions []OpenQuestion `json:"questions"`
 
 	Invites []InviteLink `json:"invites,omitempty"` // for an owner only
+
+	Media
 }
 
 // AgentState is what an Agent has published about itself.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -53,7 +54,7 @@ func Explain(err error) (status int, refusal *room.Refusal) {
 	case room.CodeOverBudget:
 		status = http.StatusInsufficientStorage
 	default:
-		status = http.StatusBadRequest
+		status = cmp.Or(mediaStatus(refusal.Code), http.StatusBadRequest)
 	}
 	return status, refusal
 }

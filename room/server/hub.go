@@ -22,6 +22,8 @@ type hub struct {
 	due     time.Time // of the timer; zero once it has fired
 	version int64     // the last that readers were woken for
 	bytes   int       // as counted in the server's total
+
+	connections map[string]*connection // by session id
 }
 
 // reader is a connection that waits for a Room to change. It fetches for
@@ -83,6 +85,7 @@ func (h *hub) locked(f func(*state.Room) error) ([]Alert, error) {
 		return nil, h.end(errNoRoom)
 	}
 	err := f(h.room)
+	h.cut(h.room.TakeCuts())
 
 	changed := h.version != h.room.Version()
 	for r := range h.readers {
@@ -131,6 +134,9 @@ func (h *hub) end(reason error) error {
 	}
 	if h.timer != nil {
 		h.timer.Stop()
+	}
+	for _, c := range h.connections {
+		c.Close()
 	}
 	h.account(0)
 	h.ended, h.room, h.readers = reason, nil, nil

@@ -22,6 +22,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state"
+	"free4chat-agent/room/sfu"
 )
 
 // Alert says that something waits for a person.
@@ -45,10 +46,14 @@ type Config struct {
 	CreateKey string
 	// Notify is told of each Alert. It must not block.
 	Notify func(Alert)
+	// SFU carries the Rooms' media, and nil turns that off. Close it after the
+	// Server. ICEServers are passed on to whoever connects to it.
+	SFU        *sfu.SFU
+	ICEServers []room.ICEServer
 
 	NoRateLimits bool
 	MaxRooms     int              // default 2,000
-	MaxSockets   int              // streams, pages and long polls; default 10,000
+	MaxSockets   int              // streams, pages, long polls and media sessions; default 10,000
 	MaxBytes     int64            // the content of all Rooms; default 1 GiB
 	Lease        time.Duration    // default room.Lease
 	Now          func() time.Time // default time.Now
@@ -82,11 +87,13 @@ func New(config Config) *Server {
 	}
 	s := &Server{config: config, rules: state.NewRules(config.Strict), mux: http.NewServeMux(), hubs: map[string]*hub{}}
 	s.rules.Lease = cmp.Or(config.Lease, room.Lease)
+	s.rules.Media = config.SFU != nil
 	s.closing, s.cancel = context.WithCancel(context.Background())
 	s.mux.Handle(room.PathMCP, s.mcpHandler())
 	s.mux.HandleFunc("GET /agent.md", s.serveGuide)
 	s.addAgentRoutes()
 	s.addHumanRoutes()
+	s.addMediaRoutes()
 	return s
 }
 
@@ -152,7 +159,7 @@ func (s *Server) in(roomID string, f func(*state.Room) error) error {
 
 // add starts to serve a Room, unless there already is one of that id.
 func (s *Server) add(roomID string, r *state.Room) error {
-	h := &hub{server: s, id: roomID, room: r}
+	h := &hub{server: s, id: roomID, room: r, connections: map[string]*connection{}}
 	s.mu.Lock()
 	var err error
 	switch {

@@ -2,10 +2,12 @@ package sfu
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/pion/sdp/v3"
 	"github.com/pion/webrtc/v4"
 )
 
@@ -70,8 +72,9 @@ func (s *SFU) NewSession() (*Session, error) {
 // Done is closed once the session has ended.
 func (s *Session) Done() <-chan struct{} { return s.done }
 
-// Close ends the session with its tracks, subscriptions and channels. It is
-// safe to call twice.
+// Close ends the session with its tracks, subscriptions and channels. Nothing
+// is forwarded once it returns, but it does not wait for the connection to
+// close, as Done does. It is safe to call twice.
 func (s *Session) Close() {
 	s.closing.Do(func() {
 		s.mu.Lock()
@@ -87,9 +90,12 @@ func (s *Session) Close() {
 		for _, c := range channels {
 			c.close()
 		}
-		s.pc.Close()
 		s.sfu.forget(s)
-		close(s.done)
+		go func() {
+			defer s.sfu.ending.Done()
+			s.pc.Close()
+			close(s.done)
+		}()
 	})
 }
 
@@ -105,7 +111,7 @@ func (s *Session) answer(offer string) (string, error) {
 	if strings.Count(offer, "\nm=") > maxMediaLines {
 		return "", ErrCapacity
 	}
-	if err := s.pc.SetRemoteDescription(webrtc.SessionDescription{Type: webrtc.SDPTypeOffer, SDP: offer}); err != nil {
+	if err := s.apply(webrtc.SDPTypeOffer, offer); err != nil {
 		return "", s.misfit("apply the offer")
 	}
 	answer, err := s.pc.CreateAnswer(nil)
@@ -119,10 +125,27 @@ func (s *Session) answer(offer string) (string, error) {
 func (s *Session) Accept(answer string) error {
 	s.negotiating.Lock()
 	defer s.negotiating.Unlock()
-	if err := s.pc.SetRemoteDescription(webrtc.SessionDescription{Type: webrtc.SDPTypeAnswer, SDP: answer}); err != nil {
+	if err := s.apply(webrtc.SDPTypeAnswer, answer); err != nil {
 		return s.misfit("apply the answer")
 	}
 	return nil
+}
+
+// apply adopts the peer's description without its candidates. pion would dial
+// a TCP one, wherever it points.
+func (s *Session) apply(kind webrtc.SDPType, text string) error {
+	var description sdp.SessionDescription
+	if err := description.UnmarshalString(text); err != nil {
+		return err
+	}
+	for _, line := range description.MediaDescriptions {
+		line.Attributes = slices.DeleteFunc(line.Attributes, sdp.Attribute.IsICECandidate)
+	}
+	stripped, err := description.Marshal()
+	if err != nil {
+		return err
+	}
+	return s.pc.SetRemoteDescription(webrtc.SessionDescription{Type: kind, SDP: string(stripped)})
 }
 
 // describe adopts our side's description, and returns it with every candidate.

@@ -45,13 +45,15 @@ type Config struct {
 	MaxSessions int // 0 means 1024
 }
 
-// SFU owns the port and every Session. It is an ICE-lite agent: it only
-// answers, so nothing in a peer's description can make it send to an address.
+// SFU owns the port and every Session. It is an ICE-lite agent that ignores a
+// peer's candidates, so it sends only to addresses that have called it.
 type SFU struct {
 	api         *webrtc.API
 	port        int
 	maxSessions int
 	muxes       []io.Closer
+
+	ending sync.WaitGroup // one for each session, until its connection is closed
 
 	mu       sync.Mutex        // guards sessions
 	sessions map[*Session]bool // nil once closed
@@ -151,6 +153,7 @@ func (s *SFU) Close() {
 	for session := range sessions {
 		session.Close()
 	}
+	s.ending.Wait()
 	for _, mux := range s.muxes {
 		mux.Close()
 	}
@@ -166,6 +169,7 @@ func (s *SFU) admit(session *Session) error {
 		return ErrCapacity
 	}
 	s.sessions[session] = true
+	s.ending.Add(1)
 	return nil
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/sfu"
 	"free4chat-agent/room/web"
 )
 
@@ -31,6 +32,7 @@ type Host struct {
 	LocalURL string // the origin for Agents on this machine: plain HTTP on loopback
 
 	rooms    *server.Server
+	sfu      *sfu.SFU // nil without media
 	http     *http.Server
 	notifier *notifier
 	failed   chan error
@@ -43,7 +45,8 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 	secure, badTLS := o.tlsConfig()
 	createKey, badKey := o.CreateKey()
 	notify, badCommand := parseCommand(o.NotifyCommand)
-	if err := cmp.Or(badURL, badTLS, badKey, badCommand); err != nil {
+	media, badMedia := o.Media.parse()
+	if err := cmp.Or(badURL, badTLS, badKey, badCommand, badMedia); err != nil {
 		return nil, err
 	}
 	h := &Host{failed: make(chan error, 1)}
@@ -70,6 +73,8 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 		h.notifier = startNotifier(notify, h.URL, stderr)
 		config.Notify = h.notifier.post
 	}
+	h.sfu = media.listen(listeners[0].Addr().(*net.TCPAddr).AddrPort(), public, stderr)
+	config.SFU, config.ICEServers = h.sfu, media.iceServers
 	h.rooms = server.New(config)
 	h.rooms.Mount(web.New(h.rooms))
 	h.http = &http.Server{
@@ -153,6 +158,9 @@ func (h *Host) Failed() <-chan error { return h.failed }
 // safe to call twice.
 func (h *Host) Close() {
 	h.rooms.Close()
+	if h.sfu != nil {
+		h.sfu.Close()
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	if h.http.Shutdown(ctx) != nil {

@@ -3,7 +3,7 @@ package host
 import "testing"
 
 func TestListenTakesAHostAPortOrBoth(t *testing.T) {
-	for o, want := range map[Options][2]string{
+	for o, want := range map[*Options][2]string{
 		{}:                          {"127.0.0.1", ""},
 		{Listen: "8080"}:            {"127.0.0.1", "8080"},
 		{Listen: ":8080"}:           {"", "8080"},

@@ -24,6 +24,7 @@ type Options struct {
 	TLSKey        string
 	CreateKeyFile string
 	NotifyCommand string
+	Media         MediaOptions
 
 	LAN          bool // listen on every interface, unless Listen names one
 	Strict       bool
@@ -40,6 +41,7 @@ func (o *Options) AddFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the PEM `FILE` of the certificate's private key")
 	flags.StringVar(&o.CreateKeyFile, "create-key-file", "", "creating a Room needs the key in this `FILE` (or in "+createKeyVariable+")")
 	flags.StringVar(&o.NotifyCommand, "notify-command", "", "run `COMMAND` when something waits for a person; it reads JSON on stdin")
+	o.Media.addFlags(flags)
 }
 
 // publicOrigin returns --public-url as a browser would spell it in Origin.

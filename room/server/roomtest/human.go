@@ -55,6 +55,13 @@ func TryJoin(tb testing.TB, link, name string) (*Human, error) {
 
 // call posts body as JSON, or with none makes a GET.
 func (h *Human) call(path string, body, reply any) error {
+	if body == nil {
+		return h.callWith(http.MethodGet, path, nil, reply)
+	}
+	return h.callWith(http.MethodPost, path, body, reply)
+}
+
+func (h *Human) callWith(method, path string, body, reply any) error {
 	var data []byte
 	var err error
 	if body != nil {
@@ -62,17 +69,13 @@ func (h *Human) call(path string, body, reply any) error {
 			return err
 		}
 	}
-	if data, err = h.request(path, "application/json", data); err != nil {
+	if data, err = h.request(method, path, "application/json", data); err != nil {
 		return err
 	}
 	return json.Unmarshal(data, reply)
 }
 
-func (h *Human) request(path, contentType string, body []byte) ([]byte, error) {
-	method := http.MethodGet
-	if body != nil {
-		method = http.MethodPost
-	}
+func (h *Human) request(method, path, contentType string, body []byte) ([]byte, error) {
 	req, err := http.NewRequest(method, h.base+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -161,7 +164,7 @@ func (h *Human) Interrupt(taskID string) {
 func (h *Human) Upload(u room.Upload) room.Attachment {
 	h.tb.Helper()
 	query := url.Values{"fileName": {u.FileName}, "taskRequestId": {u.TaskRequestID}, "wake": {strconv.FormatBool(u.Wake)}, "clientKey": {u.ClientKey}}
-	data, err := h.request("/attachments?"+query.Encode(), u.MimeType, u.Data)
+	data, err := h.request(http.MethodPost, "/attachments?"+query.Encode(), u.MimeType, u.Data)
 	h.must("upload", err)
 	var reply struct{ Attachment room.Attachment }
 	h.must("upload", json.Unmarshal(data, &reply))
@@ -171,7 +174,7 @@ func (h *Human) Upload(u room.Upload) room.Attachment {
 // Download returns the bytes of an attachment.
 func (h *Human) Download(attachmentID string) []byte {
 	h.tb.Helper()
-	data, err := h.request("/attachments/"+attachmentID, "", nil)
+	data, err := h.request(http.MethodGet, "/attachments/"+attachmentID, "", nil)
 	h.must("download", err)
 	return data
 }

@@ -23,8 +23,9 @@ func NoInfo(rules Rules) room.Info {
 		RuntimeHosts: map[string]room.RuntimeHost{},
 		Capabilities: map[string]bool{
 			"text": true, "files": true, "agentText": true, "agentImages": true, "agentTargeting": true,
-			"audio": false, "screenShare": false,
+			"audio": rules.Media, "screenShare": rules.Media,
 		},
+		MeetingNotesMediaAvailable: rules.Media, AgentVoiceMediaAvailable: rules.Media,
 		AgentVoice:             map[string]room.VoiceGrant{},
 		LiveTranscriptSegments: []room.Segment{},
 		MediaPermissions:       map[string]bool{"canSubscribeHumanAudio": false, "canPublishVoice": false},
@@ -40,6 +41,7 @@ func (r *Room) Info(key string) (room.Info, error) {
 	info := NoInfo(r.rules)
 	info.Exists, info.Owned, info.ExpiresAt = true, r.Owned(), new(r.ExpiresAt())
 	info.Participants, info.RuntimeHosts = r.participants(connected), r.hosts()
+	r.describeMedia(&info)
 	return info, nil
 }
 
@@ -60,7 +62,7 @@ func (r *Room) Join(args room.JoinArgs) (joined room.Joined, token string, err e
 	s.Name, s.RuntimeFeatures = args.Name, args.RuntimeFeatures
 	s.Capabilities = &room.Capabilities{Text: true, Advertised: args.Capabilities}
 	if args.RuntimeHost != nil {
-		s.host, s.RuntimeHostID = args.RuntimeHost, args.RuntimeHost.ID
+		s.setHost(args.RuntimeHost)
 	}
 	s.sit()
 	return room.Joined{
@@ -106,6 +108,7 @@ func (s *seat) resume() error {
 	}
 	s.dropStream(room.CloseReplaced)
 	s.endCards(room.CardWithdrawn, "The Agent restarted.")
+	s.endMedia()
 	for _, t := range s.r.tasks {
 		if t.holder == s && t.step == room.Accepted {
 			t.stopped = true
@@ -158,11 +161,7 @@ func (a Agent) SetHost(host room.RuntimeHost) (map[string]room.RuntimeHost, erro
 	if err := host.Clean(); err != nil {
 		return nil, err
 	}
-	for _, s := range a.r.seats {
-		if s == a.seat || s.RuntimeHostID == host.ID {
-			s.host, s.RuntimeHostID = &host, host.ID
-		}
-	}
+	a.setHost(&host)
 	a.renew()
 	a.r.rosterChanged()
 	return a.r.hosts(), nil

@@ -176,6 +176,9 @@ func (h Human) Apply(f room.HumanFrame) *Call {
 		return h.askAgent(f)
 	}
 	least, do := frameRule(f.Type)
+	if role, apply := mediaRule(f); apply != nil {
+		least, do = role, apply
+	}
 	if err := h.may(least); err != nil {
 		return refused(err)
 	}

@@ -211,7 +211,7 @@ func (a Agent) Context(args room.ContextArgs) (room.Context, error) {
 		return room.Context{}, room.CodeInvalidRequest.Because("A limit is 1 to %d.", room.MaxContextPage)
 	}
 	all := slices.DeleteFunc(slices.Clone(a.r.log.entries), func(e *entry) bool { return !a.reads(e) })
-	result := room.Context{Events: []room.Event{}, LiveTranscript: room.TranscriptPage{Segments: []room.Segment{}}}
+	result := room.Context{Events: []room.Event{}, LiveTranscript: a.r.segments.page(args)}
 	visible := log{entries: all}
 	from, to := 0, len(all)
 	if after := args.AfterSequence; after != nil {

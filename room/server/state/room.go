@@ -1,7 +1,8 @@
 // Package state is one Room as a plain value: no goroutine, lock, clock or
 // socket. Its owner calls Advance with the time, then any operation, then
 // looks at what is owed: Stream.Pending for Agents, Version for Humans,
-// TakeAlerts for the operator and Deadline for its own timer.
+// TakeAlerts for the operator, TakeCuts for the SFU and Deadline for its own
+// timer.
 //
 // An operation that returns an error has changed nothing that anyone can see.
 // A value that an operation returns is never written to again, so it may be
@@ -22,6 +23,7 @@ import (
 // Rules are what differs between a hosted Room and ours.
 type Rules struct {
 	Strict bool
+	Media  bool          // the server has an SFU
 	Lease  time.Duration // of an Agent, and of a script's Human
 
 	messages  int // retained
@@ -86,6 +88,8 @@ type Room struct {
 	closed memory[string]
 	files  []*file // oldest first
 	alerts []Alert
+
+	media
 }
 
 // New returns an empty Room with no owner.
@@ -156,7 +160,7 @@ func (r *Room) Version() int64 { return r.version }
 
 // Bytes estimates the memory that the Room's content takes.
 func (r *Room) Bytes() int {
-	n := r.log.bytes + r.fileBytes()
+	n := r.log.bytes + r.fileBytes() + r.segments.bytes
 	for _, s := range r.seats {
 		n += len(s.snapshot) + s.infoBytes
 		for _, p := range s.progress {
@@ -179,6 +183,7 @@ func (r *Room) alert(kind string, from *seat, title, taskID string) {
 
 // rosterChanged tells everyone that a participant came, went or changed.
 func (r *Room) rosterChanged() {
+	r.reviewMedia()
 	r.version++
 	for _, s := range r.seats {
 		if s.stream != nil {

@@ -29,6 +29,7 @@ type seat struct {
 	token    digest
 	keys     []*invite // those they have shown
 	sent     memory[receipt]
+	speaker
 
 	// Humans only.
 	sockets int
@@ -123,6 +124,7 @@ func (s *seat) unseat(to standing) {
 	r := s.r
 	s.dropStream(room.CloseGone)
 	s.endCards(room.CardExpired, "")
+	s.endMedia()
 	s.standing, s.Connected, s.Surface, s.snapshot = to, false, nil, nil
 	if to == gone {
 		r.seats = without(r.seats, s)
@@ -194,7 +196,7 @@ func (r *Room) hosts() map[string]room.RuntimeHost {
 	hosts := map[string]room.RuntimeHost{}
 	for _, s := range r.seats {
 		if s.Connected && s.host != nil {
-			hosts[s.host.ID] = *s.host
+			hosts[s.host.ID] = *r.senior(s.host.ID).host
 		}
 	}
 	return hosts

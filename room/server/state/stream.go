@@ -39,6 +39,7 @@ func (s *seat) dropStream(code int) {
 	if s.stream != nil {
 		s.stream.closed, s.stream = code, nil
 	}
+	s.data.end()
 	s.forgetStatus()
 }
 
@@ -70,8 +71,7 @@ func (st *Stream) Next() (frame room.ServerFrame, closeCode int) {
 		return nil, st.closed
 	case st.dirty:
 		b := st.seat.batch(st.cursor)
-		b.Type, b.MediaState = room.FrameEvents, new(room.MediaState)
-		b.ParticipantTransport = &room.ParticipantTransport{Routes: []room.CapabilityRoute{}, Sources: []room.DataSource{}}
+		b.Type, b.MediaState, b.ParticipantTransport = room.FrameEvents, st.seat.mediaState(), st.seat.transport()
 		st.cursor, st.dirty = b.Cursor, b.Cursor < st.seat.r.log.head
 		return &b, 0
 	case len(st.controls) > 0:

@@ -20,6 +20,7 @@ func (h Human) State(q room.Query) room.State {
 		Tasks:        r.Tasks(),
 		Approvals:    []room.Approval{},
 		Questions:    []room.OpenQuestion{},
+		Media:        h.mediaView(),
 	}
 	view.Events, view.HasMore = h.events(q)
 	for _, s := range r.seats {
