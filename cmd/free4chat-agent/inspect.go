@@ -209,7 +209,11 @@ func describeDiagnostics(d daemon.Diagnostics) []string {
 		lines = append(lines, line)
 	}
 	for _, t := range e.Tasks {
-		lines = append(lines, fmt.Sprintf("  %s: %s, %d queued %s", t.ScopeKey, t.State, t.QueuedCount, t.Availability))
+		line := fmt.Sprintf("  %s: %s, %d queued", t.ScopeKey, t.State, t.QueuedCount)
+		if t.Availability != "" {
+			line += ", " + t.Availability
+		}
+		lines = append(lines, line)
 	}
 	lines = append(lines, "  log:")
 	for _, line := range d.RecentLifecycle {

@@ -87,7 +87,7 @@ func forwarded(names, environ []string) ([]string, error) {
 			return nil, errors.New("--agent-env takes a name, not NAME=value, which other users could read; export the variable and give its name")
 		case !isVariableName(name):
 			return nil, errors.New("--agent-env takes the name of a variable, such as MY_TOKEN, without a $")
-		case name == "CODEX_CONFIG" || name == "INITIAL_AGENT_MODE" || strings.HasPrefix(name, "FREE4CHAT_"):
+		case reserved(name):
 			return nil, fmt.Errorf("%s is reserved and cannot be forwarded; leave out --agent-env %[1]s", name)
 		case !set:
 			return nil, fmt.Errorf("%s is not set here; export it, or leave out --agent-env %[1]s", name)
@@ -100,6 +100,11 @@ func forwarded(names, environ []string) ([]string, error) {
 		entries = append(entries, name+"="+value)
 	}
 	return entries, nil
+}
+
+// reserved reports whether a variable steers the Runtime, or how a Harness asks first.
+func reserved(name string) bool {
+	return name == "CODEX_CONFIG" || name == "INITIAL_AGENT_MODE" || strings.HasPrefix(name, "FREE4CHAT_")
 }
 
 const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
