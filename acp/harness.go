@@ -33,8 +33,7 @@ import (
 const (
 	protocolVersion = 1
 
-	defaultRequestTimeout = 60 * time.Second // some agents need seconds to start even on an idle machine
-	defaultCancelGrace    = 2 * time.Second
+	defaultCancelGrace = 2 * time.Second
 
 	partingTime = 500 * time.Millisecond // for each polite step of a shutdown
 	endGrace    = 2 * time.Second        // between SIGTERM and SIGKILL
@@ -57,7 +56,7 @@ type Config struct {
 	Mode  string // each session's first mode; empty for the one that asks first
 	Model string // PROTOAGENT_MODEL for ProtoID, else a value of the model option
 
-	RequestTimeout time.Duration // for all but prompts, then it is killed; default 60 s
+	RequestTimeout time.Duration // for all but prompts, then it is killed; default by launcher
 	TurnTimeout    time.Duration // for a whole turn; default none
 	SilenceTimeout time.Duration // for a turn that neither speaks nor asks; default none
 	CancelGrace    time.Duration // between a cancel and the kill; default 2 s
@@ -103,7 +102,7 @@ type Harness struct {
 // Start runs a Harness and initializes the connection. ctx bounds only the
 // start; the Harness runs until Close. After an error no process is left.
 func Start(ctx context.Context, c Config) (*Harness, error) {
-	c.RequestTimeout = cmp.Or(c.RequestTimeout, defaultRequestTimeout)
+	c.RequestTimeout = cmp.Or(c.RequestTimeout, c.Launcher.requestTimeout())
 	c.CancelGrace = cmp.Or(c.CancelGrace, defaultCancelGrace)
 	c.Secrets = cmp.Or(c.Secrets, redact.New())
 	if c.Progress == nil {

@@ -148,3 +148,12 @@ func (l Launcher) Warnings(mode string) []string {
 	}
 	return warnings
 }
+
+// requestTimeout is longer for other makers' agents, which need seconds to
+// start even on an idle machine.
+func (l Launcher) requestTimeout() time.Duration {
+	if l.ID == ProtoID || l.ID == CustomID {
+		return 20 * time.Second
+	}
+	return time.Minute
+}

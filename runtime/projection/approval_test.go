@@ -95,7 +95,9 @@ func TestAnInterruptClosesEveryCardAndALateClickIsIgnored(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		first, second := r.permit(ctx, edit()), r.permit(ctx, edit())
 		interrupt()
-		r.click(ada, r.cards[0], "yes")
+		r.click(ada, r.cards[0], "yes") // before the request has noticed
+		r.click(ada, r.cards[1], "yes")
+		r.wantNotice("so it did nothing")
 		if got := first.result(t) + second.result(t); got != "" {
 			t.Errorf("the Harness heard %q", got)
 		}
@@ -240,6 +242,9 @@ func TestARequestOutlastsADeadLinkAndANewSeat(t *testing.T) {
 		r.click(ada, r.cards[0], "yes") // made before the link went down
 		if got := answer.result(t); got != "yes" || r.audit[0].RequestID != r.cards[0].RequestID {
 			t.Errorf("the Harness heard %q; audit %+v", got, r.audit)
+		}
+		if !r.hosted() && !slices.Equal(r.withdrawn, []string{r.cards[2].RequestID}) {
+			t.Errorf("withdrawn = %v, want the card that is still up", r.withdrawn)
 		}
 	})
 }

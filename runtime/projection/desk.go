@@ -26,8 +26,15 @@ import (
 // DefaultTimeout is how long people have to decide or answer.
 const DefaultTimeout = 10 * time.Minute
 
-// maxQuestionTasks bounds the Tasks remembered as having carried a question.
-const maxQuestionTasks = 256
+// recent holds the latest ids of some kind.
+type recent []string
+
+func (r *recent) add(id string) {
+	const most = 256
+	if id != "" && !slices.Contains(*r, id) {
+		*r = append((*r)[max(0, len(*r)+1-most):], id)
+	}
+}
 
 // Seat is the part of a Room that cards are posted to.
 type Seat interface {
@@ -47,9 +54,9 @@ type Config struct {
 	Timeout            time.Duration // zero means DefaultTimeout
 	Secrets            *redact.Secrets
 	Record             func(store.Decision) error // returns once the entry is durable
-	// Refuse tells a Task that a message in it was not used: it came to a
-	// question that is closed, or from someone who was not asked. Consume calls
-	// it. Without it, such a message is left to start a turn.
+	// Refuse tells a Task, or the Room for an empty id, that something in it
+	// had no effect: a click or an answer came too late, or from someone who
+	// was not asked. Consume calls it.
 	Refuse func(taskID, text string)
 }
 
@@ -60,7 +67,8 @@ type Desk struct {
 
 	mu            sync.Mutex // guards the fields below, and every open request's state
 	open          []*waiter  // oldest first; the ACP client bounds them
-	questionTasks []string
+	questionTasks recent     // Tasks that were opened to carry a question
+	spent         recent     // cards that may have stayed up after their request ended
 }
 
 // New returns an empty Desk.
@@ -79,17 +87,20 @@ func (d *Desk) Consume(event room.Event) bool {
 	d.mu.Lock()
 	taken := slices.ContainsFunc(d.open, func(w *waiter) bool { return w.offer(event) })
 	inQuestionTask := slices.Contains(d.questionTasks, task)
+	click := event.Permission
+	tooLate := click != nil && click.Kind == room.CardResolved && slices.Contains(d.spent, click.RequestID)
 	d.mu.Unlock()
 
 	switch {
+	case tooLate:
+		d.config.Refuse(task, "That choice came after its request had ended, so it did nothing.")
+		return true
 	case taken, event.Permission != nil, event.Question != nil, event.ActionType == room.ActionPermission:
 		return true
 	case !inQuestionTask:
 		return false
 	case !event.Addressed || event.Collab != nil && event.Collab.Kind != room.Completed:
 		return true
-	case d.config.Refuse == nil:
-		return false
 	}
 	d.config.Refuse(task, "This was not passed on: the question is closed, or is for someone else and takes only text. Write in the original conversation instead.")
 	return true
@@ -103,14 +114,6 @@ func (d *Desk) Reseated() {
 	for _, w := range d.open {
 		w.reseated = true
 		w.wake()
-	}
-}
-
-func (d *Desk) rememberQuestionTask(id string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !slices.Contains(d.questionTasks, id) {
-		d.questionTasks = append(d.questionTasks[max(0, len(d.questionTasks)+1-maxQuestionTasks):], id)
 	}
 }
 

@@ -41,6 +41,7 @@ func newStage(t *testing.T, config server.Config) *stage {
 	desk := New(Config{
 		Seat:   func() (Seat, room.Joined) { return seat, seat.Joined },
 		Record: func(d store.Decision) error { s.audit <- d; return nil },
+		Refuse: func(string, string) {},
 	})
 	stream, err := seat.Open(t.Context(), seat.Cursor)
 	check(t, err)

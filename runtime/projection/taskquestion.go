@@ -77,8 +77,8 @@ type taskQuestion struct {
 }
 
 func (q *taskQuestion) post(ctx context.Context, seat Seat, id string, _ time.Duration) (room.Posted, time.Duration, error) {
-	turn := q.asker.turn
-	q.asker.desk.rememberQuestionTask(id)
+	turn, desk := q.asker.turn, q.asker.desk
+	desk.update(func() { desk.questionTasks.add(id) })
 	sent, err := seat.SendCollab(ctx, room.CollabArgs{
 		RequestID: id, TargetParticipantID: turn.Human, Summary: room.Cut(q.text, room.MaxSummary),
 		Details: map[string]string{"to answer": "Write in this Task, or Accept and then Mark complete with your answer. Decline skips the question."},

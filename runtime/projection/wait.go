@@ -141,9 +141,12 @@ func (a *Asker) await(ctx context.Context, r request, deadline time.Time, canWit
 	switch {
 	case ctx.Err() != nil: // an interrupt beats an answer that nobody has acted on
 		err = ctx.Err()
-	case w.verdict == settled:
+	case w.verdict == settled && len(w.shown) == 1:
 		return id, nil
+	case w.verdict == settled: // perhaps on an earlier card
+		err = nil
 	}
+	d.update(func() { d.spent.add(id) })
 	if canWithdraw {
 		d.withdraw(ctx, id, err)
 	}
@@ -177,8 +180,8 @@ func (d *Desk) show(ctx context.Context, w *waiter, deadline time.Time) error {
 				if lifetime > 0 {
 					expiry = time.After(lifetime + expirySlack)
 				}
-			case isClosed(err): // its decision, if it had one, is on its way
-				expiry = time.After(expirySlack)
+			case isClosed(err): // its decision, if it had one, still counts when it comes
+				expiry = time.After(firstRetry)
 			case ok:
 				retry = time.After(pause)
 			case ctx.Err() == nil:
@@ -205,11 +208,13 @@ func (d *Desk) update(change func()) {
 }
 
 // withdraw is best effort: a card that stays up expires, and a click on it is
-// ignored.
+// refused.
 func (d *Desk) withdraw(ctx context.Context, id string, cause error) {
 	reason := "The turn ended before anyone decided."
 	if errors.Is(cause, errTimeout) {
 		reason = "Nobody decided in time."
+	} else if cause == nil {
+		reason = "It was decided on an earlier card."
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
 	defer cancel()
