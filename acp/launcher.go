@@ -23,7 +23,7 @@ type Launcher struct {
 	Command string   // empty for ProtoID, which runs Config.Self
 	Args    []string // for a bridge, these follow its entry script
 
-	Lanes          int  // turns that may run at once
+	Lanes          int  // Tasks that may run at once
 	ProcessPerLane bool // one process cannot be trusted with two turns at once
 	Handoff        bool // its native sessions can be listed and continued
 

@@ -161,13 +161,13 @@ func (r *trial) asks() {
 	}
 }
 
-// lanes holds a turn open in every lane at once, the Room's own among them.
+// lanes holds a turn open in every lane at once, and chats meanwhile.
 func (r *trial) lanes() {
 	release := make(chan struct{})
 	held := scripted.Reply{Text: "Held.", Hold: release}
 	var tasks []string
 	var scenes []*scene
-	for range r.launcher.Lanes - 1 {
+	for range r.launcher.Lanes {
 		task, s := r.start(held)
 		tasks, scenes = append(tasks, task), append(scenes, s)
 	}
@@ -233,16 +233,14 @@ func (r *trial) resumes() {
 
 // handoff continues, in a new Room and a new process, a session of the old ones.
 func (r *trial) handoff() {
-	task, earlier := r.start()
-	r.finish(task, earlier)
 	r.up.Interrupt()
 	r.join()
 	r.ada = roomtest.Join(r.t, r.up.OwnerURL, "Ada")
 
 	sessions := r.ada.Send(room.HumanFrame{Type: room.FrameSessionList, TargetParticipantID: r.up.ParticipantID}).Sessions
-	// Titles are each agent's own affair, so it is found as the newest that has had a turn.
+	// Order and titles are each agent's own affair, so any that has had a turn will do.
 	i := slices.IndexFunc(sessions, func(s room.SessionEntry) bool {
-		return strings.TrimSpace(s.Title) != "" && !strings.HasPrefix(s.Title, "New session")
+		return s.Title != "Untitled session" && !strings.HasPrefix(s.Title, "New session")
 	})
 	if i < 0 {
 		r.t.Fatalf("sessions = %+v", sessions)
@@ -251,8 +249,9 @@ func (r *trial) handoff() {
 	started := r.ada.Send(room.HumanFrame{
 		Type: room.FrameSessionStart, TargetParticipantID: r.up.ParticipantID, SessionToken: sessions[i].Token, Summary: "Go on with " + next.cue,
 	})
-	if r.finish(started.RequestID, next); !next.heard(earlier.cue) {
-		r.t.Errorf("the conversation has lost %s; sessions = %+v", earlier.cue, sessions)
+	r.finish(started.RequestID, next)
+	if cues := cue.FindAllString(string(next.seen()[0].Body), -1); !slices.ContainsFunc(cues, func(c string) bool { return c != next.cue }) {
+		r.t.Errorf("the session %q has lost its earlier turns", sessions[i].Title)
 	}
 }
 
