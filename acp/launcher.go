@@ -42,6 +42,8 @@ type Launcher struct {
 	passwordVariable string
 	// A command that it runs goes on after a cancel, until the session closes.
 	commandsOutliveCancel bool
+	// It answers a cancel while the commands that it is ending still run.
+	answersCancelEarly bool
 	// Once it has answered a cancel with an error, it takes the session to be
 	// busy for ever.
 	stuckAfterFailedCancel bool
@@ -86,12 +88,13 @@ func Launchers() []Launcher {
 	}, {
 		ID: "claude", Name: "Claude", Command: "node",
 		Lanes: 2, Handoff: true,
-		bridge:   bridge{"@agentclientprotocol/claude-agent-acp", "0.101.0", "claude-agent-acp"},
-		minNode:  22,
-		askMode:  "default",
-		caveats:  []string{"runs commands that it takes to be read-only without asking", readsUnasked},
-		inherits: []string{"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"},
-		signIn:   "run `claude` and then /login",
+		bridge:             bridge{"@agentclientprotocol/claude-agent-acp", "0.101.0", "claude-agent-acp"},
+		answersCancelEarly: true,
+		minNode:            22,
+		askMode:            "default",
+		caveats:            []string{"runs commands that it takes to be read-only without asking", readsUnasked},
+		inherits:           []string{"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"},
+		signIn:             "run `claude` and then /login",
 	}, {
 		ID: "pi", Name: "Pi", Command: "node",
 		Lanes: 4, ProcessPerLane: true, Handoff: true,

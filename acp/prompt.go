@@ -98,6 +98,10 @@ func (s *Session) Prompt(ctx context.Context, p Prompt, handler Handler) (Result
 	if err := s.begin(t); err != nil {
 		return Result{}, err
 	}
+	var before []int
+	if h.config.Launcher.answersCancelEarly {
+		before = h.tree.Pids()
+	}
 	r, killed := s.await(t, h.send("session/prompt", p.params(s.ID, h.capabilities.Images)))
 	interruption := context.Cause(t.ctx)
 	result, unfinished := t.end(r.result)
@@ -108,6 +112,8 @@ func (s *Session) Prompt(ctx context.Context, p Prompt, handler Handler) (Result
 	if interruption != nil {
 		if result.Killed = killed || !s.recoverFromCancel(r.err, unfinished); result.Killed {
 			h.kill()
+		} else if before != nil && result.ToolCalls > 0 {
+			h.awaitNewcomers(before)
 		}
 		if r.err != nil {
 			result.Stop = StopCancelled
@@ -191,6 +197,15 @@ func (s *Session) recoverFromCancel(failure error, unfinished []ToolCall) bool {
 	}
 	ctx := context.Background() // each request has its own limit
 	return s.Close(ctx) == nil && s.reopen(ctx) == nil
+}
+
+// awaitNewcomers waits until the Harness has no processes but those of before.
+// It kills none and soon gives up, since they may belong to another session.
+func (h *Harness) awaitNewcomers(before []int) {
+	isNew := func(pid int) bool { return !slices.Contains(before, pid) }
+	for began := time.Now(); time.Since(began) < h.config.CancelGrace && slices.ContainsFunc(h.tree.Pids(), isNew); {
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 // reopen loads the session again, with the mode and options that it had.

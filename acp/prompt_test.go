@@ -240,6 +240,18 @@ func TestAHarnessThatAFailedCancelLeavesStuckIsEnded(t *testing.T) {
 	}
 }
 
+func TestAnInterruptWaitsForCommandsThatAreStillEnding(t *testing.T) {
+	c := scripted(t)
+	c.Launcher.answersCancelEarly = true
+	h, s := start(t, c)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	_, err := s.Prompt(ctx, Prompt{Text: "exec sleep 0.3 >/dev/null 2>&1 &\ntool Run\nblock"}, Handler{Tool: func(ToolCall) { interrupt() }})
+	if left := h.Usage().Descendants; err != nil || left > 0 {
+		t.Errorf("error %v, and %d processes are left", err, left)
+	}
+}
+
 func TestTurnsHaveTimeLimits(t *testing.T) {
 	c := scripted(t)
 	c.TurnTimeout = 20 * time.Millisecond

@@ -110,6 +110,15 @@ func (t *Tree) End(grace time.Duration) {
 	})
 }
 
+// Pids lists the tree's live processes.
+func (t *Tree) Pids() []int {
+	var pids []int
+	for _, p := range t.family.members(processes(), nil) {
+		pids = append(pids, p.id.Pid)
+	}
+	return pids
+}
+
 // Usage is what a tree holds at one moment.
 type Usage struct {
 	Descendants int   // live processes besides the root
