@@ -132,11 +132,7 @@ func (s *Session) Controls() Controls {
 // without asking.
 func (s *Session) configure(ctx context.Context) error {
 	c := s.h.config
-	mode := c.Mode
-	if !c.Terminal {
-		mode = cmp.Or(mode, c.Launcher.askMode)
-	}
-	if mode != "" {
+	if mode := cmp.Or(c.Mode, c.Launcher.askMode); mode != "" {
 		if err := s.SetMode(ctx, mode); err != nil {
 			return err
 		}

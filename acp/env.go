@@ -59,24 +59,19 @@ func keep(environ, patterns []string) []string {
 func (c Config) environment() []string {
 	l := c.Launcher
 	env := []string{} // nil would mean all of this process's
-	if l.ID == ProtoID && !c.Terminal {
+	if l.ID == ProtoID {
 		// A run that waits for a Room's people needs more than the graph's
 		// own ten minutes.
 		env = append(env, "PROTOAGENT_RUN_MAX_SECONDS=3600")
 	}
-	if c.Terminal {
-		env = append(env, c.Environ...)
-	} else {
-		env = append(env, l.Inherited(c.Environ)...)
-	}
-	env = append(append(env, c.AgentEnv...), l.env...)
+	env = append(env, slices.Concat(l.Inherited(c.Environ), c.AgentEnv, l.env)...)
 	if l.passwordVariable != "" {
 		env = append(env, l.passwordVariable+"="+rand.Text())
 	}
 	if l.ID == ProtoID && c.Model != "" {
 		env = append(env, "PROTOAGENT_MODEL="+c.Model)
 	}
-	if c.Self != "" && !c.Terminal {
+	if c.Self != "" {
 		env = append(env, "FREE4CHAT_AGENT_BIN="+c.Self)
 	}
 	return env

@@ -49,9 +49,6 @@ type Config struct {
 
 	Environ  []string // the operator's; only Launcher.Inherited of it is passed on
 	AgentEnv []string // NAME=value entries that are passed on as they are
-	// Terminal says that the operator is the only user. The Harness then gets
-	// all of Environ, no FREE4CHAT_AGENT_BIN, and keeps the mode it starts in.
-	Terminal bool
 
 	Mode  string // each session's first mode; empty for the one that asks first
 	Model string // PROTOAGENT_MODEL for ProtoID, else a value of the model option

@@ -23,17 +23,16 @@ type Image struct {
 // Handler receives what happens during a turn. Any field may be nil, and none
 // is called after Prompt has returned.
 //
-// Text, Thought, Tool and Plan are called one at a time, in order, while the
+// Text, Tool and Plan are called one at a time, in order, while the
 // Harness's output waits: they may block briefly but must not call the Harness.
 //
 // Permission and Question each run on a goroutine of their own, at most 32 at
 // once, and must return when ctx is done: at an interrupt, at the end of the
 // turn, or when the Harness takes the request back.
 type Handler struct {
-	Text    func(Chunk)
-	Thought func(text string)
-	Tool    func(ToolCall)
-	Plan    func([]PlanEntry)
+	Text func(Chunk)
+	Tool func(ToolCall)
+	Plan func([]PlanEntry)
 
 	// Permission returns the id of the chosen option. Anything that was not
 	// offered, such as "", cancels the request.

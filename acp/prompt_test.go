@@ -23,12 +23,11 @@ func TestATurnStreamsInOrderAndKeepsThoughtsOutOfTheReply(t *testing.T) {
 	var seen []string
 	see := func(parts ...any) { seen = append(seen, fmt.Sprint(parts...)) }
 	result := play(t, s, "think hm && plan a | b && say one && tool Look && restart two", Handler{
-		Text:    func(c Chunk) { see("text ", c.Text) },
-		Thought: func(text string) { see("thought ", text) },
-		Plan:    func(p []PlanEntry) { see("plan ", p) },
-		Tool:    func(c ToolCall) { see(c.Title, " ", c.Status) },
+		Text: func(c Chunk) { see("text ", c.Text) },
+		Plan: func(p []PlanEntry) { see("plan ", p) },
+		Tool: func(c ToolCall) { see(c.Title, " ", c.Status) },
 	})
-	want := []string{"thought hm", "plan [{a in_progress} {b pending}]", "text one", "Look pending", "Look completed", "text \n\ntwo"}
+	want := []string{"plan [{a in_progress} {b pending}]", "text one", "Look pending", "Look completed", "text \n\ntwo"}
 	if !slices.Equal(seen, want) || result.Text != "one\n\ntwo" || result.ToolCalls != 1 || result.Stop != StopEndTurn {
 		t.Errorf("saw %q, result %+v", seen, result)
 	}

@@ -85,16 +85,14 @@ func (t *turn) update(u wireUpdate) {
 		return
 	}
 	defer t.heard()
-	var block struct{ Text string }
 	switch u.Kind {
 	case "agent_message_chunk":
+		var block struct{ Text string }
 		if decode(u.Content, &block); block.Text == "" {
 			return
 		}
 		notify(t.handler.Text, t.appendText(u.MessageID, block.Text))
-	case "agent_thought_chunk":
-		decode(u.Content, &block)
-		notify(t.handler.Thought, block.Text)
+	case "agent_thought_chunk": // a sign of work, but never passed on
 	case "tool_call", "tool_call_update":
 		notify(t.handler.Tool, t.tools.merge(u.wireToolCall))
 	case "plan":

@@ -182,7 +182,7 @@ func TestATimeoutRejectsAndSaysHowToGoOn(t *testing.T) {
 		noRefusal := edit()
 		noRefusal.Options = noRefusal.Options[:2]
 		answer, other := r.permit(t.Context(), edit()), r.permit(t.Context(), noRefusal)
-		time.Sleep(DefaultTimeout - time.Second)
+		time.Sleep(timeout - time.Second)
 		answer.wantOpen(t)
 		time.Sleep(time.Second)
 		if got, got2 := answer.result(t), other.result(t); got != "no" || got2 != "" || r.audit[0].Outcome != outcomeTimedOut || r.audit[0].Who != "" {

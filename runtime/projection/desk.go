@@ -12,7 +12,6 @@
 package projection
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -22,9 +21,6 @@ import (
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/store"
 )
-
-// DefaultTimeout is how long people have to decide or answer.
-const DefaultTimeout = 10 * time.Minute
 
 // recent holds the latest ids of some kind.
 type recent []string
@@ -51,7 +47,7 @@ type Config struct {
 	// each post.
 	Seat               func() (Seat, room.Joined)
 	InstanceID, RoomID string
-	Timeout            time.Duration // zero means DefaultTimeout
+	Timeout            time.Duration // how long people have to decide or answer
 	Secrets            *redact.Secrets
 	Record             func(store.Decision) error // returns once the entry is durable
 	// Refuse tells a Task, or the Room for an empty id, that something in it
@@ -72,10 +68,7 @@ type Desk struct {
 }
 
 // New returns an empty Desk.
-func New(config Config) *Desk {
-	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
-	return &Desk{config: config}
-}
+func New(config Config) *Desk { return &Desk{config: config} }
 
 // Consume offers the Desk an event, without blocking. It reports whether the
 // event was the Desk's own, and so is neither a trigger nor context.

@@ -74,7 +74,7 @@ func TestAChoiceBeyondTheCardsLimitCanBeTyped(t *testing.T) {
 func TestAnUnansweredQuestionIsSkippedAloud(t *testing.T) {
 	inBothRooms(t, func(t *testing.T, r *rig) {
 		answer := r.ask(colour())
-		time.Sleep(DefaultTimeout)
+		time.Sleep(timeout)
 		wantAnswer(t, answer, nil)
 		r.wantNotice(`Nobody answered "Which colour?"`)
 		if posts := len(r.questions) + len(r.requests); posts != 1 {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
@@ -15,8 +16,9 @@ import (
 )
 
 const (
-	secret = "sk-very-secret"
-	taskID = "task-1"
+	secret  = "sk-very-secret"
+	taskID  = "task-1"
+	timeout = 10 * time.Minute
 )
 
 var (
@@ -58,7 +60,7 @@ func inRoom(t *testing.T, hosted bool, test func(*testing.T, *rig)) {
 		}
 		notice := func(text string) { r.set(func() { r.notices = append(r.notices, text) }) }
 		r.desk = New(Config{
-			InstanceID: "instance", RoomID: "room", Secrets: redact.New(secret),
+			InstanceID: "instance", RoomID: "room", Timeout: timeout, Secrets: redact.New(secret),
 			Seat: func() (_ Seat, joined room.Joined) {
 				r.set(func() { joined = r.joined })
 				return r, joined

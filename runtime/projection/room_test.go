@@ -39,9 +39,10 @@ func newStage(t *testing.T, config server.Config) *stage {
 	seat, err := c.Join(t.Context(), room.JoinArgs{RoomID: s.keys.RoomID, Name: "Bot", InviteKey: s.keys.OwnerKey, Extensions: room.AllExtensions()})
 	check(t, err)
 	desk := New(Config{
-		Seat:   func() (Seat, room.Joined) { return seat, seat.Joined },
-		Record: func(d store.Decision) error { s.audit <- d; return nil },
-		Refuse: func(string, string) {},
+		Seat:    func() (Seat, room.Joined) { return seat, seat.Joined },
+		Record:  func(d store.Decision) error { s.audit <- d; return nil },
+		Timeout: testenv.Patience,
+		Refuse:  func(string, string) {},
 	})
 	stream, err := seat.Open(t.Context(), seat.Cursor)
 	check(t, err)
