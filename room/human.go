@@ -88,6 +88,8 @@ type HumanFrame struct {
 	OneUse   bool   `json:"oneUse,omitempty"`
 	InviteID string `json:"inviteId,omitempty"`
 
+	AppWrite
+
 	RuntimeHostID       string `json:"runtimeHostId,omitempty"`
 	AgentParticipantID  string `json:"agentParticipantId,omitempty"`
 	Enabled             bool   `json:"enabled,omitempty"`

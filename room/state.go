@@ -35,6 +35,8 @@ type State struct {
 	Approvals []Approval     `json:"approvals"` // the open ones, oldest first
 	Questions []OpenQuestion `json:"questions"`
 
+	Outputs
+
 	Invites []InviteLink `json:"invites,omitempty"` // for an owner only
 
 	Media

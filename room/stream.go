@@ -73,6 +73,7 @@ type Batch struct {
 	Truncated    bool                   `json:"truncated,omitempty"`
 	Participants []RosterEntry          `json:"participants"`
 	RuntimeHosts map[string]RuntimeHost `json:"runtimeHosts"`
+	RoomApps     []App                  `json:"roomApps"`
 
 	// These come on the stream alone, and are for their recipient alone.
 	MediaState           *MediaState           `json:"mediaState,omitempty"`

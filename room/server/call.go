@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -100,7 +101,7 @@ func (c *call) reply(result any) (*mcp.CallToolResult, error) {
 // code, and adds a sentence, except where a Runtime acts on the hosted one.
 func (s *Server) toolError(t tool, err error) *mcp.CallToolResult {
 	_, refusal := Explain(err)
-	if refusal.Code == room.CodeInvalidRequest {
+	if errors.Is(err, room.CodeInvalidRequest) {
 		return mcp.NewToolResultError("Input validation error: " + refusal.Message)
 	}
 	body := struct {
@@ -129,7 +130,8 @@ func (s *Server) toolError(t tool, err error) *mcp.CallToolResult {
 func fold(code room.Code) room.Code {
 	switch code {
 	case room.CodeInvalidHandle, room.CodeRoomExpired, room.CodeRateLimited, room.CodeAttachmentUnavailable,
-		"invalid_capabilities", "agent_only", "surface_changed", "surface_not_found":
+		"invalid_capabilities", "agent_only", "surface_changed", "surface_not_found", "live_view_too_large",
+		"live_view_not_authorized", "live_view_surface_mismatch", "live_view_revision_conflict", "live_view_capacity":
 		return code
 	case room.CodeIngressRateLimited:
 		return room.CodeRateLimited

@@ -19,6 +19,9 @@ const ioTimeout = time.Minute
 // Explain returns the HTTP status of an error of this package, and the code
 // and sentence to show for it.
 func Explain(err error) (status int, refusal *room.Refusal) {
+	if failure, ok := errors.AsType[*state.AppFailure](err); ok {
+		return http.StatusBadGateway, &room.Refusal{Code: room.Code(failure.Text)}
+	}
 	refusal, ok := errors.AsType[*room.Refusal](err)
 	if !ok {
 		return http.StatusInternalServerError, &room.Refusal{Code: "internal_error", Message: "The server could not finish this. Try again."}
@@ -31,13 +34,14 @@ func Explain(err error) (status int, refusal *room.Refusal) {
 	case room.CodeForbidden, room.CodeRemoved, room.CodeKeyRequired, room.CodeInvalidKey,
 		"forbidden_origin", "forbidden_host", "agent_only", "not_request_target", "extension_required":
 		status = http.StatusForbidden
-	case room.CodeAttachmentUnavailable, "surface_not_found", "unknown_permission_request", "unknown_question_request", "unknown_invite":
+	case room.CodeAttachmentUnavailable, "surface_not_found", "unknown_permission_request", "unknown_question_request", "unknown_invite", "app_unavailable":
 		status = http.StatusNotFound
 	case "method_not_allowed":
 		status = http.StatusMethodNotAllowed
 	case room.CodeAgentDisconnected, room.CodePermissionClosed, "permission_request_conflict", "permission_request_expired",
 		"question_request_closed", "question_request_conflict", "question_request_expired",
-		"room_full", "surface_changed", "task_request_id_in_use", "task_session_busy", "task_agent_not_reachable":
+		"room_full", "surface_changed", "task_request_id_in_use", "task_session_busy", "task_agent_not_reachable",
+		"host_unavailable", "ambiguous_host", "generated_app_state_conflict":
 		status = http.StatusConflict
 	case room.CodeRoomExpired:
 		status = http.StatusGone
@@ -47,10 +51,14 @@ func Explain(err error) (status int, refusal *room.Refusal) {
 		status = http.StatusUnsupportedMediaType
 	case "websocket_upgrade_required":
 		status = http.StatusUpgradeRequired
-	case room.CodeRateLimited, "message_rate_limited", "activity_capacity":
+	case room.CodeRateLimited, "message_rate_limited", "activity_capacity", "too_many_requests", "generated_app_state_rate_limited":
 		status = http.StatusTooManyRequests
 	case "server_closing", "too_many_rooms", "too_many_sockets":
 		status = http.StatusServiceUnavailable
+	case "host_disconnected", "invalid_response":
+		status = http.StatusBadGateway
+	case "timeout":
+		status = http.StatusGatewayTimeout
 	case room.CodeOverBudget:
 		status = http.StatusInsufficientStorage
 	default:

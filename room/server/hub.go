@@ -31,6 +31,7 @@ type hub struct {
 type reader struct {
 	wake   chan struct{} // holds at most one signal
 	stream *state.Stream // nil for a reader of every change
+	owed   func() bool   // if set, says when there is something for this reader alone
 }
 
 func (r *reader) signal() {
@@ -89,7 +90,7 @@ func (h *hub) locked(f func(*state.Room) error) ([]Alert, error) {
 
 	changed := h.version != h.room.Version()
 	for r := range h.readers {
-		if (r.stream == nil && changed) || (r.stream != nil && r.stream.Pending()) {
+		if (r.stream == nil && changed) || (r.stream != nil && r.stream.Pending()) || (r.owed != nil && r.owed()) {
 			r.signal()
 		}
 	}

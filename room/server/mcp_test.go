@@ -95,7 +95,7 @@ func TestBothErasOfMCPWork(t *testing.T) {
 		if got := must(c.Initialize(t.Context(), hello))(t).ProtocolVersion; got != revision {
 			t.Errorf("asked for %s, got %s", revision, got)
 		}
-		if tools := must(c.ListTools(t.Context(), mcp.ListToolsRequest{}))(t).Tools; len(tools) != 17 {
+		if tools := must(c.ListTools(t.Context(), mcp.ListToolsRequest{}))(t).Tools; len(tools) != 20 {
 			t.Errorf("%s: %d tools", revision, len(tools))
 		}
 		var request mcp.CallToolRequest

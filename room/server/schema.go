@@ -79,7 +79,7 @@ func list(name string, most int, about string) param {
 
 // tools returns the tools that the server offers.
 func (s *Server) tools() []tool {
-	tools := slices.Concat(seatTools(), talkTools(s.rules.Strict), fileTools())
+	tools := slices.Concat(seatTools(), talkTools(s.rules.Strict), fileTools(), outputTools())
 	if s.rules.Strict {
 		for i, t := range tools {
 			tools[i].args = slices.DeleteFunc(slices.Clone(t.args), func(p param) bool { return p.extension })

@@ -46,6 +46,8 @@ type Config struct {
 	CreateKey string
 	// Notify is told of each Alert. It must not block.
 	Notify func(Alert)
+	// Apps are the Room Apps that every Room offers.
+	Apps []room.CatalogApp
 	// SFU carries the Rooms' media, and nil turns that off. Close it after the
 	// Server. ICEServers are passed on to whoever connects to it.
 	SFU        *sfu.SFU
@@ -86,6 +88,7 @@ func New(config Config) *Server {
 		config.Now = time.Now
 	}
 	s := &Server{config: config, rules: state.NewRules(config.Strict), mux: http.NewServeMux(), hubs: map[string]*hub{}}
+	s.rules.Apps = config.Apps
 	s.rules.Lease = cmp.Or(config.Lease, room.Lease)
 	s.rules.Media = config.SFU != nil
 	s.closing, s.cancel = context.WithCancel(context.Background())
@@ -93,6 +96,7 @@ func New(config Config) *Server {
 	s.mux.HandleFunc("GET /agent.md", s.serveGuide)
 	s.addAgentRoutes()
 	s.addHumanRoutes()
+	s.addOutputRoutes()
 	s.addMediaRoutes()
 	return s
 }

@@ -114,18 +114,8 @@ func (l *link) write(ctx context.Context, verdict <-chan websocket.StatusCode) w
 	}
 }
 
-// events is an events frame, with the snapshots of what this server lacks.
-type events struct {
-	*room.Batch
-	RoomApps []struct{} `json:"roomApps"`
-}
-
 func (l *link) send(ctx context.Context, frame room.ServerFrame) error {
-	var v any = frame
-	if batch, ok := frame.(*room.Batch); ok {
-		v = events{batch, []struct{}{}}
-	}
-	data, err := json.Marshal(v)
+	data, err := json.Marshal(frame)
 	if err != nil {
 		return err
 	}

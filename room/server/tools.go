@@ -119,9 +119,8 @@ const maxWaitSeconds = 25
 
 type polled struct {
 	room.Batch
-	RoomApps     []struct{} `json:"roomApps"`
-	LongPoll     string     `json:"longPoll,omitempty"`
-	RetryAfterMs int64      `json:"retryAfterMs,omitempty"`
+	LongPoll     string `json:"longPoll,omitempty"`
+	RetryAfterMs int64  `json:"retryAfterMs,omitempty"`
 }
 
 func waitForEvents(c *call) (any, error) {
@@ -132,7 +131,7 @@ func waitForEvents(c *call) (any, error) {
 	if args.Cursor < 0 || args.TimeoutSeconds < 0 || args.TimeoutSeconds > maxWaitSeconds {
 		return nil, room.CodeInvalidRequest.Because("cursor is at least 0, and timeoutSeconds 0 to %d.", maxWaitSeconds)
 	}
-	result := polled{RoomApps: []struct{}{}, LongPoll: "immediate"}
+	result := polled{LongPoll: "immediate"}
 	poll := func() (news bool, err error) {
 		result.Batch, err = asAgent(c.Server, c.handle, func(a state.Agent) (room.Batch, error) {
 			if c.rules.Strict && !c.config.NoRateLimits && !a.Poll() {

@@ -131,6 +131,8 @@ func frameRule(frameType string) (room.Role, func(Human, room.HumanFrame) (room.
 		return room.Collaborator, Human.chat
 	case room.FrameAction:
 		return room.Collaborator, Human.act
+	case room.FrameAppState:
+		return room.Collaborator, Human.writeAppState
 	case room.FrameCollabRequest:
 		return room.Collaborator, Human.startTask
 	case room.FrameCollabResponse, room.FrameCollabResult:

@@ -25,6 +25,7 @@ type Rules struct {
 	Strict bool
 	Media  bool          // the server has an SFU
 	Lease  time.Duration // of an Agent, and of a script's Human
+	Apps   []room.CatalogApp
 
 	messages  int // retained
 	bytes     int // of the retained messages
@@ -89,13 +90,16 @@ type Room struct {
 	files  []*file // oldest first
 	alerts []Alert
 
+	apps     []*app
+	appCalls []*AppCall // in flight
+
 	media
 }
 
 // New returns an empty Room with no owner.
 func New(id string, rules Rules, random io.Reader, now time.Time) *Room {
 	ms := now.UnixMilli()
-	return &Room{id: id, rules: rules, random: random, now: ms, emptySince: ms, byID: map[string]*task{}}
+	return &Room{id: id, rules: rules, random: random, now: ms, emptySince: ms, byID: map[string]*task{}, apps: catalogApps(id, rules.Apps)}
 }
 
 // Advance moves the clock and ends whatever has run out. A Room is found
@@ -119,6 +123,7 @@ func (r *Room) Advance(now time.Time) {
 			s.lapse()
 		}
 	}
+	r.expireAppCalls()
 	r.expired = r.now >= r.ExpiresAt()
 }
 
@@ -127,6 +132,9 @@ func (r *Room) Deadline() time.Time { return time.UnixMilli(r.deadline()) }
 
 func (r *Room) deadline() int64 {
 	next := r.ExpiresAt()
+	for _, c := range r.appCalls {
+		next = min(next, c.deadline)
+	}
 	for _, c := range r.cards {
 		next = min(next, c.ExpiresAt)
 	}
@@ -160,7 +168,7 @@ func (r *Room) Version() int64 { return r.version }
 
 // Bytes estimates the memory that the Room's content takes.
 func (r *Room) Bytes() int {
-	n := r.log.bytes + r.fileBytes() + r.segments.bytes
+	n := r.log.bytes + r.fileBytes() + r.outputBytes() + r.segments.bytes
 	for _, s := range r.seats {
 		n += len(s.snapshot) + s.infoBytes
 		for _, p := range s.progress {

@@ -33,6 +33,7 @@ type seat struct {
 
 	// Humans only.
 	sockets int
+	appUse  appUse
 	vouched bool   // the owner gave them their role
 	sealed  []byte // an owner's key, readable with this seat's token
 

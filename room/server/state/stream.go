@@ -40,6 +40,7 @@ func (s *seat) dropStream(code int) {
 		s.stream.closed, s.stream = code, nil
 	}
 	s.data.end()
+	s.endAppCalls()
 	s.forgetStatus()
 }
 

@@ -14,6 +14,7 @@ type task struct {
 	target  *seat // whom it was first put to
 	holder  *seat // who is to do it now
 	members []*member
+	view    *room.LiveView
 
 	step  room.CollabKind           // the latest
 	steps map[room.CollabKind]int64 // the sequence of the first of each kind

@@ -18,6 +18,7 @@ func (h Human) State(q room.Query) room.State {
 		Away:         r.participants(func(s *seat) bool { return !s.Connected && s.standing <= away }),
 		Agents:       []room.AgentState{},
 		Tasks:        r.Tasks(),
+		Outputs:      r.outputs(),
 		Approvals:    []room.Approval{},
 		Questions:    []room.OpenQuestion{},
 		Media:        h.mediaView(),
