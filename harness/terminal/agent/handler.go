@@ -1,0 +1,236 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"free4chat-agent/harness/graph/response"
+	"free4chat-agent/harness/history"
+	"free4chat-agent/internal/diff"
+)
+
+// Progress is a prompt so far. A value that has been shown never changes.
+type Progress struct {
+	Steps    []Step
+	Activity string // what is going on now
+	Text     string // the provisional answer; it may start over
+}
+
+// Step is a tool call, or a notice from the graph.
+type Step struct {
+	id     acp.ToolCallId
+	Title  string
+	Note   string // such as a command's exit code
+	Ended  bool
+	Failed bool // it was refused, or did not work
+}
+
+// Approval is an action that waits for a person.
+type Approval struct {
+	ID      string
+	Kind    string // as shown, such as "File change" or "Baseline check"
+	Title   string
+	Note    string
+	Diff    string // unified
+	Command string
+	Input   json.RawMessage
+}
+
+// Question is something that Architect asks.
+type Question struct {
+	Text        string
+	Suggestions []string
+}
+
+const answerField = "answer"
+
+// handler takes the agent's calls.
+type handler struct {
+	acp.Client // for files and terminals, which are never offered
+	unread     chan struct{}
+
+	mu       sync.Mutex // guards the fields below
+	project  string
+	front    Frontend // nil while a session is being opened
+	progress Progress
+	message  acp.MessageId
+	text     strings.Builder
+	turns    []history.Turn
+}
+
+func (h *handler) begin(project string, front Frontend) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.project, h.front, h.progress, h.turns = project, front, Progress{}, nil
+	h.text.Reset()
+}
+
+func (h *handler) replayed() []history.Turn {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.turns
+}
+
+func (h *handler) current() (project string, front Frontend) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.project, h.front
+}
+
+func (h *handler) SessionUpdate(_ context.Context, n acp.SessionNotification) error {
+	<-h.unread
+	h.mu.Lock()
+	h.apply(n.Update)
+	front, progress := h.front, h.progress
+	h.mu.Unlock()
+	if front != nil {
+		front.Show(progress)
+	}
+	return nil
+}
+
+func (h *handler) apply(u acp.SessionUpdate) {
+	p := &h.progress
+	switch {
+	case u.UserMessageChunk != nil:
+		h.turns = append(h.turns, history.Turn{Request: textOf(u.UserMessageChunk.Content)})
+	case u.AgentMessageChunk != nil:
+		if id := u.AgentMessageChunk.MessageId; id != nil && *id != h.message {
+			h.message = *id
+			h.text.Reset()
+		}
+		h.text.WriteString(textOf(u.AgentMessageChunk.Content))
+		p.Text = h.text.String()
+		if len(h.turns) > 0 {
+			h.turns[len(h.turns)-1].Answer = p.Text
+		}
+	case u.ToolCall != nil:
+		p.Steps = append(p.Steps, Step{id: u.ToolCall.ToolCallId, Title: u.ToolCall.Title})
+	case u.ToolCallUpdate != nil:
+		status, _ := u.ToolCallUpdate.Status.Value()
+		p.edit(func(s Step) bool { return s.id == u.ToolCallUpdate.ToolCallId }, func(s *Step) {
+			s.Failed = s.Failed || status == acp.ToolCallStatusFailed
+			s.Ended = s.Failed || status == acp.ToolCallStatusCompleted
+		})
+	case u.AgentThoughtChunk != nil:
+		var e response.Event
+		if u.AgentThoughtChunk.Meta.Get(response.MetaKey, &e) == nil {
+			p.record(e)
+		}
+	}
+}
+
+func (p *Progress) record(e response.Event) {
+	if e.Activity != "" {
+		p.Activity = e.Activity
+	}
+	switch e.Type {
+	case "command.finished": // "TITLE: exit code N"
+		p.edit(func(s Step) bool { return !s.Ended && strings.HasPrefix(e.Text, s.Title+": ") }, func(s *Step) {
+			s.Note = strings.TrimPrefix(e.Text, s.Title+": ")
+			s.Failed = s.Note != "exit code 0"
+		})
+	case "trace.limited", "budget.warning", "workflow.repairing":
+		p.Steps = append(p.Steps, Step{Title: e.Text, Ended: true})
+	}
+}
+
+// edit changes a copy of the steps, for a frontend may be reading them.
+func (p *Progress) edit(match func(Step) bool, change func(*Step)) {
+	if i := slices.IndexFunc(p.Steps, match); i >= 0 {
+		p.Steps = slices.Clone(p.Steps)
+		change(&p.Steps[i])
+	}
+}
+
+func textOf(b acp.ContentBlock) string {
+	if b.Text == nil {
+		return ""
+	}
+	return b.Text.Text
+}
+
+// RequestPermission sends back the request's own ID and fingerprint, so that
+// the decision can settle no other.
+func (h *handler) RequestPermission(ctx context.Context, req acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
+	reply := acp.RequestPermissionResponse{Meta: req.Meta, Outcome: acp.NewRequestPermissionOutcomeCancelled()}
+	project, front := h.current()
+	approved, err := front.Approve(ctx, readApproval(project, req.ToolCall))
+	want := acp.PermissionOptionKindRejectOnce
+	if approved {
+		want = acp.PermissionOptionKindAllowOnce
+	}
+	for _, option := range req.Options {
+		if option.Kind == want && err == nil && ctx.Err() == nil {
+			reply.Outcome = acp.NewRequestPermissionOutcomeSelected(option.OptionId)
+		}
+	}
+	return reply, nil
+}
+
+func readApproval(project string, call acp.ToolCallUpdate) Approval {
+	a := Approval{ID: string(call.ToolCallId), Kind: "Action"}
+	a.Title, _ = call.Title.Value()
+	a.Input, _ = call.RawInput.Value()
+	var input struct{ Command, Purpose, From string }
+	_ = json.Unmarshal(a.Input, &input) // the whole of it is shown in any case
+	kind, _ := call.Kind.Value()
+	switch kind {
+	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
+		a.Kind = "File change"
+	case acp.ToolKindRead:
+		a.Kind = "Secret file"
+	case acp.ToolKindExecute:
+		a.Kind, a.Command = "Command", input.Command
+		if check, ok := map[string]string{"baseline": "Baseline check", "verify": "Final verification"}[input.Purpose]; ok {
+			a.Kind = check
+		}
+	}
+
+	relative := func(path string) string { return strings.TrimPrefix(path, project+string(filepath.Separator)) }
+	content, _ := call.Content.Value()
+	for _, c := range content {
+		if c.Content != nil {
+			a.Note += textOf(c.Content.Content)
+		}
+		if c.Diff == nil {
+			continue
+		}
+		change := diff.Change{NewPath: relative(c.Diff.Path), New: c.Diff.NewText}
+		if c.Diff.OldText != nil {
+			change.OldPath, change.Old = change.NewPath, *c.Diff.OldText
+		}
+		switch kind {
+		case acp.ToolKindDelete:
+			change.OldPath, change.NewPath = change.NewPath, ""
+		case acp.ToolKindMove:
+			change.OldPath = relative(input.From)
+		}
+		a.Diff += diff.Unified(change).Text
+	}
+	return a
+}
+
+func (h *handler) CreateElicitation(ctx context.Context, req acp.CreateElicitationRequest) (acp.CreateElicitationResponse, error) {
+	skipped := acp.CreateElicitationResponse{Decline: &acp.CreateElicitationDecline{Action: "decline"}}
+	if req.Form == nil {
+		return skipped, nil
+	}
+	q := Question{Text: req.Form.Message}
+	if field := req.Form.RequestedSchema.Properties[answerField].String; field != nil {
+		_ = field.Meta.Get("suggestions", &q.Suggestions) // there may be none
+	}
+	_, front := h.current()
+	answer, err := front.Answer(ctx, q)
+	if err != nil || answer == "" {
+		return skipped, err
+	}
+	content := map[string]acp.ElicitationContentValue{answerField: acp.NewElicitationContentValueString(answer)}
+	return acp.CreateElicitationResponse{Accept: &acp.CreateElicitationAccept{Action: "accept", Content: content}}, nil
+}

@@ -1,0 +1,192 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/chroma/v3"
+	"github.com/alecthomas/chroma/v3/lexers"
+
+	"free4chat-agent/internal/diff"
+	"free4chat-agent/internal/plain"
+)
+
+// lexTime bounds the colouring of one piece of code; the rest stays plain.
+// Lexers backtrack, and some text makes them slow.
+const lexTime = 300 * time.Millisecond
+
+// Code is source in the colours of a language or a file name.
+func Code(language, source string) Block { return Exact(highlight(language, source)...) }
+
+// File is Code with line numbers.
+func File(name, source string) Block {
+	lines := splitLines(highlight(name, strings.TrimSuffix(source, "\n")))
+	digits := len(strconv.Itoa(len(lines)))
+	blocks := make([]Block, len(lines))
+	for i, line := range lines {
+		blocks[i] = Hang(Muted.Of(fmt.Sprintf("%*d ", digits, i+1)), Exact(line...))
+	}
+	return Stack(blocks...)
+}
+
+// highlight takes only lengths from the lexer, so that no fault of it can
+// change what is read.
+func highlight(language, source string) (spans []Span) {
+	var lexer chroma.Lexer
+	if language != "" && language != "text" {
+		lexer = lexers.Get(path.Base(language))
+	}
+	if lexer == nil {
+		return []Span{Plain.Of(source)}
+	}
+	tokens, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, source+"\n")
+	if err != nil {
+		return []Span{Plain.Of(source)}
+	}
+	var started time.Time
+	for token := range tokens {
+		if started.IsZero() { // not before, for a lexer compiles its rules at first use
+			started = time.Now()
+		}
+		text := token.Value[:min(len(token.Value), len(source))]
+		if !strings.HasPrefix(source, text) || time.Since(started) > lexTime {
+			break
+		}
+		spans, source = append(spans, tokenStyle(token.Type).Of(text)), source[len(text):]
+	}
+	return append(spans, Plain.Of(source))
+}
+
+func tokenStyle(t chroma.TokenType) Style {
+	switch {
+	case t.InCategory(chroma.Comment):
+		return Muted
+	case t == chroma.KeywordType || t == chroma.NameClass || t == chroma.NameTag || t.InSubCategory(chroma.NameBuiltin):
+		return Cyan
+	case t.InCategory(chroma.Keyword) || t == chroma.OperatorWord:
+		return Magenta
+	case t.InSubCategory(chroma.LiteralNumber):
+		return Yellow
+	case t.InCategory(chroma.Literal) || t == chroma.GenericInserted:
+		return Green
+	case t.InSubCategory(chroma.NameFunction) || t == chroma.GenericHeading || t == chroma.GenericSubheading:
+		return Blue
+	case t == chroma.GenericDeleted:
+		return Red
+	}
+	return Plain
+}
+
+func splitLines(spans []Span) [][]Span {
+	lines := [][]Span{nil}
+	for _, s := range spans {
+		for i, text := range strings.Split(s.text, "\n") {
+			if i > 0 {
+				lines = append(lines, nil)
+			}
+			lines[len(lines)-1] = append(lines[len(lines)-1], Span{text, s.style})
+		}
+	}
+	return lines
+}
+
+// RawDiff is a unified diff as git would print it, in colour.
+func RawDiff(unified string) Block {
+	if unified == "" {
+		return nil
+	}
+	var spans []Span
+	for line := range strings.Lines(strings.TrimSuffix(unified, "\n")) {
+		spans = append(spans, map[byte]Style{'+': Green, '-': Red, '@': Cyan, 'd': Bold}[line[0]].Of(line))
+	}
+	return Exact(spans...)
+}
+
+// Diff is a unified diff with old and new line numbers. What cannot be read
+// as a diff is shown as it is.
+func Diff(unified string) Block {
+	files, err := diff.Parse(unified)
+	if err != nil {
+		return RawDiff(unified)
+	}
+	var blocks []Block
+	for _, f := range files {
+		blocks = append(blocks, Stack(fileHeading(f), hunks(f)))
+	}
+	return Spaced(blocks...)
+}
+
+func fileHeading(f diff.File) Block {
+	var note string
+	switch {
+	case f.OldPath == "":
+		note = " new file"
+	case f.NewPath == "":
+		note = " deleted"
+	case f.OldPath != f.NewPath:
+		note = " moved from " + plain.Line(f.OldPath)
+	}
+	if f.Binary {
+		note += " binary"
+	}
+	return Text(append([]Span{Bold.Of(plain.Line(f.Path())), Muted.Of(note)}, counts(f.Added, f.Removed)...)...)
+}
+
+func counts(added, removed int) []Span {
+	return []Span{Plain.Of(" "), Green.Of(fmt.Sprintf("+%d", added)), Plain.Of(" "), Red.Of(fmt.Sprintf("-%d", removed))}
+}
+
+func hunks(f diff.File) Block {
+	last, ends := 0, map[bool]bool{}
+	for _, h := range f.Hunks {
+		for _, l := range h.Lines {
+			last = max(last, l.Old, l.New)
+			if !l.NoNewline {
+				ends[l.CRLF] = true
+			}
+		}
+	}
+	digits := len(strconv.Itoa(last))
+	number := func(n int) string {
+		if n == 0 {
+			return strings.Repeat(" ", digits+1)
+		}
+		return fmt.Sprintf("%*d ", digits, n)
+	}
+	var blocks []Block
+	for i, h := range f.Hunks {
+		if i > 0 {
+			blocks = append(blocks, Text(Muted.Of(number(0)+"⋮")))
+		}
+		for _, l := range h.Lines {
+			style := map[diff.Kind]Style{diff.Added: Green, diff.Removed: Red}[l.Kind]
+			text := []Span{style.Of(l.Text)}
+			if l.CRLF && len(ends) > 1 { // the line ends may be the change
+				text = append(text, Muted.Of("␍"))
+			}
+			if l.NoNewline {
+				text = append(text, Muted.Of(" (no line end)"))
+			}
+			blocks = append(blocks, Hang(Muted.Of(number(l.Old)+number(l.New)), Hang(style.Of(string(l.Kind)+" "), Exact(text...))))
+		}
+	}
+	return Stack(blocks...)
+}
+
+// JSON is a value with each member on a line of its own, or nil if it is empty.
+func JSON(value []byte) Block {
+	if len(value) == 0 {
+		return nil
+	}
+	var indented bytes.Buffer
+	if json.Indent(&indented, value, "", "  ") != nil {
+		return Exact(Plain.Of(string(value)))
+	}
+	// Go's encoder escapes these three, which makes a shell command hard to read.
+	return Code("json", strings.NewReplacer(`\\`, `\\`, `\u0026`, "&", `\u003c`, "<", `\u003e`, ">").Replace(indented.String()))
+}
