@@ -97,7 +97,9 @@ func (r *Resident) farewell(connected bool) (unsaid error) {
 	r.do(func() {
 		r.giveUpWork()
 		r.explainRefusals()
-		last, connected = r.LastLetter, connected && r.faults[linkFault] == ""
+		if connected = connected && r.faults[linkFault] == ""; r.backlog() > 0 {
+			last = r.LastLetter
+		}
 	})
 	if connected {
 		_ = r.outbox.Wait(ctx, last)

@@ -80,6 +80,9 @@ func (r *Resident) finish(j *job, a attempt) {
 	t, ending := r.task(name), r.Scopes.Finish(name, a.outcome())
 	r.changed = true
 	t.HadSession = t.HadSession || a.prompted && r.Scopes.Find(name).Session.Used
+	if a.prompted {
+		r.followMode(t, j)
+	}
 	if t.Failure = ""; a.err != nil {
 		t.Failure = failureClass(a.err)
 	}

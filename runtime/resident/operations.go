@@ -29,12 +29,7 @@ func (r *Resident) SetCapabilities(ctx context.Context, tokens []string) ([]stri
 // Collab posts a step of a Task: a response if args has a Decision, a result if
 // it has a Status, and otherwise a request.
 func (r *Resident) Collab(ctx context.Context, args room.CollabArgs) (room.Sent, error) {
-	args.Summary = r.secrets.String(args.Summary)
-	details := map[string]string{}
-	for key, value := range args.Details {
-		details[r.secrets.String(key)] = r.secrets.String(value)
-	}
-	args.Details = details
+	args.Summary, args.Details = r.secrets.String(args.Summary), r.redactDetails(args.Details)
 	sent, err := r.link.Seat().SendCollab(ctx, args)
 	step := cmp.Or(args.Decision, args.Status)
 	// A request that the Room has forgotten can never be answered.
@@ -50,6 +45,14 @@ func (r *Resident) Collab(ctx context.Context, args room.CollabArgs) (room.Sent,
 		}
 	})
 	return sent, err
+}
+
+func (r *Resident) redactDetails(details map[string]string) map[string]string {
+	redacted := make(map[string]string, len(details))
+	for key, value := range details {
+		redacted[r.secrets.String(key)] = r.secrets.String(value)
+	}
+	return redacted
 }
 
 // Attach uploads a file.

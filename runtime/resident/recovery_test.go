@@ -1,6 +1,7 @@
 package resident_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,7 +11,9 @@ import (
 
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
+	"free4chat-agent/room/server"
 	"free4chat-agent/runtime/resident"
+	"free4chat-agent/runtime/store"
 )
 
 func (g *rig) waitState(state resident.State) {
@@ -212,4 +215,56 @@ func TestRemovedAgentStaysOut(t *testing.T) {
 	if err := ended(t, g.agent); !errors.Is(err, room.CodeRemoved) || g.agent.Status().State != resident.Stopped {
 		t.Errorf("ended with %v, as %+v", err, g.agent.Status())
 	}
+}
+
+func TestFloodOfUpdatesOutlastsAStalledRoom(t *testing.T) {
+	g := ours(t).start()
+	task := g.task("touch running && await go && flood 20000 && touch flooded && say done")
+	g.reached("running")
+	g.relay.cut()
+	g.touch("go")
+	g.reached("flooded")
+	g.relay.mend()
+	g.WaitTask(task, room.TaskCompleted)
+	g.contains(g.ask(task, "session"), "turn=2")
+}
+
+func TestRateLimitDelaysAReplyAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	g := newRig(t, server.Config{Strict: true}).start()
+	g.Say("touch running && await go && say the result", g.id)
+	g.reached("running")
+	for peer := g.peer(); ; { // the budget is shared by all behind one address
+		if _, err := peer.ReadContext(t.Context(), room.ContextArgs{}); errors.Is(err, room.CodeRateLimited) {
+			break
+		}
+	}
+	g.touch("go")
+	testenv.Eventually(t, "the refusal", func() bool { return strings.Contains(g.agent.Status().LastError, "rate_limited") })
+	g.server.Advance(time.Minute)
+	g.WaitText("the result")
+	g.waitState(resident.Waiting)
+}
+
+// The record and its letters are part of the store's format, so this one, which
+// an earlier release could have written, must always be read.
+func TestFirstFormatIsRead(t *testing.T) {
+	g := ours(t).loadable()
+	session := g.privateSession(g.dir, "say amber")
+	g.start().crash()
+	event := func(sequence int, text string) string {
+		return fmt.Sprintf(`{"event":{"seq":%d,"scope":"room","addressed":true,"human":true,"body":`+
+			`{"sequence":%[1]d,"type":"text","participant":{"id":"h","name":"Ada","kind":"human"},"text":%q}}}`, sequence, text)
+	}
+	g.Say("one")
+	g.Say("two")
+	must(t, g.disk.Commit(g.config.InstanceID, store.Change{
+		State: fmt.Appendf(nil, `{"participantId":%q,"resumable":true,"since":1,"lastLetter":7,"scopes":{"cursor":2,"live":[`+
+			`{"name":"room","phase":"running","queue":[%s,%s],"session":{"id":%q,"generation":1,"used":true,"primed":true}}]}}`,
+			g.id, event(1, "say cut"), event(2, "session"), session),
+		Unsent: map[uint64]json.RawMessage{7: []byte(`{"n":7,"key":"k","after":0,"text":{"text":"unsent"}}`)},
+	}))
+	g.start().WaitText("unsent")
+	g.WaitText("working on `say cut`")
+	g.contains(g.WaitText("session=").Text, session, "loaded=true")
 }

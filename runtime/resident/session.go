@@ -148,6 +148,14 @@ func (r *Resident) changeMode(name string, e room.Event) {
 	})
 }
 
+// followMode forgets a chosen mode that the session left during a turn, as by a
+// slash command. Applying it again could widen what an approver had narrowed.
+func (r *Resident) followMode(t *task, j *job) {
+	if s := r.sessionOf(t.scope()); s != nil && t.Choice.Mode == j.task.Choice.Mode && s.Controls().Mode != t.Choice.Mode {
+		t.Choice.Mode = ""
+	}
+}
+
 // auditMode records a choice of mode. Any but the first mode may let the
 // Harness act unasked from now on, so it is a standing grant.
 func (r *Resident) auditMode(taskID, mode string, by room.Author) error {

@@ -115,13 +115,14 @@ func (r *Resident) admit(name string, e room.Event) {
 	if t := r.findTask(name); t != nil && e.Collab != nil && e.Collab.Kind.Terminal() && (e.Addressed || t.Asker == "") {
 		r.setStep(t, e.Collab.Kind)
 	}
+	// A secret that someone pastes must reach neither the disk nor a prompt.
+	if e.Text = r.secrets.String(e.Text); e.Collab != nil {
+		e.Collab.Summary, e.Collab.Details = r.secrets.String(e.Collab.Summary), r.redactDetails(e.Collab.Details)
+	}
 	body, _ := json.Marshal(e) // it came from JSON
 	event := scope.Event{
 		Seq: e.Sequence, Scope: name, Addressed: e.Addressed, Urgent: e.ReviewOf != "",
-		Human: e.Participant.Kind == room.Human, Body: json.RawMessage(r.secrets.String(string(body))),
-	}
-	if !json.Valid(event.Body) { // a secret looked like a piece of JSON
-		event.Body = body
+		Human: e.Participant.Kind == room.Human, Body: body,
 	}
 	if why := r.unable(); e.Addressed && why != "" {
 		event.Addressed = false
@@ -166,7 +167,7 @@ func (r *Resident) queued(t *task, e room.Event) {
 	if !isRequest(e) {
 		return
 	}
-	*t = task{ID: t.ID, Title: r.secrets.String(title(e)), Asker: e.Participant.Kind, Step: step, Choice: t.Choice}
+	*t = task{ID: t.ID, Title: title(e), Asker: e.Participant.Kind, Step: step, Choice: t.Choice}
 	if t.Asker == room.Human {
 		choice, err := r.handoff.Claim(time.Now(), e, r.roster)
 		if t.Orphaned = err != nil; !choice.IsZero() {

@@ -3,7 +3,6 @@ package resident
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -81,16 +80,19 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 		return attempt{err: err}
 	}
 
-	var command bool
+	var command, chosen bool
 	var accepted uint64
 	r.do(func() {
 		turn.Opening = r.opened(j, session, hadSession)
 		turn.Self, turn.Roster, turn.Capabilities = r.link.Seat().Participant.Author, r.roster, r.Capabilities
 		turn.Self.Name = r.config.Name
-		command = r.isCommand(j)
-		accepted = r.accept(r.task(j.task.scope()), j.trigger)
+		t := r.task(j.task.scope())
+		command, chosen, accepted = r.isCommand(j), !t.Choice.IsZero(), r.accept(t, j.trigger)
 	})
-	if err := errors.Join(r.applyChoice(ctx, j.task.scope(), session), r.outbox.Wait(ctx, accepted)); err != nil {
+	if err = r.outbox.Wait(ctx, accepted); err == nil && chosen {
+		err = r.applyChoice(ctx, j.task.scope(), session)
+	}
+	if err != nil {
 		return attempt{err: err}
 	}
 	p := acp.Prompt{Text: strings.TrimSpace(prompt.Request(j.trigger))}

@@ -387,6 +387,13 @@ func TestModeChangeIsAuditedAsAStandingGrant(t *testing.T) {
 	}
 	g.contains(g.ask(task, "session"), "mode=auto")
 	g.contains(g.ask("", "session"), "mode=ask")
+
+	// What the session itself narrows is not widened again.
+	g.ask(task, `raw {"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"$SESSION","update":{"sessionUpdate":"current_mode_update","currentModeId":"ask"}}}`)
+	g.ask(task, "say next")
+	if n := len(g.received("session/set_mode")); n != 1 {
+		t.Errorf("the mode was set %d times, want once", n)
+	}
 }
 
 func TestBrokenHarnessLeavesNoTraceInTheRoom(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strconv"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -57,11 +58,19 @@ func (s *Store) Close() error { return s.db.Close() }
 
 func open(path string, options *bolt.Options) (_ *Store, err error) {
 	var db *bolt.DB
+	var file *os.File
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}
 	// bbolt trusts its pages: a damaged one shows as a panic or a memory fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
+			if err = fmt.Errorf("%v", cause); db == nil && file != nil {
+				// The mapping that bbolt has abandoned would keep the lock.
+				_, _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close()
+			}
 		}
 		if err != nil {
 			if db != nil {

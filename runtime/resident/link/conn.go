@@ -110,11 +110,12 @@ func (l *Link) probe(c *Conn) error {
 		began := time.Now().Round(0) // by the wall clock, which runs on during sleep
 		ctx, cancel := context.WithTimeout(c.alive, pingTimeout)
 		err := c.stream.Ping(ctx)
+		timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		cancel()
 		switch {
 		case err == nil:
 			l.ponged = true
-		case ctx.Err() != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded):
+		case !timedOut:
 			// The socket has closed, and its reader learns the better reason.
 		case l.ponged || len(c.Extensions) > 0 || time.Now().After(patience):
 			return errSilent

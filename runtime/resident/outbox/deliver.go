@@ -21,9 +21,10 @@ const maxVagueRefusals = 3
 
 // deliver gets a letter to the Room in the best form that the Room will take.
 func (o *Outbox) deliver(ctx context.Context, l Letter) (sequence int64, err error) {
-	if l.Step != nil && l.Step.Status != "" && l.Step.RequestID == o.incomplete {
-		l.Step = &room.CollabArgs{RequestID: l.Step.RequestID, Status: room.Failed, Summary: "The result could not be delivered."}
-		o.incomplete = ""
+	if l.Step != nil && l.Step.RequestID == o.incomplete {
+		if o.incomplete = ""; l.Step.Status == room.Completed {
+			l.Step = &room.CollabArgs{RequestID: l.Step.RequestID, Status: room.Failed, Summary: "The result could not be delivered."}
+		}
 	}
 	task := l.task()
 	for {

@@ -49,13 +49,14 @@ func Read(result acp.Result, secrets *redact.Secrets) Reply {
 	r.Text, r.Controls = cutControls(secrets.String(result.Text))
 
 	var graph graphResult
-	switch result.Meta.Decode("protoagent", &graph); {
+	result.Meta.Decode("protoagent", &graph)
+	switch {
 	case graph.Status != "" && (result.Stop == acp.StopEndTurn || !succeeded(graph.Status)):
-		if r.Summary = statusSentence(graph.Status); !succeeded(graph.Status) {
+		if r.Summary = statusSentence(secrets.String(graph.Status)); !succeeded(graph.Status) {
 			r.Status = room.Failed
 		}
 	case result.Stop != acp.StopEndTurn:
-		r.Status, r.Summary = room.Failed, stopSentence(result.Stop)
+		r.Status, r.Summary = room.Failed, stopSentence(acp.StopReason(secrets.String(string(result.Stop))))
 		r.Notices = append(r.Notices, r.Summary)
 	}
 	if graph.Warning != "" {

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	bolt "go.etcd.io/bbolt"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func openAt(t *testing.T, path string) *Store {
+	t.Helper()
+	s, err := Open(path)
+	must(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func TestWorkSurvivesUntilItsResidentIsForgotten(t *testing.T) {
+	path := filepath.Join(t.TempDir(), FileName)
+	s := openAt(t, path)
+	must(t, s.Commit("a", Change{State: []byte(`1`), Unsent: map[uint64]json.RawMessage{256: []byte(`"late"`), 2: []byte(`"early"`), 1: []byte(`"sent"`)}}))
+	must(t, s.Put("a", []byte(`{"name":"Wren"}`)))
+	must(t, s.Commit("a", Change{State: []byte(`2`), Sent: []uint64{1}}))
+	must(t, s.Commit("half-joined", Change{State: []byte(`3`)}))
+	must(t, s.Record(Decision{InstanceID: "a", What: "Edit a.go"}))
+	must(t, s.Close())
+
+	s = openAt(t, path)
+	work, err := s.Load("a")
+	must(t, err)
+	if diff := cmp.Diff(Work{State: []byte(`2`), Outbox: []json.RawMessage{[]byte(`"early"`), []byte(`"late"`)}}, work); diff != "" {
+		t.Error(diff)
+	}
+	before, _ := s.Residents()
+	must(t, s.Touch("a", "unknown"))
+	after, _ := s.Residents()
+	if len(after) != 1 || string(after[0].Launch) != `{"name":"Wren"}` || !after[0].AliveAt.After(before[0].AliveAt) {
+		t.Errorf("residents = %+v, and before the touch %+v", after, before)
+	}
+
+	must(t, errors.Join(s.Forget("a"), s.Forget("unknown")))
+	for _, id := range []string{"a", "half-joined"} {
+		if work, err := s.Load(id); err != nil || work.State != nil || work.Outbox != nil {
+			t.Errorf("%s: %+v, %v", id, work, err)
+		}
+	}
+	if audit, _ := s.Audit(); len(audit) != 1 || audit[0].Time.IsZero() {
+		t.Errorf("audit = %+v", audit)
+	}
+}
+
+func TestAuditRecordIsBoundedAndReadableWithoutADaemon(t *testing.T) {
+	path := filepath.Join(t.TempDir(), FileName)
+	if audit, err := ReadAudit(path); err != nil || len(audit) != 0 || !absent(path) {
+		t.Fatalf("with no file: %v, %v", audit, err)
+	}
+	s := openAt(t, path)
+	s.db.NoSync = true
+	for n := range maxDecisions + 2 {
+		must(t, s.Record(Decision{What: fmt.Sprint(n)}))
+	}
+	if _, err := ReadAudit(path); !errors.Is(err, ErrInUse) {
+		t.Errorf("while it is open: %v", err)
+	}
+	must(t, s.Close())
+	if audit, err := ReadAudit(path); err != nil || len(audit) != maxDecisions || audit[0].What != "2" {
+		t.Errorf("%d entries, %v", len(audit), err)
+	}
+}
+
+func TestUnusableFileIsRefusedAndLeftAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), FileName)
+	s := openAt(t, path)
+	for n := range 50 {
+		must(t, s.Record(Decision{What: strings.Repeat(fmt.Sprint(n), 200)}))
+	}
+	good, _ := os.ReadFile(path)
+	must(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put(keyVersion, []byte("2")) }))
+	newer, _ := os.ReadFile(path)
+	head := 2 * os.Getpagesize()
+
+	for name, c := range map[string]struct {
+		content []byte
+		want    error
+	}{
+		"newer":       {newer, ErrNewer},
+		"text":        {[]byte("not a database\n"), ErrCorrupt},
+		"zeros":       {make([]byte, len(good)), ErrCorrupt},
+		"cut short":   {good[:2*head], ErrCorrupt},
+		"overwritten": {append(good[:head:head], bytes.Repeat([]byte{0xA5}, len(good)-head)...), ErrCorrupt},
+		"bad record":  {bytes.ReplaceAll(good, []byte(`"what"`), []byte("\x00what\x00")), ErrCorrupt},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), FileName)
+			must(t, os.WriteFile(path, c.content, 0o600))
+			for range 2 { // the first attempt must not keep the file locked
+				if _, err := Open(path); !errors.Is(err, c.want) || !strings.Contains(err.Error(), path) {
+					t.Errorf("Open: %v, want %v", err, c.want)
+				}
+			}
+			if after, _ := os.ReadFile(path); !bytes.Equal(after, c.content) {
+				t.Error("the file was changed")
+			}
+		})
+	}
+	if _, err := Open(filepath.Join(path, "below", FileName)); err == nil || errors.Is(err, ErrCorrupt) {
+		t.Errorf("in a place that cannot be written: %v", err)
+	}
+}
