@@ -26,5 +26,5 @@ func (s *Seat) AppendSegment(ctx context.Context, segment room.SegmentAppend) er
 	return s.post(ctx, room.PathTranscript, segment, nil)
 }
 
-// Origin returns the scheme and host of the Room's server.
-func (s *Seat) Origin() string { return s.client.origin }
+// ServerOrigin returns the scheme and host of the Room's server.
+func (s *Seat) ServerOrigin() string { return s.client.origin }

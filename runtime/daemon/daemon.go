@@ -53,6 +53,7 @@ type daemon struct {
 	store   *store.Store
 	logFile *logfile.File
 	log     zerolog.Logger
+	speech  speechHost
 
 	listener net.Listener
 	hangUp   sync.Once

@@ -34,6 +34,7 @@ func (d *daemon) handlers() ipc.Mux {
 	})
 	opHold.Handle(mux, d.hold)
 	OpLeave.Handle(mux, d.leave)
+	OpReloadSpeech.Handle(mux, d.reloadSpeech)
 	OpDiagnostics.Handle(mux, d.diagnostics)
 	opAudit.Handle(mux, func(_ context.Context, q auditQuery) ([]store.Decision, error) {
 		all, err := d.store.Audit()

@@ -151,6 +151,7 @@ func (d *daemon) seat(ctx context.Context, t *tenant, request JoinRequest, resum
 	if err := d.dir.CreateWorkspace(t.id); err != nil {
 		return nil, err
 	}
+	d.loadSpeech(request.Environ)
 	r, err := resident.Start(ctx, config)
 	if err != nil {
 		return nil, explainEntry(err)
@@ -187,7 +188,7 @@ func (d *daemon) configure(t *tenant, request JoinRequest) (resident.Config, err
 		Lanes: request.Lanes, ApprovalTimeout: request.ApprovalTimeout,
 		IdleStop: limits.idleReap, MaxAgentTurns: request.MaxAgentTurns,
 		Notices: request.Notices, SuggestedTasks: request.SuggestedTasks,
-		HostSeed: string(d.seed), Store: d.store, Log: t.log,
+		HostSeed: string(d.seed), Store: d.store, Media: &d.speech.Host, Log: t.log,
 	}, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/runtime/media"
 	"free4chat-agent/runtime/store"
 )
 
@@ -55,6 +56,9 @@ type Config struct {
 	// Notices stay on show in the Room, beside the Harness's own.
 	Notices        []string
 	SuggestedTasks []string
+
+	// Media is the speech of this machine, or nil for none.
+	Media *media.Host
 
 	HostSeed string // this machine's secret, from which public ids and proofs derive
 	Store    Store

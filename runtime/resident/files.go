@@ -147,5 +147,6 @@ func (r *Resident) removeFiles() {
 	if r.config.Workspace != "" {
 		_ = os.RemoveAll(filepath.Join(r.config.Workspace, attachmentsDir))
 		_ = os.RemoveAll(filepath.Join(r.config.Workspace, surfacesDir))
+		_ = os.RemoveAll(filepath.Join(r.config.Workspace, notesDir))
 	}
 }

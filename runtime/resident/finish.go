@@ -83,6 +83,9 @@ func (r *Resident) finish(j *job, a attempt) {
 	if a.prompted {
 		r.followMode(t, j)
 	}
+	if a.outcome() == scope.Read {
+		t.Heard = a.heard
+	}
 	if t.Failure = ""; a.err != nil {
 		t.Failure = failureClass(a.err)
 	}
@@ -119,6 +122,7 @@ func (r *Resident) replied(t *task, j *job, a attempt) {
 		r.notify(t, "I am still here: only a person can ask me to leave.")
 	case said.Text != "" || said.Report != nil:
 		r.say(t, room.TextArgs{Text: cmp.Or(said.Text, said.Summary), TargetParticipantIDs: said.Targets, Report: said.Report})
+		r.speakWhenSent(said.Text)
 	case j.Event.Human && said.Status == room.Completed:
 		r.notify(t, "I ended that turn without a message.")
 	}

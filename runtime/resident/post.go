@@ -44,6 +44,7 @@ func (r *Resident) delivered(n uint64, sequence int64, refusal error) {
 		r.log.Warn().Err(refusal).Msg("letter_refused")
 	}
 	r.LastSent = max(r.LastSent, sequence)
+	r.letterDone(n, refusal)
 	if _, unsaved := r.unsaved[n]; unsaved {
 		delete(r.unsaved, n)
 		return

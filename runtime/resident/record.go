@@ -31,6 +31,7 @@ type record struct {
 
 	LastLetter uint64 `json:"lastLetter,omitempty"`
 	LastSent   int64  `json:"lastSent,omitempty"` // the sequence of the last letter delivered
+	LastNote   int64  `json:"lastNote,omitempty"` // of Meeting Notes
 }
 
 // load reads back what an earlier run committed. It returns nil if there is

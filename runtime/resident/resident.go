@@ -25,6 +25,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/media"
 	"free4chat-agent/runtime/projection"
 	"free4chat-agent/runtime/resident/board"
 	"free4chat-agent/runtime/resident/handoff"
@@ -51,6 +52,7 @@ type Resident struct {
 	outbox   *outbox.Outbox
 	board    *board.Board
 	cards    *projection.Desk
+	media    *media.Session
 
 	inbox    inbox
 	online   crew          // all that talks to the Room
@@ -65,14 +67,17 @@ type Resident struct {
 	// The loop owns the rest.
 	record
 	pending
+	voice
 	jobs       map[string]*job // by scope
 	seated     *link.Seat      // at the last connection
 	roster     []room.RosterEntry
 	controls   acp.Controls // of a session in its first settings
 	handoff    handoff.Desk
 	faults     [faultKinds]string
-	reconnects bool // the next batch is the first after a gap
-	answering  bool // a session control is being answered
+	reconnects bool             // the next batch is the first after a gap
+	answering  bool             // a session control is being answered
+	announced  room.RuntimeHost // as the Room knows it
+	announcing bool
 	ending     ending
 }
 
@@ -98,6 +103,7 @@ func Start(ctx context.Context, c Config) (*Resident, error) {
 func start(ctx context.Context, c Config, server link.Server, spawn lanes.Spawn) (*Resident, error) {
 	c.Name = cmp.Or(c.Name, room.Cut(c.Harness.Launcher.Name, room.MaxName))
 	c.Lanes = min(cmp.Or(c.Lanes, c.Harness.Launcher.Lanes, 1), MaxLanes)
+	c.Media = cmp.Or(c.Media, new(media.Host))
 	r := &Resident{
 		config: c, secrets: c.Harness.Secrets, log: c.Log, board: board.New(),
 		inbox: newInbox(), modeGate: make(chan struct{}, 1), heard: make(chan struct{}), done: make(chan struct{}),
@@ -155,7 +161,8 @@ func (r *Resident) enter(ctx context.Context, server link.Server) error {
 	if err != nil {
 		return err
 	}
-	if r.link, err = link.Enter(ctx, server, r.joinArgs(), past); err != nil {
+	args := r.joinArgs()
+	if r.link, err = link.Enter(ctx, server, args, past); err != nil {
 		return err
 	}
 	seat := r.link.Seat()
@@ -165,7 +172,11 @@ func (r *Resident) enter(ctx context.Context, server link.Server) error {
 		r.link.Amend(func(args *room.JoinArgs) { args.RuntimeHost = &host })
 		if err := seat.UpdateHost(ctx, host); err != nil {
 			r.log.Warn().Err(err).Msg("host_not_announced")
+		} else {
+			r.announced = host
 		}
+	} else {
+		r.announced = *args.RuntimeHost
 	}
 	if past == nil {
 		r.Scopes, r.Since = scope.New(scope.Config{}, seat.Cursor), time.Now().UnixMilli()
@@ -227,10 +238,6 @@ func (r *Resident) joinArgs() room.JoinArgs {
 	return args
 }
 
-func (r *Resident) host(roomID string) room.RuntimeHost {
-	return room.RuntimeHost{ID: HostID(r.config.HostSeed, roomID)}
-}
-
 // notices returns what must stay on show about this Agent.
 func (r *Resident) notices() []string {
 	all := slices.Concat(r.config.Notices, []string{r.welcome.Notice}, r.welcome.Caveats)
@@ -256,6 +263,8 @@ func (r *Resident) launchCrews() {
 	})
 	r.online.ctx, r.online.cancel = context.WithCancel(context.Background())
 	r.working.ctx, r.working.cancel = context.WithCancel(context.Background())
+	r.media = r.newMediaSession()
+	r.online.Go(func() { r.media.Run(r.online.ctx) })
 	r.online.Go(func() { r.outbox.Run(r.online.ctx) })
 	r.online.Go(func() { r.board.Run(r.online.ctx, r.link) })
 	r.online.Go(func() {

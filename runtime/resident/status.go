@@ -48,7 +48,7 @@ func (r *Resident) Status() Status {
 	c := r.config
 	status := Status{
 		InstanceID: c.InstanceID, RoomID: r.welcome.RoomID, Name: c.Name, Adapter: c.Harness.Launcher.ID,
-		RuntimeHostID: HostID(c.HostSeed, r.welcome.RoomID),
+		RuntimeHostID: HostID(c.HostSeed, r.welcome.RoomID), Speech: new(c.Media.Speech()), Media: r.media.Status(),
 	}
 	if c.Lanes > 1 && c.Harness.Launcher.ProcessPerLane {
 		status.Adapter += fmt.Sprintf(" (%d isolated lanes)", c.Lanes)

@@ -22,6 +22,7 @@ func (l listener) Connected(seat *link.Seat) { l.r.do(func() { l.r.connected(sea
 func (l listener) Disconnected(cause error) {
 	l.r.do(func() {
 		l.r.reconnects = true
+		l.r.suspendMedia()
 		l.r.fault(linkFault, cause)
 	})
 }
@@ -74,6 +75,8 @@ func (r *Resident) receive(batch *room.Batch) {
 		r.notify(&r.Chat, "The Room dropped some messages before I could read them. If one of yours has had no answer, please send it again.")
 	}
 	r.reconnects = false
+	r.followGrants(batch.MediaState)
+	r.announceHost()
 	for _, e := range batch.Events {
 		if e.Sequence > r.Scopes.Cursor {
 			r.take(e)

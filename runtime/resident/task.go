@@ -27,6 +27,7 @@ type task struct {
 	// Step is the latest that was sent or seen; empty until the Task is traced.
 	Step   room.CollabKind `json:"step,omitempty"`
 	Choice handoff.Choice  `json:"choice,omitzero"`
+	Heard  marks           `json:"heard,omitzero"`
 
 	HadSession   bool `json:"hadSession,omitempty"` // its latest session was prompted
 	Replaced     bool `json:"replaced,omitempty"`   // an earlier one was lost

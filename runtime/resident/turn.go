@@ -32,6 +32,7 @@ type job struct {
 type attempt struct {
 	prompted bool // the Harness was sent the prompt
 	command  bool // which was a slash command
+	heard    marks
 	result   acp.Result
 	err      error
 }
@@ -41,6 +42,7 @@ type attempt struct {
 func (r *Resident) begin(turn scope.Turn, uncommitted error) {
 	t := r.task(turn.Event.Scope)
 	t.LastOutcome = ""
+	r.media.Hush()
 	ctx, cancel := context.WithCancel(r.working.ctx)
 	j := &job{Turn: turn, trigger: decodeEvent(turn.Event), task: *t, cancel: cancel}
 	r.jobs[t.scope()] = j
@@ -96,7 +98,9 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 		return attempt{err: err}
 	}
 	p := acp.Prompt{Text: strings.TrimSpace(prompt.Request(j.trigger))}
+	var heard marks
 	if !command {
+		heard = r.overhear(ctx, j, &turn)
 		turn.Files, p.Images = r.fetchFiles(ctx, j, turn, hold.Capabilities().Images)
 		turn.Unfold()
 		p.Text = turn.Text()
@@ -106,7 +110,7 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 		return attempt{err: err}
 	}
 	result, err := r.converse(ctx, j, session, p, turn.Roster)
-	return attempt{prompted: true, command: command, result: result, err: err}
+	return attempt{prompted: true, command: command, heard: heard, result: result, err: err}
 }
 
 // isCommand reports whether a job's request goes to the Harness as it is.

@@ -1,6 +1,9 @@
 package resident
 
-import "free4chat-agent/room"
+import (
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/media"
+)
 
 // Welcome is what the operator is told of a join. It never changes.
 type Welcome struct {
@@ -38,6 +41,8 @@ type Status struct {
 	HarnessSessions    []HarnessSession `json:"harnessSessions,omitempty"`
 	Capabilities       []string         `json:"capabilities,omitempty"`
 	RuntimeHostID      string           `json:"runtimeHostId,omitempty"`
+	Speech             *room.Speech     `json:"speech,omitempty"`
+	Media              media.Status     `json:"media,omitzero"`
 }
 
 // HarnessSession is the ACP session of a scope.

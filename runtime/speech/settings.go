@@ -34,6 +34,8 @@ const (
 	settingsFile = "config.json"
 	fileVersion  = 1
 	maxFileBytes = 1 << 20
+
+	voiceVariable = "DOUBAO_TTS_VOICE"
 )
 
 // Slot is the operator's choice for one direction.
@@ -78,6 +80,23 @@ func (s Settings) getenv(name string) string {
 		}
 	}
 	return ""
+}
+
+// Overlay returns base with those variables of over that choose a provider, its
+// key or its program.
+func Overlay(base, over []string) []string {
+	env := slices.Clone(base)
+	for _, name := range []string{providerVariable(STT), providerVariable(TTS), KeyVariable(Doubao), KeyVariable(OpenAI), voiceVariable, "PATH"} {
+		if value := (Settings{Env: over}).getenv(name); value != "" {
+			env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+func providerVariable(direction string) string {
+	return "FREE4CHAT_" + strings.ToUpper(direction) + "_PROVIDER"
 }
 
 // Load builds the providers. A fault is a Note on the direction concerned,
@@ -135,12 +154,12 @@ func (s Settings) slot(direction string) (Slot, error) {
 	err := readJSON(filepath.Join(s.Dir, settingsFile), &file)
 	slot := file.Speech[direction]
 	saved := strings.ToLower(cmp.Or(strings.TrimSpace(slot.Provider), Doubao))
-	chosen := strings.ToLower(cmp.Or(s.getenv("FREE4CHAT_"+strings.ToUpper(direction)+"_PROVIDER"), saved))
+	chosen := strings.ToLower(cmp.Or(s.getenv(providerVariable(direction)), saved))
 	if chosen != saved {
 		slot = Slot{} // one provider's URL must not get another's key
 	}
 	if slot.Provider = chosen; chosen == Doubao {
-		slot.Voice = cmp.Or(s.getenv("DOUBAO_TTS_VOICE"), slot.Voice, file.Providers.Doubao.Voice)
+		slot.Voice = cmp.Or(s.getenv(voiceVariable), slot.Voice, file.Providers.Doubao.Voice)
 	}
 	return slot, err
 }

@@ -19,9 +19,10 @@ const (
 	maxSentences     = 64
 	maxSentenceRunes = 220
 	maxSpokenCode    = 40 // a name is worth saying, a command line is not
-
-	restIsWritten = "The rest is in the chat."
 )
+
+// RestIsWritten ends a reply that is too long to be spoken whole.
+const RestIsWritten = "The rest is in the chat."
 
 // Sentences returns what to say for a reply in Markdown: its prose, without
 // code, tables, markup or web addresses, in pieces short enough to start
@@ -35,7 +36,7 @@ func Sentences(markdown string) []string {
 				sentences = append(sentences, strings.TrimSpace(string(rest[:n])))
 			}
 			if rest = rest[n:]; len(sentences) > maxSentences {
-				return append(sentences[:maxSentences-1], restIsWritten)
+				return append(sentences[:maxSentences-1], RestIsWritten)
 			}
 		}
 	}

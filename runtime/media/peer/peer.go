@@ -26,11 +26,14 @@ const (
 // ErrLost means that the connection has failed or was closed.
 var ErrLost = errors.New("the connection to the media server was lost")
 
+// ErrNoTrack means that a track has gone, or has yet to send its first packet.
+var ErrNoTrack = errors.New("the media server has no such track")
+
 // Signaler calls a Room's signalling routes. A *client.Seat is one.
 type Signaler interface {
 	Signal(ctx context.Context, route string, request room.SFURequest) (room.SFUReply, error)
-	// Origin returns the scheme and host of the Room's server.
-	Origin() string
+	// ServerOrigin returns the scheme and host of the Room's server.
+	ServerOrigin() string
 }
 
 // Conn is a connected session. It is safe for concurrent use.
@@ -39,6 +42,8 @@ type Conn struct {
 	// connection state handler belong to the Conn.
 	PC        *webrtc.PeerConnection
 	SessionID string
+	// Hosted says that the server is the hosted service, or acts like it.
+	Hosted bool
 
 	signaler  Signaler
 	connected chan struct{}
@@ -59,8 +64,8 @@ func Dial(ctx context.Context, signaler Signaler, purpose room.Purpose) (*Conn, 
 	if err != nil {
 		return nil, err
 	}
-	c.SessionID = session.SessionID
-	if c.PC, err = newPeerConnection(signaler.Origin(), session.ICEServers); err != nil {
+	c.SessionID, c.Hosted = session.SessionID, session.ICEServers == nil
+	if c.PC, err = newPeerConnection(signaler.ServerOrigin(), session.ICEServers); err != nil {
 		return nil, fmt.Errorf("set up WebRTC: %w", err)
 	}
 	connected, lost := sync.OnceFunc(func() { close(c.connected) }), sync.OnceFunc(func() { close(c.lost) })
@@ -121,21 +126,25 @@ func (c *Conn) Call(ctx context.Context, route string, request room.SFURequest) 
 }
 
 // Subscribe asks for a remote track. It passes the track's mid to expect
-// before any packet can arrive. If it fails after that, the Conn is closed.
+// before any packet can arrive. Any failure but ErrNoTrack closes the Conn,
+// since the server may be waiting for an answer that will not come.
 func (c *Conn) Subscribe(ctx context.Context, purpose room.Purpose, track room.Track, expect func(mid string)) error {
 	c.negotiating.Lock()
 	defer c.negotiating.Unlock()
 	track.Location = room.Remote
 	reply, err := c.Call(ctx, room.SFUTracks, room.SFURequest{Purpose: purpose, Tracks: []room.Track{track}})
+	switch {
+	case errors.Is(err, room.Code("track_not_found")), errors.Is(err, room.Code("agent_subscription_unverifiable")):
+		return ErrNoTrack
+	case err != nil:
+	case len(reply.Tracks) == 0 || reply.Tracks[0].Mid == "":
+		return ErrNoTrack
+	default:
+		expect(reply.Tracks[0].Mid)
+		err = c.apply(ctx, purpose, reply.Description)
+	}
 	if err != nil {
-		return err
-	}
-	if len(reply.Tracks) == 0 || reply.Tracks[0].Mid == "" {
-		return errors.New("the media server has no such track yet")
-	}
-	expect(reply.Tracks[0].Mid)
-	if err = c.apply(ctx, purpose, reply.Description); err != nil {
-		c.Close() // the server waits for an answer that will not come
+		c.Close()
 	}
 	return err
 }
@@ -148,7 +157,7 @@ func (c *Conn) Publish(ctx context.Context, purpose room.Purpose, track webrtc.T
 	line, err := c.PC.AddTransceiverFromTrack(track, webrtc.RTPTransceiverInit{Direction: webrtc.RTPTransceiverDirectionSendonly})
 	if err == nil {
 		err = c.offer(ctx, room.SFUTracks, func() room.SFURequest {
-			published := room.Track{Location: room.Local, TrackName: track.ID(), Kind: "audio", Mid: line.Mid()}
+			published := room.Track{Location: room.Local, TrackName: track.ID(), Kind: room.AudioTrack, Mid: line.Mid()}
 			return room.SFURequest{Purpose: purpose, Tracks: []room.Track{published}, Announce: new(false)}
 		})
 	}
@@ -201,11 +210,14 @@ func (c *Conn) apply(ctx context.Context, purpose room.Purpose, remote *room.Des
 	return err
 }
 
-// describe adopts our description, and returns it with its candidates.
+// describe adopts our description, and returns it as the server needs it.
 func (c *Conn) describe(ctx context.Context, local webrtc.SessionDescription) (*room.Description, error) {
 	gathered := webrtc.GatheringCompletePromise(c.PC)
 	if c.PC.SetLocalDescription(local) != nil {
 		return nil, misfit("adopt the " + local.Type.String())
+	}
+	if !c.Hosted { // our server only answers, and so needs no candidates
+		return &room.Description{Type: local.Type.String(), SDP: local.SDP}, nil
 	}
 	select {
 	case <-gathered:

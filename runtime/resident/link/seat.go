@@ -53,6 +53,10 @@ type Calls interface {
 	PublishExecution(ctx context.Context, execution room.Execution) error
 	PublishProgress(ctx context.Context, progress room.Progress) error
 	PublishAgentInfo(ctx context.Context, info room.AgentInfo) error
+
+	ServerOrigin() string
+	Signal(ctx context.Context, route string, request room.SFURequest) (room.SFUReply, error)
+	AppendSegment(ctx context.Context, segment room.SegmentAppend) error
 }
 
 // Stream is one connection to a Room's events.

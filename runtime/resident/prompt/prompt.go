@@ -38,6 +38,8 @@ type Turn struct {
 	Context []room.Event // oldest first
 	Files   []File
 
+	Transcript, Notes Spoken
+
 	// Omitted events, all above the sequence OmittedAfter, are not in Context.
 	Omitted      int
 	OmittedAfter int64
@@ -74,7 +76,7 @@ func (t Turn) Text() string {
 	}
 	w.roster(t)
 
-	if len(t.Context) > 0 || t.Omitted > 0 {
+	if len(t.Context) > 0 || t.Omitted+len(t.Transcript.Segments)+len(t.Notes.Segments) > 0 {
 		w.line("\n## Earlier, for context only")
 		w.context(t)
 	}
@@ -140,6 +142,8 @@ func (w *writer) context(t Turn) {
 	for _, e := range t.Context {
 		w.event(e)
 	}
+	w.spoken("Live Transcript", t.Transcript)
+	w.spoken("Meeting Notes", t.Notes)
 }
 
 func (w *writer) event(e room.Event) {

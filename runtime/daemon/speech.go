@@ -1,0 +1,53 @@
+package daemon
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"free4chat-agent/internal/proc"
+	"free4chat-agent/runtime/daemon/ipc"
+	"free4chat-agent/runtime/media"
+	"free4chat-agent/runtime/speech"
+)
+
+// OpReloadSpeech has the daemon read the speech settings again. It takes the
+// environment of the command that changed them.
+const OpReloadSpeech ipc.Op[[]string, Reloaded] = "reload-speech"
+
+// Reloaded says how many residents got the new settings.
+type Reloaded struct {
+	Residents int `json:"reloaded"`
+}
+
+// speechHost is the speech of this machine. A Room takes it to be the same for
+// all Agents of a host, so each command's variables apply to every resident.
+type speechHost struct {
+	media.Host
+
+	loading sync.Mutex // guards environ, and keeps loads in order
+	environ []string
+}
+
+// loadSpeech reads the settings, with a command's variables over those known.
+func (d *daemon) loadSpeech(environ []string) (reloaded Reloaded) {
+	h := &d.speech
+	h.loading.Lock()
+	defer h.loading.Unlock()
+	if h.environ == nil {
+		h.environ = os.Environ()
+	}
+	h.environ = speech.Overlay(h.environ, environ)
+	h.Use(speech.Settings{Dir: string(d.dir), Env: h.environ, Ledger: proc.Ledger(d.dir.Processes())}.Load())
+	for _, t := range d.all() {
+		if r := d.residentOf(t); r != nil {
+			r.HostChanged()
+			reloaded.Residents++
+		}
+	}
+	return reloaded
+}
+
+func (d *daemon) reloadSpeech(_ context.Context, environ []string) (Reloaded, error) {
+	return d.loadSpeech(environ), nil
+}
