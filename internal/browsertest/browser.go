@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,6 +66,10 @@ type Page struct {
 	tb    testing.TB
 	ctx   context.Context
 	touch bool
+	// outer is the page around this one, if this is an App's frame.
+	outer *Page
+	// expected is part of a console error that fails no test.
+	expected atomic.Pointer[string]
 }
 
 // NewPage opens a blank tab the size of a laptop's, in the light theme.
@@ -78,6 +83,9 @@ func (b *Browser) NewPage() *Page {
 		for m, err := range messages {
 			if err != nil {
 				return
+			}
+			if part := p.expected.Load(); part != nil && strings.Contains(m.Text, *part) {
+				continue
 			}
 			// A refused request or a lost socket is logged too, but is the page's to handle.
 			network := strings.HasPrefix(m.Text, "Failed to load resource") || strings.HasPrefix(m.Text, "WebSocket connection")
@@ -95,6 +103,9 @@ func (b *Browser) NewPage() *Page {
 	call(p, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
 	return p
 }
+
+// Expect lets pass, from now on, the console errors that contain part.
+func (p *Page) Expect(part string) { p.expected.Store(&part) }
 
 // Do runs chromedp's own actions.
 func (p *Page) Do(steps ...chromedp.Action[chromedp.Void]) {

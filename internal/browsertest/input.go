@@ -1,6 +1,7 @@
 package browsertest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -55,6 +56,10 @@ func (p *Page) Click(selector, text string) {
 		await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
 		return hit() && aim().join() === before.join() ? before : null;
 	}`, selector, text)
+	if p.outer != nil {
+		corner := Eval[[2]float64](p.outer, `() => { const r = `+appFrame+`.getBoundingClientRect(); return [r.x, r.y]; }`)
+		p, at = p.outer, [2]float64{at[0] + corner[0], at[1] + corner[1]}
+	}
 	if p.touch {
 		p.Do(chromedp.TapXY(at[0], at[1]))
 	} else {
@@ -71,7 +76,7 @@ func (p *Page) Type(selector, text string) {
 		if (field.matches(selector) && field.selectionStart !== null) field.selectionStart = field.value.length;
 		return field.matches(selector);
 	}`, selector)
-	call(p, input.InsertText, input.InsertTextParams{Text: text})
+	call(cmp.Or(p.outer, p), input.InsertText, input.InsertTextParams{Text: text})
 }
 
 // Press presses keys one after another. Package kb names the special ones.

@@ -9,10 +9,12 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
+	"strings"
 	"sync"
 )
 
-//go:embed assets/*.js assets/*.css assets/*.svg templates/*.html
+//go:embed assets/*.js assets/*.css assets/*.svg assets/lazy/*.js assets/lazy/*.css templates/*.html
 var embedded embed.FS
 
 var assetTypes = map[string]string{
@@ -25,8 +27,8 @@ var assetTypes = map[string]string{
 // them for ever, and an open page can tell that the server was upgraded.
 type bundle struct {
 	Build string
-	// Modules are the URLs of all the scripts, which the page preloads rather
-	// than find one import after another.
+	// Modules are the URLs of the scripts that the page preloads, rather than
+	// find one import after another. Those under lazy/ wait until they are used.
 	Modules []string
 	files   map[string]asset
 }
@@ -40,11 +42,12 @@ var assets = sync.OnceValue(func() *bundle {
 	// Reading embedded files and writing to memory cannot fail.
 	b := &bundle{files: map[string]asset{}}
 	names, _ := fs.Glob(embedded, "*/*")
+	lazy, _ := fs.Glob(embedded, "assets/lazy/*")
 	digest := sha256.New()
-	for _, name := range names {
+	for _, name := range slices.Concat(names, lazy) {
 		content, _ := embedded.ReadFile(name)
 		digest.Write(content)
-		if dir, base := path.Split(name); dir == "assets/" {
+		if base, ok := strings.CutPrefix(name, "assets/"); ok {
 			var gzipped bytes.Buffer
 			zw := gzip.NewWriter(&gzipped)
 			_, _ = zw.Write(content)

@@ -14,6 +14,7 @@ type facts struct {
 	Waiting  []waiting   `json:"waiting"`
 	People   []mention   `json:"people"`
 	Composer composer    `json:"composer"`
+	Outputs  outputs     `json:"outputs"`
 }
 
 // mention is someone whom a message can address.
@@ -35,7 +36,7 @@ type composer struct {
 
 func (s *screen) facts() *facts {
 	f := &facts{
-		Build: assets().Build, You: s.You, Place: s.Place, Composer: s.composer(),
+		Build: assets().Build, You: s.You, Place: s.Place, Composer: s.composer(), Outputs: s.outputs(),
 		Title:   plain.Line(s.Heading() + " · " + s.Title()),
 		Waiting: append([]waiting{}, s.Waiting...), People: []mention{},
 	}

@@ -126,7 +126,7 @@ func (v *viewer) serve(ctx context.Context) error {
 
 	requests := make(chan request)
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return v.keepAlive(running) })
+	group.Go(func() error { return keepAlive(running, v.conn) })
 	group.Go(func() error { return v.show(running, requests, watch.Changed()) })
 	go v.listen(ctx, running.Done(), requests)
 	return group.Wait()
@@ -148,7 +148,7 @@ func (v *viewer) listen(ctx context.Context, done <-chan struct{}, requests chan
 	}
 }
 
-func (v *viewer) keepAlive(ctx context.Context) error {
+func keepAlive(ctx context.Context, conn *websocket.Conn) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -156,7 +156,7 @@ func (v *viewer) keepAlive(ctx context.Context) error {
 		case <-time.After(pingEvery):
 		}
 		pingCtx, cancel := context.WithTimeout(ctx, pingEvery)
-		err := v.conn.Ping(pingCtx)
+		err := conn.Ping(pingCtx)
 		cancel()
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/web/sandbox"
 )
 
 type site struct {
@@ -23,6 +24,7 @@ type site struct {
 	// colouring admits one slow colouring of a diff at a time, so that readers
 	// cannot take every core from the Room.
 	colouring chan struct{}
+	sandboxes sandbox.Pages
 }
 
 // New returns the pages of a server, to be passed to its Mount.
@@ -33,11 +35,13 @@ func New(srv *server.Server) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.page("start", http.StatusOK))
 	mux.HandleFunc("GET /room", s.page("room", http.StatusOK))
-	mux.HandleFunc("GET /assets/{build}/{name}", serveAsset)
+	mux.HandleFunc("GET /assets/{build}/{name...}", serveAsset)
 	mux.HandleFunc(api+"/live", s.live)
 	mux.HandleFunc(api+"/reviews/{sequence}", s.member(s.review))
 	mux.HandleFunc(api+"/patches/{sequence}", s.member(servePatch))
 	mux.HandleFunc(api+"/previews/{attachment}", s.member(servePreview))
+	mux.HandleFunc(api+"/apps/{app}", s.member(s.appLink))
+	mux.Handle("GET "+sandbox.Prefix, &s.sandboxes)
 	mux.HandleFunc("/", s.page("missing", http.StatusNotFound))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -52,9 +56,10 @@ func New(srv *server.Server) http.Handler {
 }
 
 // policy allows our own files and nothing inline. No other page may frame a
-// Room, where it could lay a decoy over Allow.
+// Room, where it could lay a decoy over Allow. frame-src also keeps an App from
+// taking its own frame to another site.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types room"
+	"frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types room"
 
 func (s *site) page(name string, status int) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {

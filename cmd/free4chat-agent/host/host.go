@@ -21,6 +21,7 @@ import (
 	"free4chat-agent/room/server"
 	"free4chat-agent/room/sfu"
 	"free4chat-agent/room/web"
+	"free4chat-agent/room/web/sandbox"
 )
 
 // shutdownGrace is how long Close lets requests finish.
@@ -46,7 +47,8 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 	createKey, badKey := o.CreateKey()
 	notify, badCommand := parseCommand(o.NotifyCommand)
 	media, badMedia := o.Media.parse()
-	if err := cmp.Or(badURL, badTLS, badKey, badCommand, badMedia); err != nil {
+	apps, badApps := sandbox.Catalog(o.AppsDir)
+	if err := cmp.Or(badApps, badURL, badTLS, badKey, badCommand, badMedia); err != nil {
 		return nil, err
 	}
 	h := &Host{failed: make(chan error, 1)}
@@ -60,7 +62,7 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 		fmt.Fprintln(stderr, "Warning: this is plain HTTP beyond this machine, so anyone on the network path can read the Room, take its keys and approve actions. Use --tls-cert, or an HTTPS tunnel with --public-url.")
 	}
 
-	config := server.Config{Strict: o.Strict, NoRateLimits: o.NoRateLimits, PublicURL: public, CreateKey: createKey}
+	config := server.Config{Strict: o.Strict, NoRateLimits: o.NoRateLimits, PublicURL: public, CreateKey: createKey, Apps: apps}
 	var certified []string
 	if secure != nil {
 		certified = secure.Certificates[0].Leaf.DNSNames

@@ -24,6 +24,7 @@ type Options struct {
 	TLSKey        string
 	CreateKeyFile string
 	NotifyCommand string
+	AppsDir       string
 	Media         MediaOptions
 
 	LAN          bool // listen on every interface, unless Listen names one
@@ -40,6 +41,7 @@ func (o *Options) AddFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the PEM `FILE` of the certificate's private key")
 	flags.StringVar(&o.CreateKeyFile, "create-key-file", "", "creating a Room needs the key in this `FILE` (or in "+createKeyVariable+")")
+	flags.StringVar(&o.AppsDir, "apps", "", "also offer the Room Apps that catalog.json lists in this `DIR`")
 	flags.StringVar(&o.NotifyCommand, "notify-command", "", "run `COMMAND` when something waits for a person; it reads JSON on stdin")
 	o.Media.addFlags(flags)
 }

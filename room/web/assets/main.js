@@ -12,6 +12,7 @@ import { admit, bar, initGate, offerKey, showGate } from "./gate.js";
 import { initKeys } from "./keys.js";
 import { Link } from "./link.js";
 import { initOptions } from "./options.js";
+import { initOutputs, showOutputs } from "./outputs.js";
 import { apply } from "./patch.js";
 import { arrive, askForPlace, initPlaces } from "./places.js";
 import { initScroll, mark, restore } from "./scroll.js";
@@ -48,6 +49,7 @@ function updated(update) {
     if (region === "feed") fresh = added;
   }
   showAttention();
+  if (update.facts) showOutputs();
   if (!arrive(update.id) && place === placeKey() && update.regions) {
     restore(bookmark, fresh);
     announceBlocks(fresh);
@@ -113,6 +115,7 @@ initComments();
 initDiffs();
 initAttention();
 initKeys();
+initOutputs();
 setInterval(() => document.hidden || showDeadlines(), 1000);
 // Opening an invite link while the Room is open changes only the fragment.
 addEventListener("hashchange", () => (byId("app").hidden ? link.connect() : offerKey(state.facts.you.name)));

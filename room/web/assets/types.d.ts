@@ -35,6 +35,7 @@ export interface Facts {
   waiting: Waiting[];
   people: Person[];
   composer: { closed?: string; placeholder?: string; agent?: string; turn?: number };
+  outputs: import("./lazy/outputs").Outputs;
 }
 
 export interface Person {
