@@ -11,9 +11,9 @@ import (
 	"free4chat-agent/scope"
 )
 
-// farewellTimeout bounds each of the last two things said to a Room: what is
+// farewellTimeout bounds each of the last things said to a Room: every letter
 // left in the outbox, and the leaving itself.
-const farewellTimeout = 5 * time.Second
+const farewellTimeout = 15 * time.Second
 
 // ending is how far a resident is from running.
 type ending int
@@ -91,22 +91,21 @@ func (r *Resident) shutDown(cause error, how ending) {
 }
 
 func (r *Resident) farewell(connected bool) (unsaid error) {
-	ctx, cancel := context.WithTimeout(r.online.ctx, farewellTimeout)
-	defer cancel()
-	var last uint64
+	var next, last uint64
 	r.do(func() {
 		r.giveUpWork()
 		r.explainRefusals()
-		if connected = connected && r.faults[linkFault] == ""; r.backlog() > 0 {
-			last = r.LastLetter
-		}
+		next, last = r.LastLetter+1-uint64(r.backlog()), r.LastLetter
+		connected = connected && r.faults[linkFault] == ""
 	})
-	if connected {
-		_ = r.outbox.Wait(ctx, last)
+	for ; connected && next <= last; next++ {
+		ctx, cancel := context.WithTimeout(r.online.ctx, farewellTimeout)
+		connected = r.outbox.Wait(ctx, next) == nil
+		cancel()
 	}
 	r.do(func() {
 		if n := r.backlog(); n > 0 {
-			unsaid = fmt.Errorf("%d messages could not be delivered to the Room", n)
+			unsaid = fmt.Errorf("the Room did not get %d of the Agent's last messages", n)
 		}
 		r.ending = halting
 	})
@@ -118,7 +117,7 @@ func (r *Resident) farewell(connected bool) (unsaid error) {
 	if hurried || !connected {
 		patience = time.Second
 	}
-	ctx, cancel = context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if err := r.link.Leave(ctx); err != nil {
 		return errors.Join(unsaid, fmt.Errorf("the Room was not told, and shows the Agent until its lease runs out: %w", err))

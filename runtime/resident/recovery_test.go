@@ -11,7 +11,6 @@ import (
 
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
-	"free4chat-agent/room/server"
 	"free4chat-agent/runtime/resident"
 	"free4chat-agent/runtime/store"
 )
@@ -74,7 +73,7 @@ func TestLapsedHostedLeaseIsOwnedUpTo(t *testing.T) {
 	g.relay.mend()
 
 	g.id = g.WaitText("joined again as a new participant").Participant.ID
-	g.touch("go")
+	g.proceed()
 	g.want([]string{g.WaitEvent("the result", func(e room.Event) bool { return e.Text == "the result" }).ScopeID}, "")
 	g.ask("", "say hello")
 	g.contains(g.lastPrompt().text(), "amber")
@@ -120,7 +119,7 @@ func TestResultOfADroppedTaskGoesToTheRoom(t *testing.T) {
 	for len(g.State().Tasks) > 0 {
 		g.Say(strings.Repeat("x", room.MaxText))
 	}
-	g.touch("go")
+	g.proceed()
 	g.Decide(g.WaitApproval(), room.AllowOnce)
 	notice, said := g.WaitText("no longer lets me post in the Task `touch running"), g.WaitText("edited")
 	if said.ScopeID != "" || notice.Sequence > said.Sequence {
@@ -222,7 +221,7 @@ func TestFloodOfUpdatesOutlastsAStalledRoom(t *testing.T) {
 	task := g.task("touch running && await go && flood 20000 && touch flooded && say done")
 	g.reached("running")
 	g.relay.cut()
-	g.touch("go")
+	g.proceed()
 	g.reached("flooded")
 	g.relay.mend()
 	g.WaitTask(task, room.TaskCompleted)
@@ -230,20 +229,24 @@ func TestFloodOfUpdatesOutlastsAStalledRoom(t *testing.T) {
 }
 
 func TestRateLimitDelaysAReplyAndLosesNothing(t *testing.T) {
-	t.Parallel()
-	g := newRig(t, server.Config{Strict: true}).start()
-	g.Say("touch running && await go && say the result", g.id)
-	g.reached("running")
-	for peer := g.peer(); ; { // the budget is shared by all behind one address
-		if _, err := peer.ReadContext(t.Context(), room.ContextArgs{}); errors.Is(err, room.CodeRateLimited) {
-			break
-		}
-	}
-	g.touch("go")
+	g := hosted(t).start()
+	g.relay.refuse(`"the result"`, room.CodeRateLimited)
+	task := g.task("say the result")
 	testenv.Eventually(t, "the refusal", func() bool { return strings.Contains(g.agent.Status().LastError, "rate_limited") })
-	g.server.Advance(time.Minute)
+	g.want(g.steps(task), "accepted")
+	g.relay.refuse("nothing more", room.CodeRateLimited)
+	g.WaitTask(task, room.TaskCompleted)
 	g.WaitText("the result")
 	g.waitState(resident.Waiting)
+}
+
+func TestReplyThatIsRefusedForGoodFailsItsTask(t *testing.T) {
+	profiles(t, func(_ *testing.T, g *rig) {
+		g.start().relay.refuse(`"the result"`, room.CodeInvalidRequest)
+		g.WaitTask(g.task("say the result"), room.TaskFailed)
+		g.WaitText("would not take one of my messages")
+		g.run("say another")
+	})
 }
 
 // The record and its letters are part of the store's format, so this one, which

@@ -3,7 +3,9 @@ package resident_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -14,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"free4chat-agent/room"
 )
 
 // relay stands between a resident and its Room server, as a network that fails.
@@ -105,6 +109,21 @@ func (r *relay) fail(part string, delivered bool, again func() bool) {
 			r.forward.ServeHTTP(httptest.NewRecorder(), req)
 		}
 		w.WriteHeader(http.StatusBadGateway)
+		return true
+	}
+}
+
+// refuse answers the tool calls that hold part as a Room that refuses them.
+func (r *relay) refuse(part string, code room.Code) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.spoil = func(w http.ResponseWriter, req *http.Request, body []byte) bool {
+		var call struct{ ID json.RawMessage }
+		if req.URL.Path != "/mcp" || !bytes.Contains(body, []byte(part)) || json.Unmarshal(body, &call) != nil {
+			return false
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"isError":true,"content":[{"type":"text","text":"{\"error\":\"%s\"}"}]}}`, call.ID, code)
 		return true
 	}
 }

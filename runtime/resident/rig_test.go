@@ -185,7 +185,8 @@ func (g *rig) waitTask(id, what string, ok func(room.Task) bool) room.Task {
 	return tasks[slices.IndexFunc(tasks, match)]
 }
 
-func (g *rig) touch(name string) { must(g.t, os.WriteFile(g.path(name), nil, 0o600)) }
+// proceed lets a script go past "await go".
+func (g *rig) proceed() { must(g.t, os.WriteFile(g.path("go"), nil, 0o600)) }
 
 func (g *rig) exists(name string) bool {
 	_, err := os.Stat(g.path(name))

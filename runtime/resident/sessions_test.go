@@ -58,7 +58,7 @@ func TestNinthUnfinishedTaskIsRefused(t *testing.T) {
 		}
 		ninth := g.task("say ninth")
 		g.WaitTask(ninth, room.TaskFailed)
-		g.touch("go")
+		g.proceed()
 		g.WaitTask(last, room.TaskCompleted)
 		g.want(g.steps(ninth), "failed")
 		g.SayInTask(ninth, "say now")
@@ -93,7 +93,7 @@ func TestTaskThatKeepsFailingGivesUpItsQueueVisibly(t *testing.T) {
 		task := g.start().task(script)
 		g.SayInTask(task, "say behind")
 		g.waitTask(task, "a queue", func(t room.Task) bool { return t.QueuedCount == 1 && t.TurnSequence > 0 })
-		g.touch("go")
+		g.proceed()
 		g.waitTask(task, "attention", func(t room.Task) bool { return t.State == room.TaskFailed && t.Availability == room.NeedsAttention })
 		g.contains(g.WaitText("I have given up on").Text, "boom", "say behind")
 		g.SayInTask(task, "say alone")

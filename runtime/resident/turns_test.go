@@ -99,7 +99,7 @@ func TestFullQueueRefusesVisibly(t *testing.T) {
 		}
 		g.SayInTask(task, "say one too many")
 		g.contains(g.WaitText("I will not act on").Text, "say one too many", "8 messages")
-		g.touch("go")
+		g.proceed()
 		g.WaitTask(task, room.TaskCompleted)
 		g.want(g.requests(), want...)
 		g.want(g.steps(task), "accepted", "completed")
@@ -337,7 +337,7 @@ func TestSecretsNeverReachTheRoomOrTheDisk(t *testing.T) {
 		if !g.strict {
 			g.Wait("progress", func(s room.State) bool { return strings.Contains(toJSON(s.Agents), "CANARY=[REDACTED]") })
 		}
-		g.touch("go")
+		g.proceed()
 		g.WaitText("CANARY=[REDACTED]")
 		_, err := g.agent.Collab(t.Context(), room.CollabArgs{TargetParticipantID: g.ParticipantID, Summary: secret, Details: map[string]string{"key": secret}})
 		must(t, err)
@@ -360,7 +360,7 @@ func TestProgressShowsWorkButNoThoughts(t *testing.T) {
 	shown := toJSON(g.Wait("progress", func(s room.State) bool { return strings.Contains(toJSON(s.Agents), "So far") }).Agents)
 	g.contains(shown, "Write", "working")
 	g.lacks(shown, "private")
-	g.touch("go")
+	g.proceed()
 	g.Wait("the progress to clear", func(s room.State) bool {
 		return !strings.Contains(toJSON(s.Agents), "So far") && !strings.Contains(toJSON(s.Agents), "working")
 	})

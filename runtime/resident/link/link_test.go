@@ -107,8 +107,8 @@ func TestDeadLinkIsNoticedSoonAndBackOffResets(t *testing.T) {
 				if took := n.drops[0].Sub(died); took > 15*time.Second {
 					t.Errorf("noticed after %s", took)
 				}
-				for i, limit := range []time.Duration{1, 2, 4, 8, 10, 10, 10} {
-					if wait := n.dials[i].Sub(n.drops[i]); wait > limit*time.Second || wait < limit*time.Second/2 {
+				for i, limit := range []float64{1, 2, 4, 8, 10, 10, 10} {
+					if wait := n.dials[i].Sub(n.drops[i]); wait.Seconds() > limit || wait.Seconds() < limit/2 {
 						t.Errorf("wait %d was %s", i, wait)
 					}
 				}
