@@ -119,10 +119,10 @@ type Media struct {
 	Speech         map[string]Speech     `json:"speech"`     // what each connected Agent can do
 
 	// Callers are the people who can hear, and the Agents whose voice is on
-	// the air. Listeners are the Agents that may hear people. Nobody else gets
-	// any audio.
+	// the air. Transcribers are the Agents that the Live Transcript lets hear
+	// people. Nobody else gets any audio, but the Agent of MeetingNotes.
 	Callers   []Caller `json:"callers"`
-	Listeners []Author `json:"listeners"`
+	Transcribers []Author `json:"transcribers"`
 
 	// Lanes are the Agents that have a data channel ready for this Human.
 	Lanes []DataSource `json:"lanes,omitempty"`

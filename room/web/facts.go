@@ -7,14 +7,15 @@ import (
 
 // facts is what a page's scripts need to know, beside the HTML.
 type facts struct {
-	Build    string      `json:"build"`
-	You      room.Author `json:"you"`
-	Place    place       `json:"place"`
-	Title    string      `json:"title"`
-	Waiting  []waiting   `json:"waiting"`
-	People   []mention   `json:"people"`
-	Composer composer    `json:"composer"`
-	Outputs  outputs     `json:"outputs"`
+	Build    string        `json:"build"`
+	You      room.Author   `json:"you"`
+	Place    place         `json:"place"`
+	Title    string        `json:"title"`
+	Waiting  []waiting     `json:"waiting"`
+	People   []mention     `json:"people"`
+	Composer composer      `json:"composer"`
+	Outputs  outputs       `json:"outputs"`
+	Callers  []room.Caller `json:"callers"`
 }
 
 // mention is someone whom a message can address.
@@ -38,7 +39,7 @@ func (s *screen) facts() *facts {
 	f := &facts{
 		Build: assets().Build, You: s.You, Place: s.Place, Composer: s.composer(), Outputs: s.outputs(),
 		Title:   plain.Line(s.Heading() + " · " + s.Title()),
-		Waiting: append([]waiting{}, s.Waiting...), People: []mention{},
+		Waiting: append([]waiting{}, s.Waiting...), People: []mention{}, Callers: s.Callers,
 	}
 	for _, a := range s.AgentList() {
 		m := mention{Author: a.Author}

@@ -55,7 +55,7 @@ func look(human *server.Human, origin string, at place, earlier bool) (*screen, 
 	if len(s.Events) > 0 {
 		s.LastChat = s.Events[0].Sequence
 	}
-	if !slices.Contains([]string{viewChat, viewTask, viewInbox, viewNew}, at.View) {
+	if !slices.Contains([]string{viewChat, viewTask, viewInbox, viewNew, viewTranscript}, at.View) {
 		s.Place = s.landing()
 	}
 	if s.Place.View == viewChat || s.Place.View == viewTask {
@@ -115,6 +115,8 @@ func (s *screen) regions() map[string][]block {
 		feed = one("inbox")
 	case s.Place.View == viewNew:
 		feed = one("new-task")
+	case s.Place.View == viewTranscript:
+		feed = s.transcript()
 	case s.Place.View == viewTask && s.Task == nil:
 		feed = one("no-task")
 	default:
@@ -129,6 +131,10 @@ func (s *screen) regions() map[string][]block {
 		"feed":    feed,
 		"people":  one("people"),
 		"invites": s.invites(),
+
+		"callers":   s.callers(),
+		"listeners": s.listeners(),
+		"speech":    s.speechMenu(),
 	}
 }
 
@@ -171,6 +177,8 @@ func (s *screen) Heading() string {
 		return "Inbox"
 	case s.Place.View == viewNew:
 		return "New Task"
+	case s.Place.View == viewTranscript:
+		return "Live Transcript"
 	}
 	return "Room chat"
 }

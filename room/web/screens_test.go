@@ -61,6 +61,14 @@ type inspector struct {
 	axe string
 }
 
+func newInspector(t *testing.T) inspector {
+	axe, err := os.ReadFile("node_modules/axe-core/axe.min.js")
+	if err != nil {
+		testenv.Missing(t, "axe-core", "npm ci --prefix room/web")
+	}
+	return inspector{t, string(axe)}
+}
+
 func (in inspector) inspect(p *browsertest.Page, name string, prepare ...func()) {
 	in.t.Helper()
 	browsertest.Eval[bool](p, `source => Boolean(window.axe ?? (0, eval)(source + ";true"))`, in.axe)
@@ -91,11 +99,7 @@ func (in inspector) inspect(p *browsertest.Page, name string, prepare ...func())
 
 func TestEveryScreenIsAccessibleAndFits(t *testing.T) {
 	t.Parallel()
-	axe, err := os.ReadFile("node_modules/axe-core/axe.min.js")
-	if err != nil {
-		testenv.Missing(t, "axe-core", "npm ci --prefix room/web")
-	}
-	in, s, browser := inspector{t, string(axe)}, newStage(t), browsertest.Start(t)
+	in, s, browser := newInspector(t), newStage(t), browsertest.Start(t)
 	p := browser.NewPage()
 	show := func(selector string) func() {
 		return func() {

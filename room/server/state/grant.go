@@ -286,7 +286,7 @@ func (h Human) mediaView() room.Media {
 	view := room.Media{
 		MediaAvailable: r.rules.Media, LiveTranscript: r.transcript, Segments: r.segments.all(),
 		MeetingNotes: r.notes, AgentVoice: r.voiceGrants(),
-		Speech: map[string]room.Speech{}, Callers: []room.Caller{}, Listeners: []room.Author{},
+		Speech: map[string]room.Speech{}, Callers: []room.Caller{}, Transcribers: []room.Author{},
 	}
 	for _, s := range r.seats {
 		if tracks := s.sound.listed(); len(tracks) > 0 || (s.sound != nil && s.Kind == room.Human) {
@@ -298,8 +298,8 @@ func (h Human) mediaView() room.Media {
 		if s.Connected {
 			view.Speech[s.ID] = s.speech()
 		}
-		if s.mayHear() {
-			view.Listeners = append(view.Listeners, s.Author)
+		if s.transcribes() {
+			view.Transcribers = append(view.Transcribers, s.Author)
 		}
 		if s.data.serves(h.data) {
 			view.Lanes = append(view.Lanes, room.DataSource{ParticipantID: s.ID, SessionID: s.data.id})

@@ -17,12 +17,13 @@ export class Refusal extends Error {
 /**
  * @param {string} url
  * @param {Blob | object} body
+ * @param {"POST" | "PUT"} [method]
  * @returns {Promise<any>}
  */
-export async function post(url, body) {
+export async function post(url, body, method = "POST") {
   const isFile = body instanceof Blob;
   const response = await fetch(url, {
-    method: "POST",
+    method,
     headers: { "Content-Type": isFile ? body.type : "application/json" },
     body: isFile ? body : JSON.stringify(body),
     signal: AbortSignal.timeout(isFile ? 120_000 : 30_000),

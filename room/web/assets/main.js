@@ -17,6 +17,7 @@ import { apply } from "./patch.js";
 import { arrive, askForPlace, initPlaces } from "./places.js";
 import { initScroll, mark, restore } from "./scroll.js";
 import { placeKey, roomId, state } from "./state.js";
+import { initVoice, leaveCall, updateCall } from "./voice.js";
 
 const link = new Link({ opened: askForPlace, updated, lost });
 
@@ -50,6 +51,7 @@ function updated(update) {
   }
   showAttention();
   if (update.facts) showOutputs();
+  updateCall();
   if (!arrive(update.id) && place === placeKey() && update.regions) {
     restore(bookmark, fresh);
     announceBlocks(fresh);
@@ -80,6 +82,7 @@ function turnAway(gate) {
     return;
   }
   link.close();
+  leaveCall();
   setOnline(false);
   showGate(gate);
 }
@@ -116,6 +119,7 @@ initDiffs();
 initAttention();
 initKeys();
 initOutputs();
+initVoice();
 setInterval(() => document.hidden || showDeadlines(), 1000);
 // Opening an invite link while the Room is open changes only the fragment.
 addEventListener("hashchange", () => (byId("app").hidden ? link.connect() : offerKey(state.facts.you.name)));

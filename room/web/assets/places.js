@@ -18,7 +18,7 @@ let move;
 function placeOf(href) {
   const query = new URL(href, location.href).searchParams;
   const task = query.get("task")?.slice(0, 128);
-  const view = /** @type {Place["view"]} */ (query.get("view")?.slice(0, 8) ?? "");
+  const view = /** @type {Place["view"]} */ (query.get("view")?.slice(0, 16) ?? "");
   const place = task ? { view: /** @type {const} */ ("task"), task } : { view, agent: query.get("agent")?.slice(0, 128) };
   return { ...place, from: savedBookmark(place)?.from };
 }

@@ -9,7 +9,7 @@ const scroller = byId("scroller");
 const feed = byId("feed");
 let following = true;
 
-const conversation = () => ["chat", "task"].includes(state.facts.place.view);
+const conversation = () => ["chat", "task", "transcript"].includes(state.facts.place.view);
 const distanceToEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
 const offsetOf = (/** @type {Element} */ block) => block.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
 

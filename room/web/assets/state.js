@@ -5,7 +5,7 @@ export const apiPath = `/api/rooms/${encodeURIComponent(roomId)}`;
 
 export const state = {
   /** @type {import("./types").Facts} */
-  facts: { build: "", you: { id: "", name: "", kind: "human" }, place: { view: "" }, title: "Room", waiting: [], people: [], composer: {}, outputs: { catalog: [] } },
+  facts: { build: "", you: { id: "", name: "", kind: "human" }, place: { view: "" }, title: "Room", waiting: [], people: [], callers: [], composer: {}, outputs: { catalog: [] } },
   /** Whether the page is known to show the Room as it is now. */
   online: false,
   /** The server's clock less ours, in milliseconds. */

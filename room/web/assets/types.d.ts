@@ -1,7 +1,7 @@
 // The shapes that the server sends. live.go, facts.go and package room define them.
 
 export interface Place {
-  view: "" | "chat" | "task" | "inbox" | "new";
+  view: "" | "chat" | "task" | "inbox" | "new" | "transcript";
   task?: string;
   agent?: string;
   from?: number;
@@ -34,6 +34,7 @@ export interface Facts {
   title: string;
   waiting: Waiting[];
   people: Person[];
+  callers: Caller[];
   composer: { closed?: string; placeholder?: string; agent?: string; turn?: number };
   outputs: import("./lazy/outputs").Outputs;
 }
@@ -44,6 +45,11 @@ export interface Person {
   kind: "human" | "agent";
   role?: string;
   commands?: { name: string; description?: string; hint?: string }[];
+}
+
+export interface Caller extends Person {
+  sessionId: string;
+  tracks: { trackName: string; kind: string; mid: string }[];
 }
 
 export interface Waiting {
