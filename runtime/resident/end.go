@@ -30,7 +30,7 @@ const (
 // says what the Room missed; the resident has ended all the same.
 func (r *Resident) Leave(ctx context.Context) error {
 	defer context.AfterFunc(ctx, r.online.cancel)()
-	r.end(nil, leaving)
+	r.endOnce.Do(func() { go r.shutDown(ctx, nil, leaving) })
 	<-r.done
 	return r.unsaid
 }
@@ -69,16 +69,17 @@ func (r *Resident) lose(cause error) {
 
 // end begins the resident's end. Only the first call counts.
 func (r *Resident) end(cause error, how ending) {
-	r.endOnce.Do(func() { go r.shutDown(cause, how) })
+	r.endOnce.Do(func() { go r.shutDown(context.Background(), cause, how) })
 }
 
-func (r *Resident) shutDown(cause error, how ending) {
+// shutDown ends everything. Once patience is done, the Room is not waited for.
+func (r *Resident) shutDown(patience context.Context, cause error, how ending) {
 	defer close(r.done)
 	r.do(func() { r.ending = how })
 	r.working.cancel()
 	r.working.Go(r.pool.Close)
 	if how == leaving {
-		r.unsaid = r.farewell(cause == nil)
+		r.unsaid = r.farewell(patience, cause == nil)
 	}
 	r.online.cancel()
 	r.online.Wait()
@@ -90,7 +91,7 @@ func (r *Resident) shutDown(cause error, how ending) {
 	r.log.Info().AnErr("cause", cause).Msg("ended")
 }
 
-func (r *Resident) farewell(connected bool) (unsaid error) {
+func (r *Resident) farewell(patience context.Context, connected bool) (unsaid error) {
 	var next, last uint64
 	r.do(func() {
 		r.giveUpWork()
@@ -109,16 +110,17 @@ func (r *Resident) farewell(connected bool) (unsaid error) {
 		}
 		r.ending = halting
 	})
-	hurried := r.online.ctx.Err() != nil
 	r.online.cancel() // or the link would take the leaving for a lost seat, and join again
 	r.online.Wait()
 
-	patience := farewellTimeout
-	if hurried || !connected {
-		patience = time.Second
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	// Even in a hurry the leaving gets a moment, since it frees the seat at once.
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
 	defer cancel()
+	hurry := func() { time.AfterFunc(time.Second, cancel) }
+	defer context.AfterFunc(patience, hurry)()
+	if !connected {
+		hurry()
+	}
 	if err := r.link.Leave(ctx); err != nil {
 		return errors.Join(unsaid, fmt.Errorf("the Room was not told, and shows the Agent until its lease runs out: %w", err))
 	}
