@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -32,14 +33,14 @@ func (r *Report) record(name string, err error) (passed bool) {
 
 // Check runs an Adapter once without registering it, and tells its author what
 // is wrong. It invokes no action, since an action may move something real.
-func Check(r Registration) Report {
+func Check(ctx context.Context, r Registration) Report {
 	report := Report{OK: true}
 	r, err := r.pinned()
 	if !report.record("find the program", err) {
 		return report
 	}
 	var stderr tail
-	if p, err := launch(r, "", &stderr); report.record("list and describe", err) {
+	if p, err := launch(r, "", &stderr, ctx.Done()); report.record("list and describe", err) {
 		report.Capability = &p.descriptor
 		report.exercise(p, r)
 		p.stop()
@@ -51,8 +52,13 @@ func Check(r Registration) Report {
 func (r *Report) exercise(p *process, reg Registration) {
 	id := p.descriptor.CapabilityID
 	if p.descriptor.Observe {
-		_, err := p.call(request{Method: "observe", CapabilityID: id}, reg.Timeout)
-		if r.record("observe", err); p.broken {
+		state, err := p.call(request{Method: "observe", CapabilityID: id}, reg.Timeout)
+		if r.record("observe", err) {
+			if _, err = room.ResultForApp(id, room.Observe, state); err != nil {
+				err = fmt.Errorf("an App would get controller_error: %w", err)
+			}
+			r.record("give a state that an App may have", err)
+		} else if p.broken {
 			return
 		}
 	}

@@ -35,12 +35,21 @@ type process struct {
 	broken        bool // out of step with the Adapter; only stop is of use
 }
 
-// launch starts an Adapter and learns its descriptor.
-func launch(r Registration, ledger proc.Ledger, stderr io.Writer) (*process, error) {
+// launch starts an Adapter and learns its descriptor. Closing quit cuts that short.
+func launch(r Registration, ledger proc.Ledger, stderr io.Writer, quit <-chan struct{}) (*process, error) {
 	p, err := spawn(r, ledger, stderr)
 	if err != nil {
 		return nil, fmt.Errorf("%w: start %s: %w", ErrUnavailable, r.Executable, err)
 	}
+	introduced := make(chan struct{})
+	defer close(introduced)
+	go func() {
+		select {
+		case <-quit:
+			p.stdout.Close()
+		case <-introduced:
+		}
+	}()
 	if err := p.introduce(max(r.Timeout, minStartTimeout)); err != nil {
 		p.stop()
 		return nil, err

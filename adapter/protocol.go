@@ -28,12 +28,13 @@ const (
 // Each is wrapped with its particulars, which are for the operator: they may
 // name local files and quote the Adapter.
 var (
-	ErrUnknownCapability = errors.New("unknown capability")
-	ErrUnavailable       = errors.New("local capability unavailable")
-	ErrBusy              = errors.New("local capability busy")
-	ErrTimeout           = errors.New("local capability timed out")
-	ErrMalformed         = errors.New("local capability response malformed")
-	ErrResultWithheld    = errors.New("local capability result withheld")
+	ErrUnavailable    = errors.New("local capability unavailable")
+	ErrBusy           = errors.New("local capability busy")
+	ErrTimeout        = errors.New("local capability timed out")
+	ErrMalformed      = errors.New("local capability response malformed")
+	ErrResultWithheld = errors.New("local capability result withheld")
+
+	errUnknownCapability = errors.New("unknown capability")
 )
 
 // request has exactly the keys of its method, since an Adapter may refuse more.

@@ -22,16 +22,14 @@ import (
 const (
 	DefaultName    = "default"
 	DefaultTimeout = 1500 * time.Millisecond
-	MaxTimeout     = time.Minute
 
-	maxAdapters     = 16
+	maxTimeout      = time.Minute
 	maxArgs         = 16
 	maxWordBytes    = 1024
 	maxCommandBytes = 16 << 10
 )
 
-// ErrInvalid refuses a registration.
-var ErrInvalid = errors.New("invalid local Adapter registration")
+var errInvalid = errors.New("invalid local Adapter registration")
 
 // Registration is the operator's consent to run one Adapter.
 type Registration struct {
@@ -45,8 +43,9 @@ type Registration struct {
 	// Residents names the residents that expose the capability, by name or
 	// instance id. Empty means all of them.
 	Residents []string `json:"residents,omitempty"`
-	// Preferred marks the Adapter shown in a Room that takes only one.
-	Preferred bool `json:"preferred,omitempty"`
+	// ChosenAt is when the operator picked it for Rooms that take only one
+	// capability. The latest choice wins.
+	ChosenAt time.Time `json:"chosenAt,omitzero"`
 
 	// Executable and Pins are set on registering and on reloading.
 	Executable string `json:"executable,omitempty"`
@@ -68,17 +67,29 @@ func Environment(env []string) []string {
 	})
 }
 
-// ParseLegacy reads the capability-adapter.json of the official Runtime. The
-// caller sets Dir and Env.
-func ParseLegacy(data []byte) (Registration, error) {
+// Import reads the capability-adapter.json of the official Runtime, and
+// vouches for the files that it names as they are now.
+func Import(data []byte, dir string, env []string) (Registration, error) {
 	var legacy struct {
 		Command string   `json:"command"`
 		Args    []string `json:"args"`
 	}
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &legacy); err != nil {
-		return Registration{}, fmt.Errorf("%w: %w", ErrInvalid, err)
+		return Registration{}, fmt.Errorf("%w: %w", errInvalid, err)
 	}
-	return Registration{Command: legacy.Command, Args: legacy.Args}, nil
+	return Registration{Command: legacy.Command, Args: legacy.Args, Dir: dir, Env: env}.pinned()
+}
+
+// byChoice puts first the Adapter for a Room that takes only one: the latest
+// chosen, else the one with no name of its own, else the first by name.
+func byChoice(a, b Registration) int {
+	name := func(r Registration) string {
+		if r.Name == DefaultName {
+			return ""
+		}
+		return r.Name
+	}
+	return cmp.Or(b.ChosenAt.Compare(a.ChosenAt), strings.Compare(name(a), name(b)))
 }
 
 func (r Registration) validate() error {
@@ -95,12 +106,12 @@ func (r Registration) validate() error {
 		fault = fmt.Sprintf("at most %d arguments are allowed", maxArgs)
 	case slices.ContainsFunc(words, badWord) || len(strings.Join(words, "")) > maxCommandBytes:
 		fault = fmt.Sprintf("the command and each argument may have %d bytes and no NUL, and %d bytes together", maxWordBytes, maxCommandBytes)
-	case r.Timeout < 0 || r.Timeout > MaxTimeout:
-		fault = fmt.Sprintf("the timeout must be above zero and at most %s", MaxTimeout)
+	case r.Timeout < 0 || r.Timeout > maxTimeout:
+		fault = fmt.Sprintf("the timeout must be above zero and at most %s", maxTimeout)
 	default:
 		return nil
 	}
-	return fmt.Errorf("%w: %s", ErrInvalid, fault)
+	return fmt.Errorf("%w: %s", errInvalid, fault)
 }
 
 // pinned validates r, fills in its defaults, and records the files that it
@@ -112,13 +123,13 @@ func (r Registration) pinned() (Registration, error) {
 	}
 	var found bool
 	if r.Executable, found = proc.LookPath(r.Command, r.Dir, r.Env); !found {
-		return r, fmt.Errorf("%w: %q is not an executable file; give its path, or its interpreter with the script as an argument", ErrInvalid, r.Command)
+		return r, fmt.Errorf("%w: %q is not an executable file; give its path, or its interpreter with the script as an argument", errInvalid, r.Command)
 	}
 	r.Pins = nil
 	for _, path := range append([]string{r.Executable}, r.scripts()...) {
 		sum, err := hashFile(path)
 		if err != nil {
-			return r, fmt.Errorf("%w: %w", ErrInvalid, err)
+			return r, fmt.Errorf("%w: %w", errInvalid, err)
 		}
 		r.Pins = append(r.Pins, Pin{path, sum})
 	}

@@ -28,7 +28,7 @@ type Options struct {
 // carry on while a registration changes.
 type Set struct {
 	options Options
-	members atomic.Pointer[[]*supervisor] // sorted by name; replaced, never changed
+	members atomic.Pointer[[]*supervisor] // sorted byChoice; replaced, never changed
 
 	changing sync.Mutex // held through each change of members; guards closed
 	closed   bool
@@ -38,7 +38,7 @@ type Set struct {
 func Open(saved []Registration, options Options) *Set {
 	set := &Set{options: options}
 	var members []*supervisor
-	for _, r := range saved {
+	for _, r := range slices.SortedFunc(slices.Values(saved), byChoice) {
 		members = append(members, newSupervisor(r, options.Ledger, options.OnChange))
 	}
 	set.members.Store(&members)
@@ -46,6 +46,16 @@ func Open(saved []Registration, options Options) *Set {
 		go s.run(nil)
 	}
 	return set
+}
+
+// Settle waits until each saved Adapter has started or has failed to, or ctx ends.
+func (set *Set) Settle(ctx context.Context) {
+	for _, s := range *set.members.Load() {
+		select {
+		case <-s.tried:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // Close ends every Adapter and keeps the registrations. It is safe to call twice.
@@ -99,8 +109,8 @@ func (set *Set) register(r Registration) (Status, error) {
 		return Status{}, err
 	}
 	old, others := set.split(r.Name)
-	if len(others) >= maxAdapters {
-		return Status{}, fmt.Errorf("%w: %d Adapters are registered; remove one first", ErrInvalid, maxAdapters)
+	if len(others) >= room.MaxHostCapabilities {
+		return Status{}, fmt.Errorf("%w: %d Adapters are registered; remove one first", errInvalid, room.MaxHostCapabilities)
 	}
 	s := newSupervisor(r, set.options.Ledger, set.options.OnChange)
 	p, err := s.start()
@@ -120,11 +130,8 @@ func (set *Set) register(r Registration) (Status, error) {
 
 func clash(added Status, others []*supervisor) error {
 	for _, s := range others {
-		switch other := s.status(); {
-		case other.Capability != nil && other.Capability.CapabilityID == added.Capability.CapabilityID:
-			return fmt.Errorf("%w: Adapter %s already offers %s; remove it, or register under its name to replace it", ErrInvalid, other.Name, added.Capability.CapabilityID)
-		case other.Preferred && added.Preferred:
-			return fmt.Errorf("%w: Adapter %s is already the one shown in hosted Rooms; register it again without that choice first", ErrInvalid, other.Name)
+		if other, id := s.status(), added.Capability.CapabilityID; other.Capability != nil && other.Capability.CapabilityID == id {
+			return fmt.Errorf("%w: Adapter %s already offers %s; remove it, or register under its name to replace it", errInvalid, other.Name, id)
 		}
 	}
 	return nil
@@ -151,7 +158,7 @@ func (set *Set) split(name string) (named *supervisor, others []*supervisor) {
 
 // replace saves and adopts members, and then stops old, which may be nil.
 func (set *Set) replace(old *supervisor, members []*supervisor) error {
-	slices.SortFunc(members, func(a, b *supervisor) int { return strings.Compare(a.reg.Name, b.reg.Name) })
+	slices.SortFunc(members, func(a, b *supervisor) int { return byChoice(a.reg, b.reg) })
 	var registrations []Registration
 	for _, s := range members {
 		registrations = append(registrations, s.reg)
@@ -167,34 +174,44 @@ func (set *Set) replace(old *supervisor, members []*supervisor) error {
 	return nil
 }
 
-// Statuses describes every Adapter, by name.
+// Statuses describes every Adapter, the chosen one first.
 func (set *Set) Statuses() []Status {
 	statuses := []Status{}
 	for _, s := range *set.members.Load() {
 		st := s.status()
-		st.Stderr = s.stderr.String()
+		st.Stderr, st.ChangedFile = s.stderr.String(), s.reg.changedFile()
 		statuses = append(statuses, st)
 	}
 	return statuses
 }
 
-// Exposed returns the running capabilities, the preferred one first. Given the
-// name and instance id of a resident, it returns only those that it exposes.
-func (set *Set) Exposed(resident ...string) []room.Descriptor {
-	exposed := []room.Descriptor{}
-	isResident := func(name string) bool { return slices.Contains(resident, name) }
+// Running returns the capabilities that can be called now.
+func (set *Set) Running() []room.Descriptor { return running(*set.members.Load()) }
+
+// Exposed returns the running capabilities of the resident with that name and
+// instance id. With single it is the chosen one or none: no other stands in
+// while that is down.
+func (set *Set) Exposed(name, instanceID string, single bool) []room.Descriptor {
+	names := func(resident string) bool { return resident == instanceID || strings.EqualFold(resident, name) }
+	var exposed []*supervisor
 	for _, s := range *set.members.Load() {
-		st := s.status()
-		hidden := len(resident) > 0 && len(st.Residents) > 0 && !slices.ContainsFunc(st.Residents, isResident)
-		switch {
-		case st.State != Running || hidden:
-		case st.Preferred:
-			exposed = slices.Insert(exposed, 0, *st.Capability)
-		default:
-			exposed = append(exposed, *st.Capability)
+		if len(s.reg.Residents) == 0 || slices.ContainsFunc(s.reg.Residents, names) {
+			if exposed = append(exposed, s); single {
+				break
+			}
 		}
 	}
-	return exposed
+	return running(exposed)
+}
+
+func running(members []*supervisor) []room.Descriptor {
+	descriptors := []room.Descriptor{}
+	for _, s := range members {
+		if st := s.status(); st.State == Running {
+			descriptors = append(descriptors, *st.Capability)
+		}
+	}
+	return descriptors
 }
 
 // Describe returns the descriptor of a running capability.
@@ -209,11 +226,12 @@ func (set *Set) Observe(ctx context.Context, id string) (json.RawMessage, error)
 	if err != nil {
 		return nil, err
 	}
-	return s.call(ctx, request{Method: "observe", CapabilityID: id})
+	return s.call(ctx, request{Method: "observe", CapabilityID: id}, func() error { return nil })
 }
 
-// Invoke runs a declared action, once its arguments have been checked.
-func (set *Set) Invoke(ctx context.Context, id, action string, args json.RawMessage) (json.RawMessage, error) {
+// Invoke runs a declared action, once its arguments have been checked. It calls
+// record just before the Adapter hears of it, and goes no further if that fails.
+func (set *Set) Invoke(ctx context.Context, id, action string, args json.RawMessage, record func() error) (json.RawMessage, error) {
 	s, descriptor, err := set.find(id)
 	if err != nil {
 		return nil, err
@@ -221,12 +239,12 @@ func (set *Set) Invoke(ctx context.Context, id, action string, args json.RawMess
 	if err := descriptor.CheckCall(action, args); err != nil {
 		return nil, err
 	}
-	return s.call(ctx, request{Method: "invoke", CapabilityID: id, Action: action, Args: args})
+	return s.call(ctx, request{Method: "invoke", CapabilityID: id, Action: action, Args: args}, record)
 }
 
 func (set *Set) find(id string) (*supervisor, room.Descriptor, error) {
 	members := *set.members.Load()
-	err := fmt.Errorf("%w %q; see: free4chat-agent capability list --json", ErrUnknownCapability, plain.Cut(id, 64))
+	err := fmt.Errorf("%w %q; see: free4chat-agent capability list --json", errUnknownCapability, plain.Cut(id, 64))
 	if len(members) == 0 {
 		err = fmt.Errorf("%w: no Adapter is registered; see: free4chat-agent capability adapter register --help", ErrUnavailable)
 	}

@@ -32,18 +32,22 @@ const (
 // Status describes a registered Adapter to its operator.
 type Status struct {
 	Registration
-	State      State            `json:"state"`
-	Pid        int              `json:"pid,omitempty"`
-	Capability *room.Descriptor `json:"capability,omitempty"` // the last known
-	Failures   int              `json:"failures"`
-	LastError  string           `json:"lastError,omitempty"`
-	Stderr     string           `json:"stderr,omitempty"`
+	State      State
+	Pid        int
+	Capability *room.Descriptor // the last known
+	Failures   int
+	LastError  string
+
+	// Only Statuses sets these.
+	Stderr      string // its end
+	ChangedFile string // a pinned file that is no longer as registered
 }
 
 type call struct {
-	ctx   context.Context
-	req   request
-	reply chan<- outcome // buffered
+	ctx    context.Context
+	req    request
+	record func() error
+	reply  chan<- outcome // buffered
 }
 
 type outcome struct {
@@ -58,7 +62,9 @@ type supervisor struct {
 	ledger   proc.Ledger
 	onChange func()
 	stderr   tail
-	calls    chan call // ErrBusy when full
+	calls    chan call     // ErrBusy when full
+	tried    chan struct{} // closed once the first start has worked or failed
+	settle   func()        // closes tried
 	quit     chan struct{}
 	done     chan struct{}
 
@@ -67,7 +73,9 @@ type supervisor struct {
 }
 
 func newSupervisor(r Registration, ledger proc.Ledger, onChange func()) *supervisor {
+	tried := make(chan struct{})
 	return &supervisor{
+		tried: tried, settle: sync.OnceFunc(func() { close(tried) }),
 		reg: r, ledger: ledger, onChange: onChange,
 		calls:   make(chan call, maxWaitingCalls),
 		quit:    make(chan struct{}),
@@ -86,6 +94,7 @@ func (s *supervisor) update(change func(*Status)) {
 	s.mu.Lock()
 	change(&s.current)
 	s.mu.Unlock()
+	s.settle()
 	s.onChange()
 }
 
@@ -95,7 +104,7 @@ func (s *supervisor) start() (*process, error) {
 	if path := s.reg.changedFile(); path != "" {
 		return nil, fmt.Errorf("%s %w; check it, then run: free4chat-agent capability adapter reload --name %s", path, errChanged, s.reg.Name)
 	}
-	p, err := launch(s.reg, s.ledger, &s.stderr)
+	p, err := launch(s.reg, s.ledger, &s.stderr, s.quit)
 	if err != nil {
 		return nil, err
 	}
@@ -149,6 +158,10 @@ func (s *supervisor) serve(p *process) error {
 			if c.ctx.Err() != nil {
 				continue
 			}
+			if err := c.record(); err != nil {
+				c.reply <- outcome{err: fmt.Errorf("%w: the call could not be put in the audit record: %w", ErrUnavailable, err)}
+				continue
+			}
 			result, err := p.call(c.req, s.reg.Timeout)
 			c.reply <- outcome{result, err}
 			if p.broken {
@@ -182,10 +195,10 @@ func (st Status) unavailable() error {
 
 // call queues a request. If ctx ends once its turn has come, the Adapter
 // still finishes it.
-func (s *supervisor) call(ctx context.Context, req request) (json.RawMessage, error) {
+func (s *supervisor) call(ctx context.Context, req request, record func() error) (json.RawMessage, error) {
 	reply := make(chan outcome, 1)
 	select {
-	case s.calls <- call{ctx, req, reply}:
+	case s.calls <- call{ctx, req, record, reply}:
 	default:
 		return nil, fmt.Errorf("%w: %d calls are waiting; try again shortly", ErrBusy, maxWaitingCalls)
 	}

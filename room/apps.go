@@ -155,6 +155,8 @@ type AppMessage struct {
 	Target  string          `json:"targetParticipantId,omitempty"`
 	Payload json.RawMessage `json:"payload,omitempty"`
 
+	Access *CapabilityAccess `json:"access,omitempty"`
+
 	OK      *bool           `json:"ok,omitempty"`
 	Result  json.RawMessage `json:"result,omitempty"`
 	Error   Code            `json:"error,omitempty"`

@@ -2,10 +2,12 @@ package room
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,10 +16,11 @@ import (
 
 // Limits of a capability.
 const (
-	MaxDescriptorBytes = 1024
-	MaxActions         = 4
-	MaxActionInputs    = 16
-	MaxActionArgsBytes = 1024
+	MaxHostCapabilities = 16 // with ExtAdapters; otherwise one
+	MaxDescriptorBytes  = 1024
+	MaxActions          = 4
+	MaxActionInputs     = 16
+	MaxActionArgsBytes  = 1024
 )
 
 // Descriptor says what a local capability can do.
@@ -84,7 +87,8 @@ func ParseDescriptor(data []byte) (Descriptor, error) {
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&d); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return Descriptor{}, fmt.Errorf("descriptor: %s has a JSON %s where a %s belongs", wrong.Field, wrong.Value, wrong.Type.Kind())
+			want := cmp.Or(map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "an array"}[wrong.Type.Kind()], "an object")
+			return Descriptor{}, fmt.Errorf("%s has a JSON %s where %s belongs", cmp.Or(wrong.Field, "the descriptor"), wrong.Value, want)
 		}
 		return Descriptor{}, fmt.Errorf("descriptor: %w", err)
 	}
@@ -93,6 +97,7 @@ func ParseDescriptor(data []byte) (Descriptor, error) {
 		if input := &d.Actions[i].Input; input.Properties == nil {
 			input.Properties = map[string]string{}
 		}
+		d.Actions[i].Input.Required = append([]string(nil), d.Actions[i].Input.Required...)
 	}
 	return d, d.Validate()
 }
@@ -117,6 +122,29 @@ func (d Descriptor) Validate() error {
 		faults = append(faults, fmt.Errorf("the descriptor has %d bytes, and at most %d are allowed", n, MaxDescriptorBytes))
 	}
 	return errors.Join(faults...)
+}
+
+func (h *RuntimeHost) checkOffer(granted Extensions) error {
+	limit := 1
+	if granted.Has(ExtAdapters) {
+		limit = MaxHostCapabilities
+	}
+	if len(h.Capabilities) > limit {
+		return CodeInvalidRequest.Because("runtimeHost.capabilities may have at most %d.", limit)
+	}
+	for i, d := range h.Capabilities {
+		err := d.Validate()
+		switch {
+		case d.Actions == nil || slices.ContainsFunc(d.Actions, func(a Action) bool { return a.Input.Properties == nil }):
+			err = errors.New("actions and each input.properties must be there, even if empty")
+		case slices.ContainsFunc(h.Capabilities[:i], func(other Descriptor) bool { return other.CapabilityID == d.CapabilityID }):
+			err = errors.New("its id is repeated")
+		}
+		if err != nil {
+			return CodeInvalidRequest.Because("runtimeHost.capabilities[%d]: %s.", i, Cut(err.Error(), 400))
+		}
+	}
+	return nil
 }
 
 func (a Action) faults() []error {

@@ -79,6 +79,8 @@ type Surface struct {
 type RuntimeHost struct {
 	ID     string `json:"runtimeHostId"`
 	Speech Speech `json:"speech"`
+	// Capabilities are those of its Adapters. Leaving them out removes them.
+	Capabilities []Descriptor `json:"capabilities,omitempty"`
 }
 
 // Speech says which speech directions a host can serve.

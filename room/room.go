@@ -65,6 +65,9 @@ const (
 	ExtRoomInterrupt Extension = "room-interrupt"
 	// ExtAgentInfo shows an Agent's AgentInfo and lets approvers change modes.
 	ExtAgentInfo Extension = "agent-info"
+	// ExtAdapters lets a host offer several capabilities, and has the server
+	// relay the calls of a Human who has no data channel.
+	ExtAdapters Extension = "adapters"
 )
 
 // Extensions is a set of extensions.
@@ -74,7 +77,7 @@ type Extensions []Extension
 func AllExtensions() Extensions {
 	return Extensions{
 		ExtRoles, ExtReview, ExtQuestions, ExtProgress, ExtTasks,
-		ExtClientKey, ExtResume, ExtRoomInterrupt, ExtAgentInfo,
+		ExtClientKey, ExtResume, ExtRoomInterrupt, ExtAgentInfo, ExtAdapters,
 	}
 }
 

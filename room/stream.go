@@ -25,8 +25,8 @@ const (
 	CloseGone     = 4003
 )
 
-// ServerFrame is a frame from the Room: *Batch, *TaskControl, *SessionControl
-// or *Signal.
+// ServerFrame is a frame from the Room: *Batch, *TaskControl, *SessionControl,
+// *RelayedCall or *Signal.
 type ServerFrame interface{ serverFrame() }
 
 func (*Batch) serverFrame()          {}
@@ -48,6 +48,8 @@ func ParseServerFrame(data []byte) (ServerFrame, error) {
 		frame = new(TaskControl)
 	case FrameSessionControl:
 		frame = new(SessionControl)
+	case FrameCall:
+		frame = new(RelayedCall)
 	default:
 		return &head, nil
 	}

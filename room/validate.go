@@ -104,12 +104,12 @@ func CleanCapabilities(tokens []string) ([]string, error) {
 	return clean, nil
 }
 
-// Clean checks a host's id.
-func (h *RuntimeHost) Clean() error {
+// Clean checks the host of an Agent that was granted those extensions.
+func (h *RuntimeHost) Clean(granted Extensions) error {
 	if len(h.ID) < 8 || len(h.ID) > maxID || !isIDText(h.ID) {
 		return CodeInvalidRequest.Because("runtimeHostId must be 8 to 64 letters, digits or ._:- signs.")
 	}
-	return nil
+	return h.checkOffer(granted)
 }
 
 // Clean checks all but the RoomID, and keeps the extensions among offered.
@@ -124,7 +124,7 @@ func (a *JoinArgs) Clean(offered Extensions) (err error) {
 		err = Trim(&a.ResumeProof, 32, 128, CodeInvalidRequest, "resumeProof")
 	}
 	if err == nil && a.RuntimeHost != nil {
-		err = a.RuntimeHost.Clean()
+		err = a.RuntimeHost.Clean(a.Extensions)
 	}
 	if err == nil {
 		a.Capabilities, err = CleanCapabilities(a.Capabilities)

@@ -60,7 +60,7 @@ func newLogsCommand() *cobra.Command {
 func newAuditCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "audit",
-		Short: "Show what was approved or refused on this machine, and by whom",
+		Short: "Show what was approved, refused or invoked on this machine, and by whom",
 		Example: `  free4chat-agent audit
   free4chat-agent audit --json | jq '.[] | select(.standing)'`,
 		Args: cobra.NoArgs,
@@ -92,6 +92,9 @@ func describeDecision(d store.Decision) []string {
 		head += fmt.Sprintf(", as a STANDING GRANT (%s)", d.OptionName)
 	}
 	about := "Room " + d.RoomID
+	if d.RoomID == "" {
+		about = "From the command line"
+	}
 	if d.Fingerprint != "" {
 		about += ", fingerprint " + d.Fingerprint
 	}

@@ -86,6 +86,11 @@ func (st *Stream) Answer(ctx context.Context, result room.SessionResult) error {
 	return st.failure(wsjson.Write(ctx, st.conn, result))
 }
 
+// AnswerCall replies to the *room.RelayedCall with that id.
+func (st *Stream) AnswerCall(ctx context.Context, id string, message []byte) error {
+	return st.failure(wsjson.Write(ctx, st.conn, room.RelayedCall{Type: room.FrameCallResult, ID: id, Message: message}))
+}
+
 // Close drops the connection without waiting for a link that may be dead.
 func (st *Stream) Close() { _ = st.conn.CloseNow() }
 

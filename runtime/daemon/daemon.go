@@ -47,13 +47,14 @@ var (
 )
 
 type daemon struct {
-	dir     statedir.Dir
-	seed    statedir.Seed
-	binary  *statedir.Binary
-	store   *store.Store
-	logFile *logfile.File
-	log     zerolog.Logger
-	speech  speechHost
+	dir      statedir.Dir
+	seed     statedir.Seed
+	binary   *statedir.Binary
+	store    *store.Store
+	logFile  *logfile.File
+	log      zerolog.Logger
+	speech   speechHost
+	adapters adapters
 
 	listener net.Listener
 	hangUp   sync.Once
@@ -100,6 +101,10 @@ func Run(ctx context.Context, dir statedir.Dir, lifetime Lifetime, echo io.Write
 	if err != nil {
 		return err
 	}
+	if err := d.openAdapters(); err != nil {
+		return err
+	}
+	defer d.adapters.Close()
 	if d.listener, err = dir.Listen(); err != nil {
 		return err
 	}

@@ -42,6 +42,7 @@ func (d *daemon) handlers() ipc.Mux {
 		return all[:min(auditPage, len(all))], err
 	})
 	d.handleActions(mux)
+	d.handleAdapters(mux)
 	return mux
 }
 

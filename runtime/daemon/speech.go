@@ -39,12 +39,7 @@ func (d *daemon) loadSpeech(environ []string) (reloaded Reloaded) {
 	}
 	h.environ = speech.Overlay(h.environ, environ)
 	h.Use(speech.Settings{Dir: string(d.dir), Env: h.environ, Ledger: proc.Ledger(d.dir.Processes())}.Load())
-	for _, t := range d.all() {
-		if r := d.residentOf(t); r != nil {
-			r.HostChanged()
-			reloaded.Residents++
-		}
-	}
+	reloaded.Residents = d.hostChanged()
 	return reloaded
 }
 

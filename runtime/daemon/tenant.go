@@ -112,6 +112,7 @@ func (d *daemon) live(ctx context.Context, t *tenant, request JoinRequest, resum
 	t.resident = r
 	d.mu.Unlock()
 	close(t.seated)
+	r.HostChanged() // it may have, while the resident was starting
 
 	select {
 	case <-ctx.Done():
@@ -188,7 +189,7 @@ func (d *daemon) configure(t *tenant, request JoinRequest) (resident.Config, err
 		Lanes: request.Lanes, ApprovalTimeout: request.ApprovalTimeout,
 		IdleStop: limits.idleReap, MaxAgentTurns: request.MaxAgentTurns,
 		Notices: request.Notices, SuggestedTasks: request.SuggestedTasks,
-		HostSeed: string(d.seed), Store: d.store, Media: &d.speech.Host, Log: t.log,
+		HostSeed: string(d.seed), Store: d.store, Media: &d.speech.Host, Adapters: d.adapters.Set, Log: t.log,
 	}, err
 }
 

@@ -59,6 +59,8 @@ type Config struct {
 
 	// Media is the speech of this machine, or nil for none.
 	Media *media.Host
+	// Adapters are its local capabilities, or nil for none.
+	Adapters Adapters
 
 	HostSeed string // this machine's secret, from which public ids and proofs derive
 	Store    Store

@@ -8,7 +8,7 @@ import (
 
 // host describes this machine as it is now.
 func (r *Resident) host(roomID string) room.RuntimeHost {
-	return room.RuntimeHost{ID: HostID(r.config.HostSeed, roomID), Speech: r.config.Media.Speech()}
+	return room.RuntimeHost{ID: HostID(r.config.HostSeed, roomID), Speech: r.config.Media.Speech(), Capabilities: r.offered()}
 }
 
 // HostChanged has the resident tell its Room what this machine now offers.

@@ -25,6 +25,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/calls"
 	"free4chat-agent/runtime/media"
 	"free4chat-agent/runtime/projection"
 	"free4chat-agent/runtime/resident/board"
@@ -53,6 +54,7 @@ type Resident struct {
 	board    *board.Board
 	cards    *projection.Desk
 	media    *media.Session
+	calls    *calls.Switchboard
 
 	inbox    inbox
 	online   crew          // all that talks to the Room
@@ -265,6 +267,8 @@ func (r *Resident) launchCrews() {
 	r.working.ctx, r.working.cancel = context.WithCancel(context.Background())
 	r.media = r.newMediaSession()
 	r.online.Go(func() { r.media.Run(r.online.ctx) })
+	r.calls = r.newSwitchboard()
+	r.online.Go(func() { r.calls.Run(r.online.ctx) })
 	r.online.Go(func() { r.outbox.Run(r.online.ctx) })
 	r.online.Go(func() { r.board.Run(r.online.ctx, r.link) })
 	r.online.Go(func() {

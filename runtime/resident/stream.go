@@ -23,6 +23,7 @@ func (l listener) Disconnected(cause error) {
 	l.r.do(func() {
 		l.r.reconnects = true
 		l.r.suspendMedia()
+		l.r.dropRoutes()
 		l.r.fault(linkFault, cause)
 	})
 }
@@ -35,6 +36,8 @@ func (l listener) Frame(frame room.ServerFrame) {
 		r.do(func() { r.control(frame) })
 	case *room.SessionControl:
 		r.do(func() { r.sessionControl(frame) })
+	case *room.RelayedCall:
+		r.relay(frame)
 	case *room.Signal:
 		r.board.Resend()
 	}
@@ -76,6 +79,7 @@ func (r *Resident) receive(batch *room.Batch) {
 	}
 	r.reconnects = false
 	r.followGrants(batch.MediaState)
+	r.followRoutes(batch.ParticipantTransport)
 	r.announceHost()
 	for _, e := range batch.Events {
 		if e.Sequence > r.Scopes.Cursor {

@@ -87,7 +87,7 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 	r.do(func() {
 		turn.Opening = r.opened(j, session, hadSession)
 		turn.Self, turn.Roster, turn.Capabilities = r.link.Seat().Participant.Author, r.roster, r.Capabilities
-		turn.Self.Name = r.config.Name
+		turn.Self.Name, turn.Local = r.config.Name, r.offered()
 		t := r.task(j.task.scope())
 		command, chosen, accepted = r.isCommand(j), !t.Choice.IsZero(), r.accept(t, j.trigger)
 	})

@@ -2,6 +2,8 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -9,7 +11,8 @@ import (
 	"free4chat-agent/internal/plain"
 )
 
-// The bounds of the audit record. A new entry pushes out the oldest.
+// The bounds of the audit record. A new entry pushes out the oldest of its own
+// bucket, so no amount of clicking in an App pushes out an approval.
 const (
 	maxDecisions = 20_000
 	maxWhat      = 2000
@@ -41,6 +44,16 @@ type Decision struct {
 // Allowed is the Outcome of a request that was approved.
 const Allowed = "allowed"
 
+// Invoked is the Outcome of a call to a local capability. It is recorded before
+// the Adapter hears of the call, and so does not say that the call worked.
+const Invoked = "invoked"
+
+// Invocation returns the entry for a call to a local capability.
+func Invocation(capabilityID, action string, args json.RawMessage) Decision {
+	compact, _ := json.Marshal(args) // they have been checked
+	return Decision{Kind: "capability", What: capabilityID + " " + action + " " + string(compact), Outcome: Invoked}
+}
+
 // Record adds an entry to the audit record.
 func (s *Store) Record(d Decision) error {
 	if d.Time.IsZero() {
@@ -53,6 +66,9 @@ func (s *Store) Record(d Decision) error {
 	}
 	return s.update(func(tx *bolt.Tx) error {
 		b := tx.Bucket(bucketAudit)
+		if d.Outcome == Invoked {
+			b = tx.Bucket(bucketInvokes)
+		}
 		b.FillPercent = 1 // entries are only appended
 		n, err := b.NextSequence()
 		if err != nil {
@@ -69,9 +85,19 @@ func (s *Store) Record(d Decision) error {
 
 // Audit returns the audit record, oldest first.
 func (s *Store) Audit() ([]Decision, error) {
+	all, err := s.entries(bucketAudit)
+	invokes, errInvokes := s.entries(bucketInvokes)
+	if len(invokes) > 0 {
+		all = append(all, invokes...)
+		slices.SortStableFunc(all, func(a, b Decision) int { return a.Time.Compare(b.Time) })
+	}
+	return all, errors.Join(err, errInvokes)
+}
+
+func (s *Store) entries(bucket []byte) ([]Decision, error) {
 	all := []Decision{}
 	err := s.db.View(func(tx *bolt.Tx) error {
-		b := tx.Bucket(bucketAudit)
+		b := tx.Bucket(bucket)
 		if b == nil {
 			return nil
 		}

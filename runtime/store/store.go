@@ -1,9 +1,10 @@
 // Package store keeps what the Runtime must not lose in a crash: its
-// residents, their queues and unsent messages, and the audit record.
+// residents, their queues and unsent messages, its Adapters, and the audit
+// record.
 //
 // Everything is in one bbolt file. A method that writes is one transaction,
 // and is on disk when it returns. A Store is safe for concurrent use. It never
-// holds a participant handle or the value of a variable. docs/runtime.md
+// holds a participant handle or the value of a resident's variable. docs/runtime.md
 // describes the format.
 package store
 
@@ -35,6 +36,7 @@ var (
 	bucketMeta      = []byte("meta")
 	bucketResidents = []byte("residents")
 	bucketAudit     = []byte("audit")
+	bucketInvokes   = []byte("invokes")
 	keyVersion      = []byte("version")
 )
 
@@ -140,7 +142,7 @@ func verifyBucket(b *bolt.Bucket) error {
 }
 
 func prepare(tx *bolt.Tx) error {
-	for _, name := range [][]byte{bucketMeta, bucketResidents, bucketAudit} {
+	for _, name := range [][]byte{bucketMeta, bucketResidents, bucketAudit, bucketInvokes} {
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return err
 		}

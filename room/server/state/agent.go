@@ -158,7 +158,7 @@ func (a Agent) SetCapabilities(tokens []string) (*room.Capabilities, error) {
 
 // SetHost replaces the Agent's host, and returns all the Room's hosts.
 func (a Agent) SetHost(host room.RuntimeHost) (map[string]room.RuntimeHost, error) {
-	if err := host.Clean(); err != nil {
+	if err := host.Clean(a.extensions); err != nil {
 		return nil, err
 	}
 	a.setHost(&host)

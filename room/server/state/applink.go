@@ -30,6 +30,7 @@ type AppLink struct {
 	people   []room.AppPerson
 	readOnly bool
 	revision int64
+	access   *room.CapabilityAccess
 
 	queue      []room.AppMessage
 	queueBytes int
@@ -124,7 +125,7 @@ func (l *AppLink) Next() (messages []room.AppMessage, err error) {
 			messages = append(messages, room.AppMessage{Type: room.AppSharedState, Revision: new(p.StateRevision), State: p.state, Source: p.writer})
 		}
 	}
-	messages = append(messages, l.queue...)
+	messages = slices.Concat(messages, l.accessNews(), l.queue)
 	l.people, l.readOnly, l.revision, l.queue, l.queueBytes = people, readOnly, p.StateRevision, nil, 0
 	return messages, nil
 }
@@ -147,6 +148,10 @@ func (l *AppLink) Receive(m room.AppMessage) {
 		answer.Type, l.active = room.AppStateResult, l.seat.r.now
 		if err = l.mayWrite(); err == nil {
 			err = Human{seat: l.seat}.writeState(l.app, m.ExpectedRevision, m.State)
+		}
+	case !curated && m.Type == room.AppCall:
+		if err = l.relayCall(m); err != nil {
+			answer.Type = room.AppCallResult
 		}
 	case curated && m.Type == room.AppAgentResponse:
 		l.respond(m)

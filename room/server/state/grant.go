@@ -43,6 +43,7 @@ func (s *seat) endMedia() {
 // setHost records an Agent's host. In a Room with no owner the last writer
 // speaks for all of the host's Agents; in an owned one each speaks for itself.
 func (s *seat) setHost(host *room.RuntimeHost) {
+	host = s.offer(*host)
 	if s.RuntimeHostID != host.ID {
 		s.r.hostCount++
 		s.RuntimeHostID, s.hostClaim, s.voice = host.ID, s.r.hostCount, 0

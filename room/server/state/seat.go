@@ -41,6 +41,7 @@ type seat struct {
 	extensions room.Extensions
 	proof      *digest
 	host       *room.RuntimeHost
+	offers     []room.Descriptor // all of its own capabilities
 	stream     *Stream
 	call       *Call
 	info       *room.AgentInfo

@@ -17,6 +17,7 @@ type Stream struct {
 	cursor   int64
 	dirty    bool // an events frame is owed
 	controls []room.ServerFrame
+	relays   []relayed
 	closed   int // the close code, once the Room has let go of the stream
 }
 

@@ -51,6 +51,14 @@ func (c *Conn) Answer(ctx context.Context, result room.SessionResult) error {
 	return c.stream.Answer(ctx, result)
 }
 
+// AnswerCall replies to the *room.RelayedCall with that id.
+func (c *Conn) AnswerCall(ctx context.Context, id string, message []byte) error {
+	return c.stream.AnswerCall(ctx, id, message)
+}
+
+// Context ends with the connection.
+func (c *Conn) Context() context.Context { return c.alive }
+
 // serve reads one connection to its end, and reports whether it ever worked.
 func (l *Link) serve(ctx context.Context, stream Stream, listener Listener) (worked bool, err error) {
 	conn := &Conn{Seat: l.Seat(), stream: stream}

@@ -65,6 +65,7 @@ type Stream interface {
 	Heartbeat(ctx context.Context) error
 	Ping(ctx context.Context) error
 	Answer(ctx context.Context, result room.SessionResult) error
+	AnswerCall(ctx context.Context, id string, message []byte) error
 	Close()
 }
 

@@ -20,7 +20,7 @@ type Meta struct {
 	TaskRequestID string            `json:"taskRequestId,omitempty"`
 	Step          string            `json:"step,omitempty"`    // if the request is a step of a Task, such as "request"
 	Details       map[string]string `json:"details,omitempty"` // of that step
-	Context       string            `json:"context,omitempty"` // the turn's other events, with no instructions
+	Context       string            `json:"context,omitempty"` // the turn's other events, and the local capabilities
 	Attachments   []Attachment      `json:"attachments,omitempty"`
 }
 
@@ -48,6 +48,7 @@ func (t Turn) Meta() Meta {
 	}
 	context := &writer{marker: t.Marker}
 	context.context(t)
+	context.local(t)
 	m := Meta{
 		Text:          Request(t.Trigger),
 		Author:        Author{Name: from.Name, Kind: from.Kind, Role: from.Role},

@@ -31,6 +31,7 @@ type Turn struct {
 	InstanceID   string
 	Capabilities []string
 	Roster       []room.RosterEntry
+	Local        []room.Descriptor // what this machine's Adapters offer the Room
 
 	TaskID  string // empty in Room chat
 	Opening Opening
@@ -75,6 +76,8 @@ func (t Turn) Text() string {
 		w.line("This conversation is the Task %[1]q. To put a file in it, give attach the flag --task-request-id %[1]q.", t.TaskID)
 	}
 	w.roster(t)
+	w.local(t)
+	w.localCommands(t)
 
 	if len(t.Context) > 0 || t.Omitted+len(t.Transcript.Segments)+len(t.Notes.Segments) > 0 {
 		w.line("\n## Earlier, for context only")

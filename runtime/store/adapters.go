@@ -1,0 +1,24 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+var keyAdapters = []byte("adapters")
+
+// Adapters returns what PutAdapters was last given, or nil.
+func (s *Store) Adapters() (saved json.RawMessage, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		saved = bytes.Clone(tx.Bucket(bucketMeta).Get(keyAdapters))
+		return nil
+	})
+	return saved, err
+}
+
+// PutAdapters replaces the daemon's record of its Adapters.
+func (s *Store) PutAdapters(saved json.RawMessage) error {
+	return s.update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put(keyAdapters, saved) })
+}
