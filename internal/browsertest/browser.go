@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
@@ -208,4 +209,16 @@ func await[T any](p *Page, what, function string, args ...any) T {
 func (p *Page) Wait(what, function string, args ...any) {
 	p.tb.Helper()
 	await[bool](p, what, `async (...args) => await (`+function+`)(...args) ? true : null`, args...)
+}
+
+// Grant gives the page a permission, such as "notifications", as a person would
+// at the browser's prompt.
+func (p *Page) Grant(permission string) {
+	p.tb.Helper()
+	if _, err := chromedp.CallBrowser(p.ctx, browser.SetPermission, browser.SetPermissionParams{
+		Permission: &browser.PermissionDescriptor{Name: permission}, Setting: browser.PermissionSettingGranted,
+		BrowserContextID: chromedp.FromContext(p.ctx).BrowserContextID,
+	}); err != nil {
+		p.tb.Fatalf("grant %s: %v", permission, err)
+	}
 }

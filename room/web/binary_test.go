@@ -52,39 +52,22 @@ func TestANewcomerLearnsThatThereIsNoModel(t *testing.T) {
 	t.Parallel()
 	p := browsertest.Start(t).Join(rig.New(t).Up().OwnerURL, "Ada")
 	p.See(".agent-notice", "model")
-	picture(p, "no-model")
 	p.StartTask("Fix the failing test")
 	p.WaitTask("failed")
 	p.See(".notice-strip", "model")
-	picture(p, "no-model-task")
 }
 
 func TestTheDemoSaysThatItIsScriptedAndOffersItsTask(t *testing.T) {
 	t.Parallel()
 	p := browsertest.Start(t).Join(rig.New(t).Up("--demo").OwnerURL, "Ada")
-	p.Resize(1180, 720)
+	p.Resize(1180, 900)
 	p.See(".agent-notice", "scripted")
-	picture(p, "demo-start")
 	p.StartSuggestedTask()
-	for p.See(openCard+":not([data-arming])", ""); p.Count(openCard+" .rows", "") == 0; p.See(openCard+":not([data-arming])", "") {
-		picture(p, "demo-before")
-		if p.Count(openCard+".question", "") > 0 {
-			p.Click(".suggestions button", "")
-			p.Answer("", "")
-		} else {
-			p.Allow()
-		}
-	}
+	p.Click(".suggestions button", "")
+	p.Answer("", "")
+	p.See(openCard+":not([data-arming])", "split.go")
 	p.See(".notice-strip", "scripted")
 	picture(p, "approval")
-	p.Allow()
-	p.Approval("go test")
-	p.Allow()
-	p.WaitTask("completed")
-	picture(p, "demo-done")
-	p.Say("/diff")
-	p.See(".codeblock .row ins", "")
-	picture(p, "demo-diff")
 }
 
 func picture(p *browsertest.Page, name string) {

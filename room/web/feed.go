@@ -63,7 +63,18 @@ func (s *screen) feed() []block {
 	if len(blocks) == 0 && s.Task == nil {
 		blocks = append(blocks, block{key: "empty", template: "empty-chat", data: s})
 	}
-	return append(blocks, s.now()...)
+	// Work under way goes above the cards that it waits for, so that a page
+	// ends in what needs a person.
+	end := len(blocks)
+	for end > 0 && blocks[end-1].isOpenCard() {
+		end--
+	}
+	return append(slices.Insert(blocks, end, s.turns()...), s.Task.needs()...)
+}
+
+func (b block) isOpenCard() bool {
+	c, ok := b.data.(card)
+	return ok && c.Open
 }
 
 func (e entry) follows(previous *room.Event) bool {
@@ -112,9 +123,8 @@ type turn struct {
 	Doing string
 }
 
-// now returns what follows the history: work under way, and what the Task
-// needs from this person.
-func (s *screen) now() []block {
+// turns returns the work under way at this place.
+func (s *screen) turns() []block {
 	var blocks []block
 	scope := room.Scope(s.Place.Task)
 	for _, a := range s.AgentList() {
@@ -126,13 +136,19 @@ func (s *screen) now() []block {
 			blocks = append(blocks, block{key: "turn:" + a.ID, template: "turn", data: t})
 		}
 	}
-	if t := s.Task; t != nil {
-		if t.Warning() != "" {
-			blocks = append(blocks, block{key: "warning", template: "task-warning", data: t})
-		}
-		if t.AwaitsHuman() && t.Holder.ID == s.You.ID {
-			blocks = append(blocks, block{key: "respond:" + t.RequestID, template: "respond", data: t})
-		}
+	return blocks
+}
+
+// needs returns what a Task, if there is one, needs from this person.
+func (t *task) needs() (blocks []block) {
+	if t == nil {
+		return nil
+	}
+	if t.Warning() != "" {
+		blocks = append(blocks, block{key: "warning", template: "task-warning", data: t})
+	}
+	if t.AwaitsHuman() && t.Holder.ID == t.screen.You.ID {
+		blocks = append(blocks, block{key: "respond:" + t.RequestID, template: "respond", data: t})
 	}
 	return blocks
 }

@@ -168,6 +168,32 @@ func TestKeysDecideOnlyOnPurpose(t *testing.T) {
 	p.Wait("the unsent comment to be kept", `() => document.querySelector("#message").value.includes("Why?")`)
 }
 
+func TestADiffIsSideBySideWhenThereIsRoom(t *testing.T) {
+	t.Parallel()
+	p, a, task := working(t)
+	a.proposes(task, edit("Edit", couponFix()...))
+	sideBySide := func(want bool) {
+		t.Helper()
+		p.Wait(fmt.Sprint("side by side to be ", want), `want => {
+			const [gone, come] = [".del", ".add"].map(s => document.querySelector(s)?.getBoundingClientRect());
+			return gone && (gone.top === come.top && gone.right <= come.left + 1) === want;
+		}`, want)
+	}
+	sideBySide(true)
+	p.Resize(1000, 800)
+	sideBySide(false)
+	p.Resize(1400, 800)
+	p.Click(".layout", "")
+	p.Reload()
+	sideBySide(false)
+
+	if p.Count(".row", "package cart") != 1 { // of the new file
+		t.Error("far context is not folded")
+	}
+	p.Click(".fold summary", "")
+	p.See(".fold .row", "package cart")
+}
+
 func TestQuestionsTakeEveryKindOfAnswer(t *testing.T) {
 	t.Parallel()
 	p, a, task := working(t)

@@ -143,7 +143,7 @@ func TestEveryScreenIsAccessibleAndFits(t *testing.T) {
 
 	a.proposes(task, edit("Keep coupons valid through their last day", couponFix()...))
 	p.Comment("AddDate", "At midnight exactly, this still accepts it. Use !Before.")
-	in.inspect(p, "review", show(openCard))
+	in.inspect(p, "review", show(openCard), func() { p.Gone("[data-arming]") })
 	p.RequestChanges()
 
 	a.proposes(task, room.PermissionRequest{

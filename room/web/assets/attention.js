@@ -54,10 +54,10 @@ function showUnread() {
 }
 
 function showNotifyButton() {
-  for (const button of all("#notify", byId("feed"))) {
-    button.hidden = !canNotify();
-    if (button.lastElementChild) setText(button.lastElementChild, notifying() ? "Turn notifications off" : "Notify me when something waits");
-  }
+  const button = document.getElementById("notify");
+  if (!button?.lastElementChild) return;
+  button.hidden = !canNotify();
+  setText(button.lastElementChild, notifying() ? "Turn notifications off" : "Notify me when something waits");
 }
 
 /**

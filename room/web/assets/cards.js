@@ -4,27 +4,29 @@ import { discardReview, restoreComments, reviewOf, spell } from "./comments.js";
 import { addToDraft } from "./composer.js";
 import { perform } from "./controls.js";
 import { action, all, closest, find, on, touch } from "./dom.js";
-import { toEnd } from "./scroll.js";
+import { restore } from "./scroll.js";
 import { toast } from "./toast.js";
 
-/** How long a new card ignores clicks and keys, which were meant for what was there before. */
 const armingTime = 800;
+let armings = 0;
+
+/** @param {HTMLElement} card one that has appeared or changed */
+export function prepareCard(card) {
+  if (card.dataset.state === "open") restoreComments(card);
+  else if (!card.hasAttribute("data-busy")) rescue(card);
+  arm();
+}
 
 /**
- * @param {HTMLElement} card
- * @param {boolean} fresh whether it has only just appeared
+ * Makes the open cards ignore clicks and keys for a moment. When one card comes
+ * or goes the others move, and a press may have been meant for what was there.
  */
-export function prepareCard(card, fresh) {
-  if (card.dataset.state !== "open") {
-    if (!card.hasAttribute("data-busy")) rescue(card);
-    return;
-  }
-  restoreComments(card);
-  if (fresh) {
-    card.toggleAttribute("data-arming", true);
-    // Counted from the first paint, which a long diff or a hidden tab delays.
-    requestAnimationFrame(() => setTimeout(() => setTimeout(() => card.toggleAttribute("data-arming", false), armingTime)));
-  }
+function arm() {
+  for (const card of all('#feed > .card[data-state="open"]')) card.toggleAttribute("data-arming", true);
+  const mine = ++armings;
+  const ready = () => mine === armings && all("[data-arming]").forEach((card) => card.removeAttribute("data-arming"));
+  // Counted from the next paint, which a long diff or a hidden tab delays.
+  requestAnimationFrame(() => setTimeout(() => setTimeout(ready, armingTime)));
 }
 
 /**
@@ -49,9 +51,9 @@ async function settle(card, frame) {
     if (frame.type === "request-changes") discardReview(card);
     card.querySelector(".card-diff")?.removeAttribute("open");
     if (document.activeElement === document.body || card.contains(document.activeElement)) card.focus({ preventScroll: true });
-    toEnd();
+    restore(undefined, all(".card").filter((other) => other !== card));
   }
-  prepareCard(card, false);
+  prepareCard(card);
 }
 
 /** @param {HTMLElement} card */

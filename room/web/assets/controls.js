@@ -15,8 +15,10 @@ import { toast } from "./toast.js";
 export async function perform(holder, frame) {
   if (!state.online || holder.hasAttribute("data-busy")) return false;
   holder.toggleAttribute("data-busy", true);
+  const fields = all("[data-draft]:not(.remark *)", holder); // a remark goes only with a review
   try {
     const { message } = await sendFrame(frame);
+    for (const field of fields) drafts.set(field.dataset.draft ?? "", "");
     if (message) toast(message);
     return true;
   } catch (error) {

@@ -68,7 +68,7 @@ function prepare(block, fresh) {
   showOnline(block);
   restoreDrafts(block);
   prepareDiffs(block);
-  if (block.matches(".card")) prepareCard(block, fresh);
+  if (block.matches(".card")) prepareCard(block);
   if (fresh && block.matches("dialog[open] .invite")) {
     block.setAttribute("open", "");
     block.scrollIntoView({ block: "nearest" });
@@ -81,7 +81,8 @@ function turnAway(gate) {
     lost(gate.message); // the socket closes next, and the link tries again
     return;
   }
-  link.close();
+  // A Room that this page was in may come back with its server, so the link keeps trying.
+  if (gate.reason !== "gone" || !state.facts.build) link.close();
   leaveCall();
   setOnline(false);
   showGate(gate);
@@ -90,7 +91,8 @@ function turnAway(gate) {
 /** @param {string} [why] */
 function lost(why) {
   setOnline(false);
-  setText(byId("offline"), "Offline. Reconnecting… What you see may be out of date, so decisions are paused.");
+  // A probe after waking is usually answered at once, and should not flash a warning.
+  setTimeout(() => state.online || setText(byId("offline"), "Offline. Reconnecting… What you see may be out of date, so decisions are paused."), 600);
   if (byId("app").hidden && byId("join").hidden) {
     if (why || !byId("gate-text").textContent) bar("The Room is not answering", `${why ?? "Its server may have stopped."} Trying again…`);
   } else {

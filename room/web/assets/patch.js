@@ -38,6 +38,12 @@ export function apply(name, change) {
       block.html = html;
       patched.push(block.element);
     }
+    // Moving a block takes the focus from it, so one that is in the way is the one to move.
+    while (block.element.isConnected && cursor && cursor !== block.element) {
+      const inTheWay = cursor;
+      cursor = cursor.nextElementSibling;
+      inTheWay.remove();
+    }
     if (block.element === cursor) cursor = block.element.nextElementSibling;
     else container.insertBefore(block.element, cursor);
     blocks.set(key, block);

@@ -1,6 +1,6 @@
 // Keeps a reader's place: at the end if they were there, else where they were.
 
-import { action, all, byId } from "./dom.js";
+import { action, all, byId, find, setText } from "./dom.js";
 import { bookmarks, placeKey, state } from "./state.js";
 
 /** @typedef {{key: string, offset: number, from?: number}} Bookmark */
@@ -68,8 +68,12 @@ export const savedBookmark = (place) => bookmarks.get(placeKey(place), undefined
 
 function note() {
   following = distanceToEnd() < 48;
-  // It would cover the buttons of an open card, which stick to the same edge.
-  byId("latest").hidden = distanceToEnd() < 400 || !conversation() || feed.querySelector(':scope > [data-state="open"]') !== null;
+  const cards = Array.from(feed.getElementsByClassName("card")).filter((card) => card.matches('[data-state="open"]'));
+  const below = cards.some((card) => offsetOf(card) > scroller.clientHeight);
+  // It would cover the buttons of a card in view, which stick to the same edge.
+  const inView = cards.some((card) => offsetOf(card) <= scroller.clientHeight && offsetOf(card) + card.clientHeight > 0);
+  byId("latest").hidden = inView || !conversation() || (distanceToEnd() < 400 && !below);
+  setText(find("#latest span", HTMLElement), below ? "A card is waiting" : "Latest");
 }
 
 export function initScroll() {
@@ -78,5 +82,5 @@ export function initScroll() {
   new ResizeObserver(() => following && conversation() && !scroller.contains(document.activeElement) && toEnd()).observe(scroller);
   addEventListener("pagehide", saveBookmark);
   document.addEventListener("visibilitychange", saveBookmark);
-  action("latest", toEnd);
+  action("latest", () => restore(undefined, all(".card", feed)));
 }

@@ -78,24 +78,27 @@ func Markdown(source string) template.HTML {
 	return template.HTML(b.String())
 }
 
-// tangled reports whether source has so much nesting or so many delimiters in
-// a paragraph that parsing, which is quadratic in both, would stall a page.
+// tangled reports whether source would stall a page. Parsing is quadratic in
+// nesting and in a paragraph's delimiters, and pads each row of a table to the
+// width of its head.
 func tangled(source string) bool {
-	const maxIndent, maxDelimiters, maxCells = 200, 2000, 200
-	delimiters := 0
+	const maxIndent, maxDelimiters, maxCells = 200, 2000, 20_000
+	delimiters, columns, cells := 0, 0, 0
 	for line := range strings.Lines(source) {
 		body := strings.TrimLeft(line, " \t>-+*.)0123456789")
 		rule := strings.Trim(line, "-\r\n") == ""
-		if !rule && len(line)-len(body) > maxIndent || strings.Count(line, "|") > maxCells {
+		if !rule && len(line)-len(body) > maxIndent {
 			return true
 		}
 		if strings.TrimSpace(line) == "" {
-			delimiters = 0
+			delimiters, columns = 0, 0
 		}
+		columns = max(columns, strings.Count(line, "|"))
+		cells += columns
 		for _, mark := range []string{"*", "_", "[", "]", "~", "<", "`"} {
 			delimiters += strings.Count(line, mark)
 		}
-		if delimiters > maxDelimiters {
+		if delimiters > maxDelimiters || cells > maxCells {
 			return true
 		}
 	}

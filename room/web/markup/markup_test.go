@@ -65,6 +65,13 @@ func TestHostileMarkdownStaysText(t *testing.T) {
 	}
 }
 
+func TestAWideEmptyTableDoesNotSwell(t *testing.T) {
+	source := strings.Repeat("|a", 190) + "\n" + strings.Repeat("|-", 190) + "\n" + strings.Repeat("a\n", 30_000)
+	if got := len(markup.Markdown(source)); got > 10*len(source) {
+		t.Errorf("%d bytes of Markdown gave %d of HTML", len(source), got)
+	}
+}
+
 func TestMarkdownFormatsAReply(t *testing.T) {
 	got := string(markup.Markdown("**Done**, see https://example.com/x\r\n- [x] `go test`\n\n```go\nfunc f() {}\n```\n```diff\n--- a/f\n+++ b/f\n@@ -7 +7 @@\n-a\n+b\n```"))
 	for _, want := range []string{"<strong>Done</strong>", `href="https://example.com/x"`, "☑ <code>go test</code>", `<span class="k">func</span>`, `data-new="7"`} {

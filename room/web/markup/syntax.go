@@ -43,12 +43,18 @@ func (p *painter) lexerFor(name string) chroma.Lexer {
 	if name == "" || len(name) > longLine || p.outOfTime() {
 		return nil
 	}
-	return lexers.Get(path.Base(name))
+	// Other kinds read all of a text before their first token, past any deadline.
+	if lexer, ok := lexers.Get(path.Base(name)).(*chroma.RegexLexer); ok {
+		return lexer
+	}
+	return nil
 }
 
 // paint returns the spans of each of a run of lines.
-func (p *painter) paint(lexer chroma.Lexer, lines []string) [][]span {
-	spans := make([][]span, len(lines))
+func (p *painter) paint(lexer chroma.Lexer, lines []string) (spans [][]span) {
+	spans = make([][]span, len(lines))
+	// chroma panics on a fault in a lexer's rules. That costs colour, not the Room.
+	defer func() { _ = recover() }()
 	if lexer == nil || p.outOfTime() {
 		return spans
 	}
