@@ -143,14 +143,14 @@ func (s *screen) CanWrite() bool { return s.You.Role != room.Viewer }
 
 // Href returns the address of a view, with further pairs of a key and a value.
 func (s *screen) Href(view string, pairs ...string) string {
-	href := "/room?id=" + url.QueryEscape(s.RoomID)
-	if view != viewTask {
-		href += "&view=" + view
+	query := url.Values{"id": {s.RoomID}}
+	if view != viewTask { // which its "task" implies
+		query.Set("view", view)
 	}
-	for i := 0; i+1 < len(pairs); i += 2 {
-		href += "&" + pairs[i] + "=" + url.QueryEscape(pairs[i+1])
+	for pair := range slices.Chunk(pairs, 2) {
+		query.Set(pair[0], pair[1])
 	}
-	return href
+	return "/room?" + query.Encode()
 }
 
 // Title names the Room after its Agents' project, since its id means nothing.

@@ -156,11 +156,10 @@ func (a *agent) takes(text string) string {
 	return e.Collab.RequestID
 }
 
-func (a *agent) step(args room.CollabArgs) string {
+func (a *agent) step(args room.CollabArgs) {
 	a.tb.Helper()
-	sent, err := a.SendCollab(a.tb.Context(), args)
+	_, err := a.SendCollab(a.tb.Context(), args)
 	a.must(err)
-	return sent.RequestID
 }
 
 func (a *agent) finishes(task string, status room.CollabKind, summary string) {
@@ -199,13 +198,12 @@ func (a *agent) proposes(task string, card room.PermissionRequest) string {
 	return card.RequestID
 }
 
-func (a *agent) asks(task, text string, fields ...room.Field) string {
+func (a *agent) asks(task, text string, fields ...room.Field) {
 	a.tb.Helper()
-	posted, err := a.Ask(a.tb.Context(), room.QuestionRequest{
+	_, err := a.Ask(a.tb.Context(), room.QuestionRequest{
 		RequestID: rand.Text(), TaskRequestID: task, ExpiresInMs: room.MaxCardLifetime.Milliseconds(), Text: text, Fields: fields,
 	})
 	a.must(err)
-	return posted.RequestID
 }
 
 func (a *agent) decision(card string) *room.Permission {

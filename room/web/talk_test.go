@@ -136,7 +136,7 @@ func TestATaskCanBeSteered(t *testing.T) {
 	a.must(a.PublishAgentInfo(t.Context(), info))
 	p.See("#mode summary", "Edits")
 
-	other := a.stage.agent("Codex", room.AgentInfo{Harness: "codex"})
+	other := a.agent("Codex", room.AgentInfo{Harness: "codex"})
 	a.must(a.Leave(t.Context()))
 	p.Read("not connected")
 	p.Click("#hand-over summary", "")

@@ -29,6 +29,7 @@ export function hrefOf(place) {
   if (place.task) query.set("task", place.task);
   else query.set("view", place.view);
   if (place.agent) query.set("agent", place.agent);
+  query.sort(); // as in the server's links, so that following one to here adds no history
   return `/room?${query}`;
 }
 
