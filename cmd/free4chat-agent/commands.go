@@ -10,7 +10,7 @@ func addCommands(root *cobra.Command) {
 	addGroup(root, groupStart, newUpCommand(), room, newCodeCommand())
 
 	addGroup(root, groupAgents, newStatusCommand(), newLeaveCommand(), newStopCommand(),
-		newJoinCommand(), newCreateCommand(), newHandoffCommand(), newCapabilityCommand())
+		newJoinCommand(), newCreateCommand(), newHandoffCommand(), newSpeechCommand(), newCredentialCommand(), newCapabilityCommand())
 
 	addGroup(root, groupAct, newCollabCommand(), newAttachCommand(), newSurfaceCommand(),
 		newContextCommand(), newCapabilitiesCommand(), newPeersCommand())

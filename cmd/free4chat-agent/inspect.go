@@ -40,17 +40,16 @@ func newReadinessCommand() *cobra.Command {
 	var target, agent string
 	cmd := &cobra.Command{
 		Use:     "readiness",
-		Short:   "Report, as JSON, whether the Runtime, a Harness and a Room are ready",
+		Short:   "Report, as JSON, whether the Runtime, speech, a Harness and a Room are ready",
 		Example: `  free4chat-agent readiness --room blue-heron --agent codex`,
 		Args:    cobra.NoArgs,
 		RunE: inState(func(cmd *cobra.Command, dir statedir.Dir, _ []string) error {
 			runtime := object{"ready": true, "runtime": "go", "version": version.Number}
-			speech := object{"provider": "doubao", "configured": false, "ready": false}
+			speech := speechSettings(dir).Load()
 			report := object{
 				"runtime": runtime,
-				// This build has no media engine, and so no speech.
-				"media":  object{"engine": "none", "supported": false, "ready": false},
-				"speech": object{"stt": speech, "tts": speech},
+				"media":   object{"engine": "pion", "supported": true, "ready": true},
+				"speech":  object{"stt": speech.STT, "tts": speech.TTS},
 			}
 			if launcher, err := acp.Lookup(agent); err == nil {
 				p := probe(cmd.Context(), dir, launcher)[0]

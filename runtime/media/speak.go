@@ -71,8 +71,9 @@ func (s *Session) speak(ctx context.Context, c *call) error {
 	if err := c.Publish(ctx, room.PurposeVoice, track); err != nil {
 		return err
 	}
-	v := &voice{session: s, ask: c.trackState, apologize: sync.OnceFunc(func() { s.config.Notify(cannotSpeak) })}
-	return v.run(ctx, func(packet []byte) error { return track.WriteSample(media.Sample{Data: packet, Duration: frameTime}) })
+	return newVoice(s, c.trackState).run(ctx, func(packet []byte) error {
+		return track.WriteSample(media.Sample{Data: packet, Duration: frameTime})
+	})
 }
 
 // trackState also announces the track to the browsers, once it is active.
@@ -90,6 +91,10 @@ type voice struct {
 	mouth     mouth
 	ask       func(context.Context) (room.TrackState, error)
 	apologize func()
+}
+
+func newVoice(s *Session, ask func(context.Context) (room.TrackState, error)) *voice {
+	return &voice{session: s, ask: ask, apologize: sync.OnceFunc(func() { s.config.Notify(cannotSpeak) })}
 }
 
 func (v *voice) run(ctx context.Context, send func(packet []byte) error) error {

@@ -40,19 +40,38 @@ func KeyVariable(provider string) string {
 	return "FREE4CHAT_SPEECH_API_KEY"
 }
 
-// Key returns a provider's key, or "".
-func (s Settings) Key(provider string) (string, Source) {
+// storedKey is a provider's entry in keysFile.
+type storedKey struct {
+	APIKey  string `json:"apiKey,omitempty"`
+	Keyring bool   `json:"keyring,omitempty"` // the key is there
+}
+
+// Key returns a provider's key, or "". An error says why the keyring would not
+// give up the one that was put there.
+func (s Settings) Key(provider string) (string, Source, error) {
 	if key := s.getenv(KeyVariable(provider)); key != "" {
-		return key, FromEnvironment
+		return key, FromEnvironment, nil
 	}
-	key, err := s.inKeyring(func() (string, error) { return keyring.Get(keyringService, account(provider)) })
-	if err == nil {
-		return key, FromKeyring
+	stored := s.stored(provider)
+	if stored.mayBeInKeyring() {
+		key, err := s.inKeyring(func() (string, error) { return keyring.Get(keyringService, account(provider)) })
+		if err == nil {
+			return key, FromKeyring, nil
+		}
+		if stored.Keyring && !errors.Is(err, keyring.ErrNotFound) {
+			return "", "", fmt.Errorf("the %s key is in the system keyring, which cannot be read (%w); unlock it, or set %s", provider, err, KeyVariable(provider))
+		}
 	}
-	if key := s.keyInFile(provider); key != "" {
-		return key, FromFile
+	if key := strings.TrimSpace(stored.APIKey); key != "" {
+		return key, FromFile, nil
 	}
-	return "", ""
+	return "", "", nil
+}
+
+// mayBeInKeyring spares those who never stored a key the password prompt of a
+// locked Secret Service. On macOS, Free4Chat's own Runtime may have left one.
+func (k storedKey) mayBeInKeyring() bool {
+	return k.Keyring || runtime.GOOS == "darwin" && k.APIKey == ""
 }
 
 // StoreKey keeps a key in the system keyring or, without one, in a file that
@@ -64,44 +83,52 @@ func (s Settings) StoreKey(provider, key string) (Source, error) {
 	}
 	_, err := s.inKeyring(func() (string, error) { return "", keyring.Set(keyringService, account(provider), key) })
 	if err != nil {
-		return FromFile, editJSON(s.keysPath(), key, "providers", provider, "apiKey")
+		return FromFile, s.store(provider, storedKey{APIKey: key})
 	}
-	return FromKeyring, s.deleteFromFile(provider)
+	return FromKeyring, s.store(provider, storedKey{Keyring: true})
 }
 
 // DeleteKey removes a stored key from wherever it is. Having none is no error.
 func (s Settings) DeleteKey(provider string) error {
+	stored := s.stored(provider)
 	_, err := s.inKeyring(func() (string, error) { return "", keyring.Delete(keyringService, account(provider)) })
-	if _, source := s.Key(provider); err != nil && source == FromKeyring {
-		return fmt.Errorf("delete the key from the system keyring: %w", err)
+	if stored.Keyring && err != nil && !errors.Is(err, keyring.ErrNotFound) {
+		return fmt.Errorf("the %s key is still in the system keyring (%w); unlock it and try again", provider, err)
 	}
-	return s.deleteFromFile(provider)
+	if stored == (storedKey{}) {
+		return nil
+	}
+	return s.store(provider, storedKey{})
 }
 
 func account(provider string) string { return provider + "/apiKey" }
 
-func (s Settings) keysPath() string { return filepath.Join(s.Dir, keysFile) }
+// KeysPath returns the file that holds keys where there is no keyring.
+func (s Settings) KeysPath() string { return filepath.Join(s.Dir, keysFile) }
 
-func (s Settings) keyInFile(provider string) string {
-	var file struct {
-		Providers map[string]struct{ APIKey string }
-	}
-	_ = readJSON(s.keysPath(), &file) // StoreKey reports a broken file, and leaves it be
-	return strings.TrimSpace(file.Providers[provider].APIKey)
+func (s Settings) stored(provider string) storedKey {
+	var file struct{ Providers map[string]storedKey }
+	_ = readJSON(s.KeysPath(), &file) // StoreKey reports a broken file, and leaves it be
+	return file.Providers[provider]
 }
 
-func (s Settings) deleteFromFile(provider string) error {
-	if s.keyInFile(provider) == "" {
-		return nil
-	}
-	return editJSON(s.keysPath(), nil, "providers", provider, "apiKey")
+func (s Settings) store(provider string, key storedKey) error {
+	return editJSON(s.KeysPath(), []string{"providers", provider}, func(entry map[string]any) {
+		remove(entry, "apiKey")
+		remove(entry, "keyring")
+		if key.Keyring {
+			entry["keyring"] = true
+		} else if key.APIKey != "" {
+			entry["apiKey"] = key.APIKey
+		}
+	})
 }
 
 func (s Settings) inKeyring(use func() (string, error)) (string, error) {
 	// With no session bus, the library would try to launch one.
 	present := runtime.GOOS == "darwin" || s.getenv("DBUS_SESSION_BUS_ADDRESS") != ""
 	if !present || s.getenv("FREE4CHAT_KEYRING") == "off" {
-		return "", errors.New("there is no system keyring")
+		return "", errors.New("there is none in this session")
 	}
 	type answer struct {
 		value string
@@ -116,6 +143,6 @@ func (s Settings) inKeyring(use func() (string, error)) (string, error) {
 	case a := <-answered:
 		return a.value, a.err
 	case <-time.After(keyringPatience):
-		return "", errors.New("the system keyring did not answer; unlock it")
+		return "", errors.New("it did not answer")
 	}
 }

@@ -1,18 +1,13 @@
 package speech
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"free4chat-agent/internal/private"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/room"
 )
@@ -22,6 +17,7 @@ const (
 	Doubao  = "doubao"
 	OpenAI  = "openai" // any compatible endpoint
 	Command = "command"
+	Off     = "off"
 )
 
 // The directions, as config.json names them.
@@ -31,10 +27,7 @@ const (
 )
 
 const (
-	settingsFile = "config.json"
-	fileVersion  = 1
-	maxFileBytes = 1 << 20
-
+	settingsFile  = "config.json"
 	voiceVariable = "DOUBAO_TTS_VOICE"
 )
 
@@ -117,24 +110,27 @@ func (s Settings) open(direction string, keys *[]string) (provider, Readiness) {
 	slot, err := s.slot(direction)
 	state := Readiness{Provider: slot.Provider}
 	if err == nil {
-		err = slot.validate()
+		err = slot.Validate()
 	}
 	if err != nil {
 		state.Note = err.Error()
 		return nil, state
 	}
 	var p provider
+	var key string
 	switch slot.Provider {
+	case Off:
+		err = errors.New("it is switched off; see: free4chat-agent speech setup --help")
 	case Command:
 		state.Configured = true
 		p, err = s.command(slot.Command)
 	case OpenAI:
-		key, _ := s.Key(OpenAI)
+		key, _, err = s.Key(OpenAI)
 		p, state.Configured, *keys = openAI{slot, key}, true, append(*keys, key)
 	case Doubao:
-		key, _ := s.Key(Doubao)
-		p, state.Configured, *keys = doubao{slot, key}, key != "", append(*keys, key)
-		if key == "" {
+		key, _, err = s.Key(Doubao)
+		p, state.Configured, *keys = doubao{slot, key}, key != "" || err != nil, append(*keys, key)
+		if !state.Configured {
 			err = errors.New("no speech provider is set up; see: free4chat-agent speech setup --help")
 		}
 	}
@@ -148,11 +144,14 @@ func (s Settings) open(direction string, keys *[]string) (provider, Readiness) {
 
 func (s Settings) slot(direction string) (Slot, error) {
 	var file struct {
-		Speech    map[string]Slot
+		Speech    struct{ STT, TTS Slot }
 		Providers struct{ Doubao struct{ Voice string } }
 	}
 	err := readJSON(filepath.Join(s.Dir, settingsFile), &file)
-	slot := file.Speech[direction]
+	slot := file.Speech.STT
+	if direction == TTS {
+		slot = file.Speech.TTS
+	}
 	saved := strings.ToLower(cmp.Or(strings.TrimSpace(slot.Provider), Doubao))
 	chosen := strings.ToLower(cmp.Or(s.getenv(providerVariable(direction)), saved))
 	if chosen != saved {
@@ -164,10 +163,11 @@ func (s Settings) slot(direction string) (Slot, error) {
 	return slot, err
 }
 
-func (slot Slot) validate() error {
+// Validate says what a slot lacks, if anything.
+func (slot Slot) Validate() error {
 	switch {
-	case !slices.Contains([]string{Doubao, OpenAI, Command}, slot.Provider):
-		return fmt.Errorf("there is no speech provider %q; choose %s, %s or %s", slot.Provider, Doubao, OpenAI, Command)
+	case !slices.Contains([]string{Doubao, OpenAI, Command, Off}, slot.Provider):
+		return fmt.Errorf("there is no speech provider %q; choose %s, %s, %s or %s", slot.Provider, Doubao, OpenAI, Command, Off)
 	case slot.Provider == Command && len(slot.Command) == 0:
 		return errors.New("the command provider needs a command; see: free4chat-agent speech setup --help")
 	case (slot.Provider == OpenAI || slot.URL != "") && !room.IsLink(slot.URL):
@@ -194,58 +194,11 @@ func (s Settings) command(argv []string) (provider, error) {
 
 // Choose saves the provider of a direction.
 func (s Settings) Choose(direction string, slot Slot) error {
-	if err := slot.validate(); err != nil {
+	if err := slot.Validate(); err != nil {
 		return err
 	}
-	return editJSON(filepath.Join(s.Dir, settingsFile), slot, "speech", direction)
-}
-
-// readJSON decodes a file into v. A missing or blank file changes nothing.
-func readJSON(path string, v any) error {
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err == nil && info.Size() > maxFileBytes {
-		return fmt.Errorf("%s is over %d bytes; mend or remove it", path, maxFileBytes)
-	}
-	data, err := os.ReadFile(path)
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); err != nil || len(data) == 0 {
-		return err
-	}
-	var format struct{ Version int }
-	if json.Unmarshal(data, &format) == nil && format.Version > fileVersion {
-		return fmt.Errorf("%s has format %d, from a newer release; upgrade free4chat-agent", path, format.Version)
-	}
-	if err := json.Unmarshal(data, v); err != nil {
-		return fmt.Errorf("%s is not valid (%w); mend or remove it", path, err)
-	}
-	return nil
-}
-
-// editJSON sets one nested value of a file, or with nil deletes it, and keeps
-// all the others.
-func editJSON(path string, value any, keys ...string) error {
-	var root map[string]any
-	if err := readJSON(path, &root); err != nil {
-		return err
-	}
-	if root == nil {
-		root = map[string]any{}
-	}
-	root["version"] = fileVersion
-	parent, leaf := root, keys[len(keys)-1]
-	for _, key := range keys[:len(keys)-1] {
-		child, ok := parent[key].(map[string]any)
-		if !ok {
-			child = map[string]any{}
-		}
-		parent[key], parent = child, child
-	}
-	if parent[leaf] = value; value == nil {
-		delete(parent, leaf)
-	}
-	data, err := json.MarshalIndent(root, "", "  ")
-	if err != nil {
-		return err
-	}
-	return private.Write(path, append(data, '\n'))
+	return editJSON(filepath.Join(s.Dir, settingsFile), []string{"speech"}, func(slots map[string]any) {
+		remove(slots, direction)
+		slots[direction] = slot
+	})
 }

@@ -21,17 +21,17 @@ func TestKeyIsStoredPrivatelyAndTheEnvironmentOverridesIt(t *testing.T) {
 	ok(t, err)
 	info, err := os.Stat(filepath.Join(s.Dir, "credentials.json"))
 	ok(t, err)
-	if got, source := s.Key(speech.Doubao); got != key || source != speech.FromFile || info.Mode().Perm() != 0o600 || !s.Load().TTS.Ready {
+	if got, source, _ := s.Key(speech.Doubao); got != key || source != speech.FromFile || info.Mode().Perm() != 0o600 || !s.Load().TTS.Ready {
 		t.Errorf("got %q from %s, with mode %v", got, source, info.Mode())
 	}
 
 	overridden := s
 	overridden.Env = append([]string{"DOUBAO_API_KEY=other"}, s.Env...)
-	if got, _ := overridden.Key(speech.Doubao); got != "other" {
+	if got, _, _ := overridden.Key(speech.Doubao); got != "other" {
 		t.Errorf("with the variable set: %q", got)
 	}
 	ok(t, s.DeleteKey(speech.Doubao))
-	if got, _ := s.Key(speech.Doubao); got != "" {
+	if got, _, _ := s.Key(speech.Doubao); got != "" {
 		t.Errorf("after deleting: %q", got)
 	}
 }
