@@ -88,7 +88,7 @@ func (s Shell) report(out command.Output, records bool) error {
 	if out.Speaker != "" {
 		res := out.Response
 		answer, changes := tui.Answer(out), render.Diff(res.Diff)
-		if _, onTerminal := columns(s.Out); !onTerminal { // keep the Markdown, and a diff that applies
+		if _, onTerminal := columns(s.Out); !onTerminal { // for a program, keep the usual formats
 			answer = render.Spaced(render.Stack(render.Heading(out.Speaker, res.Status), render.Exact(render.Plain.Of(res.Answer))), render.Verdict(res))
 			changes = render.RawDiff(res.Diff)
 		}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"path/filepath"
@@ -111,7 +112,7 @@ func (h *handler) apply(u acp.SessionUpdate) {
 			h.turns[len(h.turns)-1].Answer = p.Text
 		}
 	case u.ToolCall != nil:
-		p.Steps = append(p.Steps, Step{id: u.ToolCall.ToolCallId, Title: u.ToolCall.Title})
+		p.Steps = append(p.Steps, Step{id: u.ToolCall.ToolCallId, Title: inWords(u.ToolCall.Title)})
 	case u.ToolCallUpdate != nil:
 		status, _ := u.ToolCallUpdate.Status.Value()
 		p.edit(func(s Step) bool { return s.id == u.ToolCallUpdate.ToolCallId }, func(s *Step) {
@@ -124,6 +125,17 @@ func (h *handler) apply(u acp.SessionUpdate) {
 			p.record(e)
 		}
 	}
+}
+
+// inWords rewords a title that starts with the name of a common tool.
+func inWords(title string) string {
+	tool, subject, _ := strings.Cut(title, " ")
+	verb := map[string]string{
+		"read_file": "Read", "list_directory": "List", "search_regex": "Search for", "get_git_status": "Git status",
+		"build_context_pack": "Find files for", "web_search": "Search the web for", "fetch_url": "Fetch",
+		"explorer": "Explorer:", "coder": "Coder:", "tester": "Tester:",
+	}[tool]
+	return strings.TrimSpace(cmp.Or(verb, tool) + " " + subject)
 }
 
 func (p *Progress) record(e response.Event) {

@@ -212,5 +212,9 @@ func (c call) help(ctx context.Context, question string) (Output, error) {
 		}
 		rows = append(rows, row(strings.TrimSpace(prefix+command.Name+" "+command.Hint), command.Summary, render.Muted.Of(also)))
 	}
-	return Output{Block: render.Spaced(render.Table(render.Cyan, rows...), closing), Data: All()}, nil
+	text := render.Spaced(render.Table(render.Cyan, rows...), closing)
+	if c.OnScreen {
+		return Output{}, c.ui.View(ctx, "Commands and keys", text)
+	}
+	return Output{Block: text, Data: All()}, nil
 }

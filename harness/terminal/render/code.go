@@ -178,15 +178,18 @@ func hunks(f diff.File) Block {
 	return Stack(blocks...)
 }
 
-// JSON is a value with each member on a line of its own, or nil if it is empty.
-func JSON(value []byte) Block {
-	if len(value) == 0 {
+// JSON is an object with each member on one line, or nil if there is no text.
+func JSON(object []byte) Block {
+	if len(object) == 0 {
 		return nil
 	}
 	var indented bytes.Buffer
-	if json.Indent(&indented, value, "", "  ") != nil {
-		return Exact(Plain.Of(string(value)))
+	if json.Indent(&indented, object, "", "\t") != nil {
+		return Exact(Plain.Of(string(object)))
 	}
-	// Go's encoder escapes these three, which makes a shell command hard to read.
-	return Code("json", strings.NewReplacer(`\\`, `\\`, `\u0026`, "&", `\u003c`, "<", `\u003e`, ">").Replace(indented.String()))
+	// A string holds no raw tab or newline, so these are all Indent's. Go's
+	// encoder escapes the last three, which makes a command hard to read.
+	text := strings.NewReplacer("\n\t]", "]", "\n\t}", "}", ",\n\t\t", ", ", "\n\t\t", "", "\n\t", "\n  ", "\t", "",
+		`\\`, `\\`, `\u0026`, "&", `\u003c`, "<", `\u003e`, ">").Replace(indented.String())
+	return Code("json", text)
 }

@@ -24,8 +24,11 @@ func (m *screen) press(k tea.KeyPressMsg) tea.Cmd {
 		// What waited was written for a run that goes on.
 		m.draft.set(strings.TrimSpace(strings.Join(append(m.queued, m.draft.text), "\n")))
 		m.queued = nil
-	case key == "ctrl+c" && flash == leaveHint, key == "ctrl+d" && m.draft.text == "" && !m.busy():
+	case key == "ctrl+c" && flash == leaveHint:
 		return tea.Quit
+	case key == "ctrl+d" && m.draft.text == "" && m.prompt == nil && m.finder == nil:
+		m.queued = append(m.queued[:min(len(m.queued), maxQueued-1)], "/quit")
+		return m.next()
 	case key == "ctrl+c":
 		m.draft.set("")
 		m.finder, m.flash = nil, leaveHint
@@ -44,10 +47,9 @@ func (m *screen) paste(text string) {
 	if m.finder != nil {
 		target = m.finder
 	}
-	if m.prompt != nil {
+	if m.prompt != nil && !m.reviewing() {
 		target = m.prompt
-	}
-	if m.prompt == nil {
+	} else {
 		m.guard.typed = m.now()
 	}
 	target.paste(text)
@@ -93,6 +95,9 @@ func (m *screen) submit() tea.Cmd {
 	case len(m.queued) == maxQueued:
 		m.flash = "Wait: no more lines can queue"
 		return nil
+	}
+	if found := completions(line); len(found) == 1 && !strings.Contains(line, " ") {
+		line = found[0].Value
 	}
 	m.draft.sendAs(line)
 	m.queued, m.transcript.scrolled = append(m.queued, line), false

@@ -166,7 +166,10 @@ func (m *screen) View() tea.View {
 	var below panel
 	switch {
 	case m.prompt != nil:
-		below = m.promptView(max(m.height-6, m.height*3/4, min(m.height-1, 14)))
+		below = m.promptView(max(m.height-6, m.height*3/4, min(m.height-2, 14)))
+		if draft := []rune(m.draft.text[max(len(m.draft.text)-4*m.width, 0):]); len(draft) > 0 && !below.full {
+			below.add(render.Line(m.width, render.Muted.Of(" Draft: "+string(draft[max(len(draft)-m.width+10, 0):]))))
+		}
 	case m.finder != nil:
 		below = m.finder.view(m.width, m.height-4)
 		fallthrough
@@ -220,7 +223,7 @@ func (m *screen) statusBar() string {
 	case m.prompt != nil && m.speaker == "":
 		left = render.Plain.Of("")
 	case m.prompt != nil:
-		left = render.Muted.Of(" Waiting for you · Ctrl-C cancels")
+		left = render.Muted.Of(" Ctrl-C cancels the run")
 	case m.busy():
 		left = render.Muted.Of(" " + m.spinner() + m.elapsed() + " · Esc cancels · " + m.activity())
 	}

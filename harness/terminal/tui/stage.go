@@ -123,12 +123,12 @@ func (s *stage) offer(k tea.KeyPressMsg) bool {
 		if early {
 			return true
 		}
-	case *question:
+	case *question, *picker:
+		if _, asked := d.(*question); asked && early && k.String() == "esc" {
+			return true
+		}
 		if typing {
 			return k.String() == "esc"
-		}
-		if early && k.String() == "esc" {
-			return true
 		}
 	}
 	if r := s.prompt.press(k); r != nil {
@@ -138,8 +138,16 @@ func (s *stage) offer(k tea.KeyPressMsg) bool {
 	return true
 }
 
+func (s *stage) reviewing() bool {
+	_, ok := s.prompt.dialog.(*review)
+	return ok
+}
+
+// promptView gives a viewer the whole screen, and another dialog up to height.
 func (s *stage) promptView(height int) panel {
+	_, full := s.prompt.dialog.(*viewer)
 	if r, ok := s.prompt.dialog.(*review); ok {
+		full = r.behind != nil
 		switch now := s.now(); {
 		case s.guard.typing(now):
 			r.held = "Stop typing to decide"
@@ -149,8 +157,8 @@ func (s *stage) promptView(height int) panel {
 			r.held = ""
 		}
 	}
-	if p := s.prompt.view(s.width, s.height); p.full || len(p.lines) <= height {
-		return p
+	if full {
+		height = s.height
 	}
 	return s.prompt.view(s.width, height)
 }
@@ -174,6 +182,9 @@ func Steps(steps []agent.Step) render.Block {
 }
 
 func (s *stage) spinner() string {
+	if s.prompt != nil {
+		return "? "
+	}
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	return string(frames[int(s.now().Sub(s.began)/(100*time.Millisecond))%len(frames)]) + " "
 }
