@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 
 	"github.com/charmbracelet/colorprofile"
@@ -131,7 +130,7 @@ func (s Shell) remark(b render.Block) { _ = s.print(s.Err, b) }
 func columns(stream any) (width int, terminal bool) {
 	file, ok := stream.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return math.MaxInt32, false
+		return render.Endless, false
 	}
 	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
 		return width, true

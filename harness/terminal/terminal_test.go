@@ -199,6 +199,10 @@ func TestFileCommandsStayInTheProjectAndSayWhatTheyCut(t *testing.T) {
 	s.ok("files notes", "read me.txt")
 	s.ok("cat notes/read me.txt", "first", `\x1b]0;owned\x07`)
 	s.ok("index refresh", "3 files")
+	s.Write("a.go", "\ufefffunc f() {\r\n\treturn\r\n}\r\n")
+	if s.ok("cat a.go"); s.stdout != "func f() {\n\treturn\n}\n" {
+		t.Errorf("cat printed %q", s.stdout)
+	}
 	s.Write("big.txt", strings.Repeat("0123456789abcde\n", 70_000))
 	if s.ok("cat big.txt", "Cut at 32768"); strings.Count(s.stdout, "abcde") != 2048 {
 		t.Errorf("cat printed %d lines", strings.Count(s.stdout, "abcde"))

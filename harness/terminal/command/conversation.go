@@ -22,6 +22,7 @@ func (c call) prompt(ctx context.Context, text string) (*response.Response, erro
 	} else if err != nil {
 		return nil, err
 	}
+	defer func() { c.synced = time.Now() }()
 	return c.client.Prompt(ctx, text, c.ui)
 }
 

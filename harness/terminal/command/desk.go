@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph"
@@ -83,6 +84,7 @@ type Desk struct {
 
 	client  *agent.Client // nil until a command needs it
 	session agent.Session // with no ID until one is opened
+	synced  time.Time     // when the agent last read or wrote the session
 	last    Output
 }
 
@@ -144,11 +146,9 @@ func (d *Desk) Notice() string {
 }
 
 // connect starts the agent and opens the session, unless they are. The first
-// session is the project's latest that a terminal started.
+// session is the project's latest that a terminal started. It is opened again
+// if another terminal has added to it, which the next save would undo.
 func (d *Desk) connect(ctx context.Context) error {
-	if d.client != nil {
-		return nil
-	}
 	if _, err := folder(d.project); err != nil {
 		return fmt.Errorf("%w, or run %s", err, d.spell("project clear"))
 	}
@@ -156,13 +156,16 @@ func (d *Desk) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var id string
+	var ours history.Info
 	if i := slices.IndexFunc(saved, func(s history.Info) bool {
 		return s.ID == d.session.ID || d.session.ID == "" && !d.opts.Fresh && s.Client == response.TerminalClient
 	}); i >= 0 {
-		id = saved[i].ID
+		ours = saved[i]
 	}
-	return d.open(ctx, id)
+	if d.client != nil && !ours.Updated.After(d.synced) {
+		return nil
+	}
+	return d.open(ctx, ours.ID)
 }
 
 func (d *Desk) open(ctx context.Context, id string) error {
@@ -170,6 +173,7 @@ func (d *Desk) open(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	opened := time.Now()
 	session, err := client.Open(ctx, d.project, id)
 	if err != nil {
 		return errors.Join(fmt.Errorf("%w (%s starts afresh)", err, d.spell("session new")), client.Close())
@@ -182,7 +186,7 @@ func (d *Desk) open(ctx context.Context, id string) error {
 		}
 	}
 	err = d.Close()
-	d.client, d.session, d.model = client, session, label(session.Provider, session.Model)
+	d.client, d.session, d.synced, d.model = client, session, opened, label(session.Provider, session.Model)
 	return err
 }
 

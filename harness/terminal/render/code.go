@@ -85,11 +85,11 @@ func tokenStyle(t chroma.TokenType) Style {
 func splitLines(spans []Span) [][]Span {
 	lines := [][]Span{nil}
 	for _, s := range spans {
-		for i, text := range strings.Split(s.text, "\n") {
+		for i, text := range strings.Split(s.tabbed, "\n") {
 			if i > 0 {
 				lines = append(lines, nil)
 			}
-			lines[len(lines)-1] = append(lines[len(lines)-1], Span{text, s.style})
+			lines[len(lines)-1] = append(lines[len(lines)-1], s.style.Of(text))
 		}
 	}
 	return lines

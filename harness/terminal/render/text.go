@@ -6,6 +6,8 @@
 package render
 
 import (
+	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -64,14 +66,19 @@ func (s Style) paint(text string) string {
 
 // Span is untrusted text in one style.
 type Span struct {
-	text  string
-	style Style
+	text   string // with each tab as spaces
+	tabbed string
+	style  Style
 }
 
 // Of returns text in the style, made harmless.
 func (s Style) Of(text string) Span {
-	return Span{strings.ReplaceAll(plain.Text(text), "\t", "    "), s}
+	text = plain.Text(text)
+	return Span{strings.ReplaceAll(text, "\t", "    "), text, s}
 }
+
+// Endless is the width of a pipe or a file. Nothing wraps there, and tabs stay tabs.
+const Endless = math.MaxInt32
 
 // Block is content that can be laid out at any width. No line that it returns
 // is wider than that.
@@ -182,8 +189,7 @@ func Table(style Style, rows ...Row) Block {
 			label := style.Of(plain.Line(r.Label))
 			row := Stack(Text(label), Indent(Plain.Of(strings.Repeat(" ", max(indent, 2))), Text(r.Value...)))
 			if gap := indent - ansi.StringWidth(label.text); gap >= 2 {
-				label.text += strings.Repeat(" ", gap)
-				row = Hang(label, Text(r.Value...))
+				row = Hang(style.Of(label.text+strings.Repeat(" ", gap)), Text(r.Value...))
 			}
 			lines = append(lines, row(width)...)
 		}
@@ -205,6 +211,12 @@ func Field(text string, cursor, width int) (lines []string, x, y int) {
 }
 
 func wrap(spans []Span, width int, words bool) (lines []string) {
+	if width > Endless/2 { // margins have taken some of it
+		spans = slices.Clone(spans)
+		for i := range spans {
+			spans[i].text = spans[i].tabbed
+		}
+	}
 	var whole strings.Builder
 	for _, s := range spans {
 		whole.WriteString(s.text)

@@ -62,6 +62,10 @@ func TestAKeyPressedAsAPromptAppearsDoesNotDecideIt(t *testing.T) {
 	p.prompted()
 	p.types("yn")
 	p.presses("esc")
+	for range 10 { // as a key that is held down
+		p.pause(readingTime / 2)
+		p.types("y")
+	}
 	p.sees("File change", "!Y approve")
 	p.pause(readingTime)
 	p.sees("File change", "Y approve")
@@ -194,7 +198,7 @@ func TestEveryScreenFitsAnyWindow(t *testing.T) {
 	p.reads()
 	fits("Final verification", "lines 1-", "Y approve")
 	p.presses("end")
-	fits("boundary")
+	p.sees("boundary", "!$ /bin/sh")
 	p.types("y")
 	p.idle()
 	fits("Verification: passed")

@@ -100,6 +100,23 @@ func TestTheLastSessionIsResumedAndOthersCanBeChosen(t *testing.T) {
 	p.runs("/last", "You said: remember me")
 }
 
+func TestTwoTerminalsTakeTurnsOnOneSession(t *testing.T) {
+	first := sit(t)
+	first.runs("one")
+	second := &person{Project: first.Project, t: t}
+	second.open()
+	second.runs("two")
+	first.runs("three")
+	second.runs("/context history", "You said: one", "assistant You said: two", "You said: three")
+}
+
+func TestWithNoModelTheScreenSaysHowToAddOne(t *testing.T) {
+	p := sit(t, "PROTOAGENT_SCAFFOLD=1")
+	p.sees("there is no model", "/key stores a key", "no model · ask mode")
+	p.runs("fix the sum", "architect · ready")
+	p.WantSource(terminaltest.Buggy)
+}
+
 func TestTheThreeFormsOfDiffAndTheTrace(t *testing.T) {
 	p := sit(t)
 	p.fixes()

@@ -121,6 +121,7 @@ func (s *stage) offer(k tea.KeyPressMsg) bool {
 			return k.String() == "esc"
 		}
 		if early {
+			s.guard.shown = s.now() // so that a key held down never decides
 			return true
 		}
 	case *question, *picker:
