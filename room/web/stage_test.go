@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/internal/diff"
@@ -106,8 +107,14 @@ func (s *stage) agent(name string, info room.AgentInfo) *agent {
 			a.mu.Lock()
 			a.frames = append(a.frames, frame)
 			a.mu.Unlock()
-			if batch, ok := frame.(*room.Batch); ok && len(batch.Events) > 0 {
-				_ = a.stream.Heartbeat(ctx) // keeps the lease on a slow machine
+		}
+	})
+	reader.Go(func() {
+		for a.stream.Heartbeat(ctx) == nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(seat.Lease() / 6):
 			}
 		}
 	})
