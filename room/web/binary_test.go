@@ -8,6 +8,7 @@ import (
 	"free4chat-agent/acp/acptest"
 	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
 	"free4chat-agent/internal/browsertest"
+	"free4chat-agent/room"
 )
 
 // The tests of this file run the built program, with a real Runtime.
@@ -45,6 +46,24 @@ func TestALineCommentLeadsToARevisedDiffThatIsApplied(t *testing.T) {
 	got := browsertest.Eval[[]string](p, `() => [...states]`)
 	if !slices.Contains(got, "waiting") || slices.Contains(got, "failed") || slices.Contains(got, "interrupted") {
 		t.Errorf("the Task was shown as %v", got)
+	}
+}
+
+func TestTheRuntimesDiffIsOnItsCardInAStrictRoomToo(t *testing.T) {
+	t.Parallel()
+	m := rig.New(t)
+	m.WriteFile("notes.txt", "keep\nold\n")
+	link := room.Link{Origin: m.Serve("--strict").URL, RoomID: "plain room"}.String()
+	m.OK("room", "join", link, "--create", "--project", ".", "--agent-command", acptest.Agent(t))
+	p := browsertest.Start(t).Join(link, "Ada")
+	p.StartTask(`edit notes.txt keep\nnew\n`)
+	if got := p.Changes(); !slices.Equal(got, []string{"-old", "+new"}) {
+		t.Errorf("the card shows %q", got)
+	}
+	p.Allow()
+	p.WaitTask("completed")
+	if got := m.ReadFile("notes.txt"); got != "keep\nnew\n" {
+		t.Errorf("the file is %q", got)
 	}
 }
 

@@ -1,11 +1,13 @@
 package web_test
 
 import (
+	"strings"
 	"testing"
 
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/server/roomtest"
 )
 
 func TestAWaitingCardNotifiesSomeoneWhoAskedAndIsAway(t *testing.T) {
@@ -36,6 +38,26 @@ func TestCopyTakesACodeBlockAsItWasWritten(t *testing.T) {
 	a.says(room.TextArgs{TaskRequestID: task, Text: "```go\n" + code + "\n```"})
 	p.Click(".codeblock button", "Copy")
 	p.Wait("the code on the clipboard", `async code => await navigator.clipboard.readText() === code`, code)
+}
+
+// Beyond loopback, plain HTTP is no secure context, and many of a browser's
+// interfaces are missing.
+func TestARoomWorksOverPlainHTTP(t *testing.T) {
+	t.Parallel()
+	const origin = "http://room.test"
+	s := &stage{tb: t, url: serve(t, server.Config{PublicURL: origin})}
+	s.Keys = roomtest.Create(t, s.url)
+	a := s.agent("Proto", proto)
+	p := browsertest.Start(t, "host-resolver-rules=MAP room.test "+strings.TrimPrefix(s.url, "http://")+", MAP * ~NOTFOUND").Join(s.OwnerURL, "Ada")
+	if browsertest.Eval[bool](p, `() => isSecureContext`) {
+		t.Fatal("the page is a secure context")
+	}
+	p.StartTask("Fix the sum")
+	a.proposes(a.takes("Fix the sum"), fix())
+	p.Allow()
+	p.OpenPeople()
+	p.Click(".copy-line button", "Copy")
+	p.See(".copy-line button", "Copied")
 }
 
 func TestTheStartPageAsksForTheServersKey(t *testing.T) {
