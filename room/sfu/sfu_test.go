@@ -2,6 +2,7 @@ package sfu_test
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"strings"
@@ -162,6 +163,25 @@ func TestPublicAddressIsOfferedBesideTheLocalOne(t *testing.T) {
 		if !strings.Contains(answer, want) {
 			t.Errorf("the answer lacks %q:\n%s", want, answer)
 		}
+	}
+}
+
+func TestAPeersCandidatesAreNeverCalled(t *testing.T) {
+	bait := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	defer bait.Close()
+	var called atomic.Bool
+	go func() {
+		if conn, err := bait.Accept(); err == nil {
+			called.Store(true)
+			conn.Close()
+		}
+	}()
+	p := newPeer(t, listen(t), webrtc.NetworkTypeUDP4)
+	candidate := fmt.Sprintf("a=candidate:1 1 tcp 2130706431 127.0.0.1 %d typ host tcptype passive\r\n", bait.Addr().(*net.TCPAddr).Port)
+	p.apply(webrtc.SDPTypeAnswer, must(p.Answer(strings.Replace(p.offer(), "a=candidate", candidate+"a=candidate", 1))))
+	testenv.Eventually(t, "the connection", func() bool { return p.pc.ConnectionState() == webrtc.PeerConnectionStateConnected })
+	if called.Load() {
+		t.Error("the SFU dialled an address from the offer")
 	}
 }
 

@@ -34,6 +34,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	NAME drops|connects|leaves    an Agent's stream, or its seat
 //	NAME VERB {json}              a Human's frame of that type, or an Agent's call
 //	NAME sees                     a Human's roster and invites
+//	NAME host|segment {json}      an Agent's host, or an utterance that it heard
 //
 // In JSON, keys need no quotes and $NAME is an id. Keys are owner, invite, and
 // after an invite was made or replaced, new.
@@ -82,6 +83,7 @@ type actor struct {
 	stream          *state.Stream
 	cursor          int64
 	control         string // the id of the last session control
+	grants          string // as last shown
 }
 
 func (s *stage) say(format string, args ...any) {
@@ -127,6 +129,7 @@ func (s *stage) play(line string) {
 
 func (s *stage) open(kind string) {
 	s.now, s.rules = time.UnixMilli(1_800_000_000_000), state.NewRules(kind == "strict")
+	s.rules.Media = true
 	s.room = state.New("r", s.rules, rand.NewChaCha8([32]byte{}), s.now)
 	s.keys, s.tasks, s.actors = map[string]string{"wrong": "0123456789abcdef"}, map[string]room.TaskState{}, nil
 	if kind == "owned" {
@@ -256,6 +259,10 @@ func (s *stage) call(a *actor, agent state.Agent, verb, body string) (err error)
 		_, err = agent.SetActivity(parse[room.Activity](s, body))
 	case "info":
 		err = agent.SetInfo(parse[room.AgentInfo](s, body))
+	case "host":
+		_, err = agent.SetHost(parse[room.RuntimeHost](s, body))
+	case "segment":
+		err = s.appendSegment(agent, parse[room.SegmentAppend](s, body))
 	case "session":
 		result := parse[room.SessionResult](s, body)
 		result.RequestID = a.control
@@ -307,6 +314,7 @@ func (s *stage) receive(a *actor) {
 		a.stream = nil
 	case *room.Batch:
 		a.cursor = f.Cursor
+		s.showGrants(a, f.MediaState)
 		for _, e := range f.Events {
 			marks := map[bool]string{true: " (addressed)"}[e.Addressed] + map[bool]string{true: " (review)"}[e.ReviewOf != ""]
 			s.say("to %s: %d %s in %s: %s%s", a.name, e.Sequence, e.Participant.Name, room.Scope(room.TaskID(e.ScopeID)), roomtest.Gist(e), marks)

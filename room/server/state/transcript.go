@@ -57,7 +57,7 @@ func (s *segments) page(args room.ContextArgs) room.TranscriptPage {
 	after, before := args.AfterTranscriptSequence, args.BeforeTranscriptSequence
 	from, to := 0, len(all)
 	if after != nil {
-		from, w.Truncated = upTo(*after), w.OldestSequence > max(*after, 0)+1
+		from, w.Truncated = upTo(*after), max(*after, 0) < w.OldestSequence-1
 	}
 	if before != nil {
 		to = max(from, upTo(max(*before, 0)-1))
