@@ -121,7 +121,7 @@ type Media struct {
 	// Callers are the people who can hear, and the Agents whose voice is on
 	// the air. Transcribers are the Agents that the Live Transcript lets hear
 	// people. Nobody else gets any audio, but the Agent of MeetingNotes.
-	Callers   []Caller `json:"callers"`
+	Callers      []Caller `json:"callers"`
 	Transcribers []Author `json:"transcribers"`
 
 	// Lanes are the Agents that have a data channel ready for this Human.

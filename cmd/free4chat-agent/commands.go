@@ -13,6 +13,7 @@ func addCommands(root *cobra.Command) {
 		newJoinCommand(), newCreateCommand(), newHandoffCommand(), newSpeechCommand(), newCredentialCommand(), newCapabilityCommand())
 
 	addGroup(root, groupAct, newCollabCommand(), newAttachCommand(), newSurfaceCommand(),
+		newLiveViewCommand(), newGeneratedAppCommand(), newRoomAppCommand(),
 		newContextCommand(), newCapabilitiesCommand(), newPeersCommand())
 
 	addGroup(root, groupInspect, newAuditCommand(), newDoctorCommand(), newLogsCommand(),

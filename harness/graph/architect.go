@@ -66,7 +66,7 @@ func (r *run) architect() *conversation {
 		c.tools = append(c.tools, r.runCheck(c), r.executeCommand(c))
 	}
 	c.tools = append(c.tools, r.askUser(), r.taskStatus(task.Architect), r.readArtifact(task.Architect))
-	c.tools = slices.Concat(c.tools, r.scoutTools(), r.mcpTools(), r.roomTools())
+	c.tools = slices.Concat(c.tools, r.scoutTools(), r.mcpTools(), r.roomTools(c))
 	return c
 }
 
@@ -74,7 +74,7 @@ func (r *run) architect() *conversation {
 // for the change that it is, though no keyword said so.
 func (r *run) promisesEdit(reply string) bool {
 	allowed := r.record.Contract()
-	return allowed.Writes && !allowed.Asks && contract.ClaimsEdit(reply)
+	return allowed.Writes && !allowed.Asks && !r.delivered && contract.ClaimsEdit(reply)
 }
 
 // becomeChange makes the task a change task, which has the project to itself.

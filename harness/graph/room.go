@@ -25,7 +25,7 @@ const (
 
 // roomTools let Architect act in a Room. They go through the Runtime's command
 // line, as any other Harness does, so the graph never holds a Room credential.
-func (r *run) roomTools() []tool {
+func (r *run) roomTools(c *conversation) []tool {
 	if r.session.engine.getenv("FREE4CHAT_AGENT_BIN") == "" {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (r *run) roomTools() []tool {
 		define(task.Architect, task.RoomAct, "room_attach", "Share a project file in the Room.", func(ctx context.Context, a attach) (string, error) {
 			return r.attach(ctx, a.Path)
 		}).shownAs("other"),
-		define(task.Architect, task.RoomAct, "room_collab", "Ask another participant for work, or answer a request.", func(ctx context.Context, a collab) (string, error) {
+		define(task.Architect, task.RoomAct, "room_collab", "Ask a participant for work, or answer one.", func(ctx context.Context, a collab) (string, error) {
 			summary := "--summary=" + r.secrets.String(a.Summary)
 			switch {
 			case a.Action == "request":
@@ -65,6 +65,7 @@ func (r *run) roomTools() []tool {
 			}
 			return r.callRuntime(ctx, "collab", "result", "--request-id="+a.ID, "--status="+a.Action, summary)
 		}).shownAs("other"),
+		r.outputsTool(c),
 	}
 }
 
@@ -84,12 +85,16 @@ func (r *run) attach(ctx context.Context, name string) (string, error) {
 	return r.callRuntime(ctx, args...)
 }
 
-// callRuntime runs a Runtime command. Each value is joined to its flag, so
+// callRuntime acts as the resident. Each value is joined to its flag, so
 // that no text from a model can be read as a flag.
 func (r *run) callRuntime(ctx context.Context, args ...string) (string, error) {
 	if r.req.Room != nil && r.req.Room.InstanceID != "" {
 		args = append(args, "--instance="+r.req.Room.InstanceID)
 	}
+	return r.runRuntime(ctx, args...)
+}
+
+func (r *run) runRuntime(ctx context.Context, args ...string) (string, error) {
 	e := r.session.engine
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(e.getenv("FREE4CHAT_AGENT_BIN"), args...)

@@ -50,6 +50,7 @@ type run struct {
 	artifacts  *history.Artifacts
 	checks     []verify.Check
 	planned    bool
+	delivered  bool              // an output was published or a Room App used, before any plan or edit
 	locked     bool              // the run holds the project's lock
 	children   int               // assignments in this attempt
 	continuing bool              // Coder is past its first window

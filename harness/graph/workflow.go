@@ -43,7 +43,7 @@ func (r *run) task(ctx context.Context) *response.Response {
 	if r.promisesEdit(reply) {
 		r.record.BecomeChange() // so the claim needs a receipt
 	}
-	res := r.conclude(ctx, reply, err)
+	res := r.conclude(ctx, r.withoutEdits(reply), err)
 	r.remember(res)
 	return res
 }

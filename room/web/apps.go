@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/coder/websocket"
@@ -46,6 +47,20 @@ func (s *screen) outputs() outputs {
 		o.Catalog = append(o.Catalog, catalogEntry{app.AppInstanceID, app.Title})
 	}
 	return o
+}
+
+// tasksOnTrial returns the Tasks, with those that a Runtime leaves open for
+// their App to be tried shown as waiting, since nobody is working on them.
+func (s *screen) tasksOnTrial() []room.Task {
+	tasks := slices.Clone(s.Tasks)
+	for _, app := range s.GeneratedApps {
+		for i, t := range tasks {
+			if t.RequestID == app.TaskRequestID && t.State == room.TaskWorking && t.TurnSequence == 0 && t.QueuedCount == 0 {
+				tasks[i].State = room.TaskWaiting
+			}
+		}
+	}
+	return tasks
 }
 
 // appLink is the socket of one open App. It first says how to frame the App,

@@ -63,7 +63,7 @@ func look(human *server.Human, origin string, at place, earlier bool) (*screen, 
 			return nil, err
 		}
 	}
-	s.Waiting = s.waiting()
+	s.Tasks, s.Waiting = s.tasksOnTrial(), s.waiting()
 	if i := slices.IndexFunc(s.Tasks, func(t room.Task) bool { return t.RequestID == s.Place.Task }); i >= 0 {
 		s.Task = &task{s.Tasks[i], s}
 	}

@@ -15,6 +15,7 @@ var ErrNoResident = errors.New("no Agent is running here; see free4chat-agent st
 
 // handleActions serves the operations in which one resident acts.
 func (d *daemon) handleActions(mux ipc.Mux) {
+	d.handleOutputs(mux)
 	act(d, mux, OpCollab, (*resident.Resident).Collab)
 	act(d, mux, OpCapabilities, func(r *resident.Resident, ctx context.Context, set *[]string) (c Capabilities, err error) {
 		if set == nil {

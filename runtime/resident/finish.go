@@ -115,6 +115,7 @@ func (r *Resident) finish(j *job, a attempt) {
 
 func (r *Resident) replied(t *task, j *job, a attempt) {
 	said := reply.Read(a.result, r.secrets)
+	app := r.postApp(t, &said)
 	leave := said.Leave && j.Event.Human
 	switch {
 	case leave:
@@ -132,7 +133,9 @@ func (r *Resident) replied(t *task, j *job, a attempt) {
 	if len(said.Notices) > 0 {
 		r.notify(t, strings.Join(said.Notices, "\n\n"))
 	}
-	r.settle(t, j.trigger, verdict{status: said.Status, summary: said.Summary})
+	if !app || said.Status != room.Completed {
+		r.settle(t, j.trigger, verdict{status: said.Status, summary: said.Summary})
+	}
 	if leave {
 		r.ending = leaving
 		r.end(nil, leaving)

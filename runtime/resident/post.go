@@ -42,6 +42,7 @@ func (r *Resident) backlog() int { return r.outbox.Len() + len(r.unreleased) }
 func (r *Resident) delivered(n uint64, sequence int64, refusal error) {
 	if r.fault(sendFault, nil); refusal != nil {
 		r.log.Warn().Err(refusal).Msg("letter_refused")
+		r.appRefused(n, refusal)
 	}
 	r.LastSent = max(r.LastSent, sequence)
 	r.letterDone(n, refusal)

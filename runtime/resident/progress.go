@@ -10,6 +10,7 @@ import (
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/output"
 	"free4chat-agent/runtime/resident/board"
 )
 
@@ -100,6 +101,9 @@ func (l *liveReply) show() {
 	text := string(l.tail)
 	if extra := len(text) - (room.MaxProgressText - 1); extra > 0 {
 		text = "…" + strings.ToValidUTF8(text[extra:], "")
+	}
+	if before, _, ok := strings.Cut(text, output.Open); ok {
+		text = before + "\n\nWriting an App…"
 	}
 	if i := strings.LastIndexByte(text, '\n'); strings.HasPrefix(text[i+1:], "[[") {
 		text = text[:i+1] // it may be a control line

@@ -73,6 +73,7 @@ type Resident struct {
 	jobs       map[string]*job // by scope
 	seated     *link.Seat      // at the last connection
 	roster     []room.RosterEntry
+	roomApps   []room.App
 	controls   acp.Controls // of a session in its first settings
 	handoff    handoff.Desk
 	faults     [faultKinds]string

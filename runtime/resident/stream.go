@@ -73,6 +73,7 @@ func (r *Resident) receive(batch *room.Batch) {
 	if batch.Participants != nil {
 		r.roster = batch.Participants
 	}
+	r.roomApps = batch.RoomApps
 	// While connected, a hosted Room also reports gaps that hide nothing.
 	if batch.Truncated && (r.reconnects || r.has(room.ExtTasks)) {
 		r.notify(&r.Chat, "The Room dropped some messages before I could read them. If one of yours has had no answer, please send it again.")

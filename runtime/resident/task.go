@@ -37,6 +37,9 @@ type task struct {
 	Availability string `json:"availability,omitempty"`
 	LastOutcome  string `json:"lastOutcome,omitempty"`
 	Failure      string `json:"failure,omitempty"` // the class of the last failed attempt
+
+	AppLetter uint64 `json:"appLetter,omitempty"` // that of the App in its latest reply to have one
+	AppFault  string `json:"appFault,omitempty"`  // why the last reply's App was not published
 }
 
 func (t *task) scope() string { return room.Scope(t.ID) }

@@ -89,6 +89,7 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 		turn.Self, turn.Roster, turn.Capabilities = r.link.Seat().Participant.Author, r.roster, r.Capabilities
 		turn.Self.Name, turn.Local = r.config.Name, r.offered()
 		t := r.task(j.task.scope())
+		turn.RoomApps, turn.AppFault = r.roomApps, t.AppFault
 		command, chosen, accepted = r.isCommand(j), !t.Choice.IsZero(), r.accept(t, j.trigger)
 	})
 	if err = r.outbox.Wait(ctx, accepted); err == nil && chosen {

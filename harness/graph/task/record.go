@@ -79,6 +79,13 @@ func (r *Record) BecomeChange() {
 	}
 }
 
+// BecomeQuestion undoes that, for a request that has been met outside the project.
+func (r *Record) BecomeQuestion() {
+	if r.IsChange() {
+		r.contract.Kind = contract.Question
+	}
+}
+
 // Contract returns what the request allows, and the task's kind by now.
 func (r *Record) Contract() contract.Contract { return r.contract }
 

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"free4chat-agent/internal/redact"
@@ -44,6 +45,10 @@ type Calls interface {
 	PublishSurface(ctx context.Context, mimeType string, image []byte) (room.Surface, error)
 	ClearSurface(ctx context.Context) (bool, error)
 	ReadSurface(ctx context.Context, participantID, snapshotID string) (room.Surface, []byte, error)
+
+	PublishLiveView(ctx context.Context, taskID string, view room.LiveView) (json.RawMessage, error)
+	PublishApp(ctx context.Context, taskID string, bundle room.Bundle) (json.RawMessage, error)
+	RequestApp(ctx context.Context, request room.AppRequest) (json.RawMessage, error)
 
 	RequestPermission(ctx context.Context, request room.PermissionRequest) (room.Posted, error)
 	Ask(ctx context.Context, request room.QuestionRequest) (room.Posted, error)

@@ -38,7 +38,9 @@ func (o *Outbox) deliver(ctx context.Context, l Letter) (sequence int64, err err
 			break
 		}
 	}
-	if l.Step == nil {
+	if l.App != nil {
+		o.tell(ctx, l, "lost", fmt.Sprintf("The Room would not take my App (%s).", reply.Code(err.Error())))
+	} else if l.Step == nil {
 		o.incomplete = task
 		o.tell(ctx, l, "lost", fmt.Sprintf("The Room would not take one of my messages (%s), so it is missing here.", reply.Code(err.Error())))
 	}
@@ -55,7 +57,7 @@ func (o *Outbox) simplify(ctx context.Context, l *Letter, refusal error) bool {
 	case l.Text != nil && l.task() != "" && len(l.Text.TargetParticipantIDs) > 0 && !errors.Is(refusal, room.CodeUnknownTask):
 		// One target that has left fails a whole message in a Task.
 		return o.dropAbsentTargets(ctx, l) || o.divert(ctx, l)
-	case l.Step == nil && l.task() != "" && TaskRefusal(refusal):
+	case l.Step == nil && l.App == nil && l.task() != "" && TaskRefusal(refusal):
 		return o.divert(ctx, l)
 	default:
 		return false
@@ -166,7 +168,7 @@ func (o *Outbox) attempt(ctx context.Context, conn *link.Conn, l *Letter) (seque
 		if err := o.pace.Wait(ctx); err != nil {
 			return 0, err
 		}
-		if l.MaybeSent && l.Step == nil { // the Room takes each kind of step only once
+		if l.MaybeSent && l.Step == nil && l.App == nil { // the Room takes each kind of step only once
 			e, found, err := conn.Search(ctx, max(l.After, o.lastSent), func(e room.Event) bool {
 				return l.became(e) && o.config.IsSelf(e.Participant.ID)
 			})
@@ -193,6 +195,8 @@ func (l *Letter) send(ctx context.Context, conn *link.Conn, key string) (sequenc
 		args := *l.Step
 		args.ClientKey, args.Interrupted = key, args.Interrupted && extended
 		sent, err = conn.SendCollab(ctx, args)
+	case l.App != nil:
+		_, err = conn.PublishApp(ctx, l.App.TaskID, l.App.Bundle)
 	default:
 		args := *l.File
 		args.ClientKey = key
@@ -221,6 +225,8 @@ func (l *Letter) task() string {
 		return l.Text.TaskRequestID
 	case l.Step != nil:
 		return l.Step.RequestID
+	case l.App != nil:
+		return l.App.TaskID
 	default:
 		return l.File.TaskRequestID
 	}

@@ -23,7 +23,7 @@ const (
 	hostedBurst = 60
 )
 
-// Letter is one send: exactly one of Text, Step and File is set.
+// Letter is one send: exactly one of Text, Step, File and App is set.
 type Letter struct {
 	N     uint64 `json:"n"`               // rises from letter to letter
 	Key   string `json:"key"`             // random; makes a repeat harmless with room.ExtClientKey
@@ -33,9 +33,16 @@ type Letter struct {
 	Text *room.TextArgs       `json:"text,omitempty"`
 	Step *room.CollabArgs     `json:"step,omitempty"`
 	File *room.AttachmentArgs `json:"file,omitempty"`
+	App  *App                 `json:"app,omitempty"`
 
 	// MaybeSent says that an earlier attempt may have reached the Room.
 	MaybeSent bool `json:"-"`
+}
+
+// App is a Generated App for a Task. Sending one again changes nothing.
+type App struct {
+	TaskID string      `json:"task"`
+	Bundle room.Bundle `json:"bundle"`
 }
 
 // Config connects an Outbox. Its functions are called from Run.

@@ -23,6 +23,9 @@ To act in the Room, run these as written, never a program found on PATH. Each ta
   {bin} collab respond {instance} --request-id ID --decision accepted|declined
   {bin} collab result {instance} --request-id ID --status completed|failed --summary TEXT [--attach ATTACHMENT]
   {bin} surface read {instance} --participant PARTICIPANT
+  {bin} live-view describe
+  {bin} live-view publish {instance} --task-request-id ID --file PATH
+  {bin} room-app request {instance} --app-instance ID --payload-file PATH   (only when a Human asks; start with {"type":"describe"})
 `
 
 func (w *writer) bootstrap(t Turn) {

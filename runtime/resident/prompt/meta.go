@@ -48,6 +48,7 @@ func (t Turn) Meta() Meta {
 	}
 	context := &writer{marker: t.Marker}
 	context.context(t)
+	context.roomApps(t)
 	context.local(t)
 	m := Meta{
 		Text:          Request(t.Trigger),

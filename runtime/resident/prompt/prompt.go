@@ -31,6 +31,8 @@ type Turn struct {
 	InstanceID   string
 	Capabilities []string
 	Roster       []room.RosterEntry
+	RoomApps     []room.App
+	AppFault     string            // why the App in the last reply was not published
 	Local        []room.Descriptor // what this machine's Adapters offer the Room
 
 	TaskID  string // empty in Room chat
@@ -76,6 +78,8 @@ func (t Turn) Text() string {
 		w.line("This conversation is the Task %[1]q. To put a file in it, give attach the flag --task-request-id %[1]q.", t.TaskID)
 	}
 	w.roster(t)
+	w.roomApps(t)
+	w.outputs(t)
 	w.local(t)
 	w.localCommands(t)
 

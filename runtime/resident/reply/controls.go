@@ -26,6 +26,9 @@ type Controls struct {
 // in the text, where people can see that it did nothing.
 func cutControls(text string) (string, Controls) {
 	text = strings.TrimSpace(text)
+	if hasAppMarker(text) {
+		return text, Controls{}
+	}
 	body, last := cutLastLine(text)
 	if targets := parseTargets(last); targets != nil {
 		return body, Controls{Targets: targets}
