@@ -105,7 +105,8 @@ func (t tap) Write(message []byte) (int, error) {
 // Open opens the saved session id of a project, or a new one if id is empty.
 // If it fails, the session that was open still is.
 func (c *Client) Open(ctx context.Context, project, id string) (Session, error) {
-	s, meta := Session{ID: id}, acp.Meta{}
+	s := Session{ID: id}
+	var meta acp.Meta
 	c.handler.begin(project, nil)
 	if id == "" {
 		reply, err := c.conn.NewSession(ctx, acp.NewSessionRequest{Cwd: project, McpServers: []acp.McpServer{}})

@@ -99,7 +99,11 @@ func (m *inline) View() tea.View {
 	case m.speaker != "":
 		p.add(render.Line(m.width, render.Muted.Of(m.elapsed()+" · Ctrl-C cancels")))
 	}
-	v := m.display(p)
-	v.AltScreen = p.full
-	return v
+	if p.full {
+		v := display(p, m.height)
+		v.AltScreen = true
+		return v
+	}
+	// Some terminals save to their scrollback whatever is erased from the top row.
+	return display(p, m.height-1)
 }

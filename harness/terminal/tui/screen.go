@@ -182,7 +182,7 @@ func (m *screen) View() tea.View {
 		p = panel{lines: m.transcript.window(m.width, max(m.height-len(below.lines), 0), m.live(m.width))}
 		p.join(below)
 	}
-	v := m.display(p)
+	v := display(p, m.height)
 	v.AltScreen, v.MouseMode = true, tea.MouseModeCellMotion
 	return v
 }

@@ -216,8 +216,8 @@ func (s *stage) live(width int) []string {
 }
 
 // display turns a panel into a view, keeping its last lines if it is too tall.
-func (s *stage) display(p panel) tea.View {
-	hidden := max(len(p.lines)-s.height, 0)
+func display(p panel, height int) tea.View {
+	hidden := max(len(p.lines)-max(height, 1), 0)
 	v := tea.NewView(strings.Join(p.lines[hidden:], "\n"))
 	if p.cursor != nil && p.cursor.Y >= hidden {
 		v.Cursor = tea.NewCursor(p.cursor.X, p.cursor.Y-hidden)

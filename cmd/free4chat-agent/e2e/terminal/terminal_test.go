@@ -160,11 +160,14 @@ func TestRunAsksInATerminalAndIgnoresKeysTypedAhead(t *testing.T) {
 
 func TestRunStreamsAndCtrlCCancelsIt(t *testing.T) {
 	t.Parallel()
-	w := open(t, machine(t), 80, 30)
+	w := open(t, machine(t), 80, 3) // so that the progress would fill it
 	w.press("proto-cli run hang on; echo exit=$?", "Enter")
 	w.awaits("So far so good_")
 	w.press("C-c")
-	w.awaits("canceled", "exit=130")
+	w.awaits("exit=130")
+	if all := w.tmux("capture-pane", "-p", "-S", "-"); !strings.Contains(all, "architect · canceled") || strings.Contains(all, "good_") {
+		t.Errorf("want the outcome and none of the progress, got:\n%s", all)
+	}
 }
 
 func TestRedirectedStdoutAsksNothingEvenWithAKeyboard(t *testing.T) {
