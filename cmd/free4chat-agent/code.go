@@ -63,6 +63,8 @@ func terminalCommand(c command.Command) *cobra.Command {
 			shell.Agent.Connect, shell.Agent.Environ = provider.Open, os.Environ()
 			shell.In, shell.Out, shell.Err, shell.JSON = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr(), wantsJSON(cmd)
 			switch code, err := shell.Run(cmd.Context(), c, strings.Join(args, " ")); {
+			case errors.Is(err, command.ErrUsage) && len(args) == 0:
+				return usagef("%s needs an argument", c.Name)
 			case errors.Is(err, command.ErrUsage):
 				return usagef("%s does not take those arguments", c.Name)
 			case errors.Is(err, syscall.EPIPE):

@@ -239,7 +239,7 @@ func TestSettingsAreSavedAndShown(t *testing.T) {
 	s.exits(1, "check", "✓ "+s.Dir, "✗")
 	s.ok("models set ollama/scripted")
 	s.ok("check", "✓ ollama/scripted")
-	s.ok("models", "scripted", "no key")
+	s.ok("models", "scripted", "no key", "no file")
 	s.ok("agents scout ON")
 	s.ok("agents tester off")
 	s.ok("agents small")

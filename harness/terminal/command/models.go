@@ -55,8 +55,11 @@ func (c call) offers(ctx context.Context, providers []catalog.Provider) ([]offer
 		asking.Go(func() {
 			o := offer{Provider: p.ID}
 			spec, err := p.Spec(cfg, "", c.getenv)
-			if p.Hosted && spec.APIKey == "" {
+			switch {
+			case p.Hosted && spec.APIKey == "":
 				err = fmt.Errorf("no key: %s", c.spell("key "+p.ID))
+			case p.KeyVariable == "" && spec.Name == "": // it has no server, only a file
+				err = fmt.Errorf("no file: %s", c.spell("model "+p.ID+"/FILE.gguf"))
 			}
 			if err == nil {
 				o.Models, err = catalog.List(ctx, spec)
