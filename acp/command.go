@@ -45,7 +45,7 @@ func (c Config) command(ctx context.Context, env []string) (*exec.Cmd, error) {
 // program finds the launcher's executable.
 func (l Launcher) program(self string, env []string) (string, error) {
 	name := l.Command
-	if l.ID == ProtoID {
+	if l.builtIn {
 		name = self
 	}
 	path, found := proc.LookPath(name, "", env)

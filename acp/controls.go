@@ -137,7 +137,7 @@ func (s *Session) configure(ctx context.Context) error {
 			return err
 		}
 	}
-	if c.Model == "" || c.Launcher.ID == ProtoID {
+	if c.Model == "" || c.Launcher.modelVariable != "" {
 		return nil
 	}
 	model, ok := s.Controls().option(func(o Option) bool { return o.Category == "model" || o.ID == "model" })

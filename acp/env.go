@@ -68,8 +68,8 @@ func (c Config) environment() []string {
 	if l.passwordVariable != "" {
 		env = append(env, l.passwordVariable+"="+rand.Text())
 	}
-	if l.ID == ProtoID && c.Model != "" {
-		env = append(env, "PROTOAGENT_MODEL="+c.Model)
+	if l.modelVariable != "" && c.Model != "" {
+		env = append(env, l.modelVariable+"="+c.Model)
 	}
 	if c.Self != "" {
 		env = append(env, "FREE4CHAT_AGENT_BIN="+c.Self)

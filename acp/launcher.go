@@ -20,12 +20,17 @@ const (
 type Launcher struct {
 	ID      string
 	Name    string   // for people, and the Agent's default name
-	Command string   // empty for ProtoID, which runs Config.Self
+	Command string   // empty for a built-in Harness, which Config.Self runs
 	Args    []string // for a bridge, these follow its entry script
 
 	Lanes          int  // Tasks that may run at once
 	ProcessPerLane bool // one process cannot be trusted with two turns at once
 	Handoff        bool // its native sessions can be listed and continued
+
+	// builtIn marks this binary's own Harnesses, in which each new message of
+	// a turn replaces the one before.
+	builtIn       bool
+	modelVariable string // takes Config.Model, in place of a session option
 
 	bridge   bridge
 	minNode  int      // the oldest major version of Node.js that the bridge runs on
@@ -107,7 +112,7 @@ func Launchers() []Launcher {
 		signIn:   "run `pi` and then /login",
 	}, {
 		ID: ProtoID, Name: "Proto", Args: []string{"code", "acp"},
-		Lanes: 4, Handoff: true,
+		Lanes: 4, Handoff: true, builtIn: true, modelVariable: "PROTOAGENT_MODEL",
 		askMode:  "ask",
 		caveats:  []string{"reads the project's files without asking, except those that usually hold secrets"},
 		inherits: graphVariables(),

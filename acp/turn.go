@@ -54,7 +54,7 @@ type turn struct {
 
 func newTurn(ctx context.Context, c Config, handler Handler) *turn {
 	t := &turn{
-		handler: handler, patience: c.Launcher.patience, provisional: c.Launcher.ID == ProtoID,
+		handler: handler, patience: c.Launcher.patience, provisional: c.Launcher.builtIn,
 		cancelSent: make(chan struct{}), silence: cmp.Or(c.SilenceTimeout, forever),
 	}
 	t.ctx, t.interrupt = context.WithCancelCause(ctx)

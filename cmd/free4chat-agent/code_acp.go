@@ -2,8 +2,6 @@ package main
 
 import (
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -19,9 +17,7 @@ func newCodeACPCommand() *cobra.Command {
 		Short: "Serve the coding agent to an ACP client on stdin and stdout",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Writing to a client that has gone must not kill the process before
-			// it has ended its commands. Ignore would be inherited by them.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			outliveBrokenPipe()
 			opts.Environ = os.Environ()
 			return acpagent.Serve(cmd.Context(), opts, cmd.InOrStdin(), cmd.OutOrStdout())
 		},

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/harness/agentdir/manifest"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/daemon"
 	"free4chat-agent/runtime/resident"
@@ -50,6 +51,8 @@ func (f *launchFlags) add(cmd *cobra.Command) {
 	}
 	f.addHarnessFlags(cmd, agent)
 	flags := cmd.Flags()
+	flags.StringVar(&f.AgentDir, "agent-dir", "", "run the agent directory in this `FOLDER` as the Harness")
+	flags.StringSliceVar(&f.AllowedTools, "allow-tool", nil, "let its tool with this `NAME` run without a card (repeatable)")
 	flags.StringVar(&f.Name, "name", "", "the Agent's `NAME` in the Room"+name)
 	flags.StringVar(&f.Project, "project", "", "`FOLDER` to work in (default: "+project+")")
 	complete(cmd, "project", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
@@ -64,9 +67,13 @@ func (f *launchFlags) checkUsage() error {
 	switch {
 	case f.Agent != "" && f.AgentCommand != "":
 		return usagef("give --agent or --agent-command, not both")
+	case f.AgentDir != "" && (f.Agent != "" || f.AgentCommand != ""):
+		return usagef("--agent-dir is a Harness of its own; leave out --agent and --agent-command")
+	case f.AgentDir == "" && len(f.AllowedTools) > 0:
+		return usagef("--allow-tool goes with --agent-dir")
 	case f.AgentCommand == "" && len(f.AgentArgs) > 0:
 		return usagef("--agent-arg goes with --agent-command")
-	case f.scripted && f.Agent == "" && f.AgentCommand == "":
+	case f.scripted && f.Agent == "" && f.AgentCommand == "" && f.AgentDir == "":
 		return usagef("--agent or --agent-command is required")
 	case f.scripted && strings.TrimSpace(f.Name) == "":
 		return usagef("--name is required")
@@ -83,6 +90,11 @@ func (f *launchFlags) request() (request daemon.JoinRequest, err error) {
 	if f.ApprovalTimeout < room.MinCardLifetime || f.ApprovalTimeout > room.MaxLongCardLifetime {
 		return request, usagef("--approval-timeout must be from 1s to 24h")
 	}
+	if f.AgentDir != "" {
+		if err := f.readAgentDir(); err != nil {
+			return request, err
+		}
+	}
 	request = daemon.JoinRequest{Launch: f.Launch, Environ: os.Environ()}
 	if request.Project, err = f.project(); err != nil {
 		return request, err
@@ -98,10 +110,21 @@ func (f *launchFlags) request() (request daemon.JoinRequest, err error) {
 	return request, nil
 }
 
+// readAgentDir checks the agent directory, and takes from it the Agent's name
+// and project.
+func (f *launchFlags) readAgentDir() error {
+	m, err := manifest.Load(f.AgentDir, manifest.Overrides{})
+	if err != nil {
+		return err
+	}
+	f.AgentDir, f.Project, f.Name = m.Root, cmp.Or(f.Project, m.Root), cmp.Or(f.Name, room.Cut(m.Name, room.MaxName))
+	return nil
+}
+
 // resolve fills in what l takes from this process, and checks it before
 // anything is started.
 func resolve(l *daemon.Launch) (acp.Config, error) {
-	if l.AgentCommand == "" {
+	if l.AgentCommand == "" && l.AgentDir == "" {
 		l.Agent = cmp.Or(l.Agent, acp.ProtoID)
 	}
 	l.Settings = daemon.SettingsFrom(os.Environ())

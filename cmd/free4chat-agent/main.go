@@ -16,11 +16,14 @@ func main() {
 	os.Exit(execute(untilSignal(), newRoot(), arguments(os.Args)))
 }
 
-// arguments drops the program's name. Under the name proto-cli, the binary is
-// its own code command.
+// arguments drops the program's name. Under the name of a program that it
+// stands in for, the binary is the matching command.
 func arguments(argv []string) []string {
-	if filepath.Base(argv[0]) == "proto-cli" {
+	switch filepath.Base(argv[0]) {
+	case "proto-cli":
 		return append([]string{"code"}, argv[1:]...)
+	case "runtime":
+		return append([]string{"agentdir"}, argv[1:]...)
 	}
 	return argv[1:]
 }

@@ -73,7 +73,12 @@ func Start(cmd *exec.Cmd) (*Tree, error) {
 // Run starts cmd, waits until it exits or ctx is done, and ends its tree. It
 // returns what cmd.Run would, or the cause of ctx if that came first.
 func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) error {
-	t, err := Start(cmd)
+	return Ledger("").Run(ctx, cmd, grace)
+}
+
+// Run is the package's Run, and records the tree until it has ended.
+func (l Ledger) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) error {
+	t, err := l.Start(cmd)
 	if err != nil {
 		return err
 	}

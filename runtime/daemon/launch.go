@@ -23,9 +23,11 @@ type Launch struct {
 	Name         string   `json:"name"`
 	Capabilities []string `json:"capabilities,omitempty"`
 
-	Agent        string   `json:"agent,omitempty"` // a launcher id, unless there is an AgentCommand
+	Agent        string   `json:"agent,omitempty"` // a launcher id, unless there is an AgentCommand or AgentDir
 	AgentCommand string   `json:"agentCommand,omitempty"`
 	AgentArgs    []string `json:"agentArgs,omitempty"`
+	AgentDir     string   `json:"agentDir,omitempty"`
+	AllowedTools []string `json:"allowedTools,omitempty"` // of the AgentDir
 	// AgentEnv names the variables that are passed on besides the launcher's own.
 	AgentEnv []string `json:"agentEnvNames,omitempty"`
 
@@ -43,6 +45,9 @@ type Launch struct {
 func (l Launch) Launcher() (acp.Launcher, error) {
 	if l.AgentCommand != "" {
 		return acp.Custom(l.AgentCommand, l.AgentArgs...), nil
+	}
+	if l.AgentDir != "" {
+		return acp.AgentDirectory(l.AgentDir, l.AllowedTools), nil
 	}
 	return acp.Lookup(l.Agent)
 }

@@ -107,7 +107,7 @@ func (d *daemon) park(id string, r record, why error) *tenant {
 // sameSeat reports whether other would seat the same Agent in the same Room.
 func (l Launch) sameSeat(other Launch) bool {
 	return l.Endpoint == other.Endpoint && l.RoomID == other.RoomID && l.Name == other.Name &&
-		l.Agent == other.Agent && l.AgentCommand == other.AgentCommand && l.Project == other.Project
+		l.Agent == other.Agent && l.AgentCommand == other.AgentCommand && l.AgentDir == other.AgentDir && l.Project == other.Project
 }
 
 // command returns the shell command that asks for l.
@@ -126,6 +126,8 @@ func (l Launch) command() string {
 	add("agent", l.Agent)
 	add("agent-command", l.AgentCommand)
 	add("agent-arg", l.AgentArgs...)
+	add("agent-dir", l.AgentDir)
+	add("allow-tool", l.AllowedTools...)
 	add("agent-env", l.AgentEnv...)
 	add("capability", l.Capabilities...)
 	add("project", l.Project)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,11 +17,9 @@ import (
 	"free4chat-agent/harness/graph"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/history"
+	"free4chat-agent/harness/internal/acpside"
 	"free4chat-agent/internal/version"
 )
-
-// codeNotFound is ACP's error code for a resource that does not exist.
-const codeNotFound = -32002
 
 // Serve speaks ACP until the client disconnects or ctx ends. It returns once
 // every run has stopped and every process that the graph started is gone.
@@ -32,9 +29,7 @@ func Serve(ctx context.Context, opts graph.Options, in io.Reader, out io.Writer)
 		return err
 	}
 	a := &agent{engine: engine, terminal: opts.Terminal, connected: make(chan struct{}), sessions: map[acp.SessionId]*session{}}
-	a.conn = acp.NewAgentSideConnection(a, out, in)
-	// The SDK would log a stray line whole, whatever it holds.
-	a.conn.SetLogger(slog.New(slog.DiscardHandler))
+	a.conn = acpside.Connect(a, in, out)
 	close(a.connected)
 	select {
 	case <-ctx.Done():
@@ -54,6 +49,7 @@ func Serve(ctx context.Context, opts graph.Options, in io.Reader, out io.Writer)
 }
 
 type agent struct {
+	acpside.Base
 	engine    *graph.Engine
 	terminal  bool
 	conn      *acp.AgentSideConnection
@@ -122,10 +118,10 @@ func (a *agent) open(ctx context.Context, id acp.SessionId, cwd string, servers 
 	a.close(id) // an earlier opening saves its last run before this one reads it
 	opened, err := a.engine.Open(string(id), cwd, servers)
 	if errors.Is(err, history.ErrNotFound) {
-		return nil, nil, acp.NewRequestError(codeNotFound, err.Error(), nil)
+		return nil, nil, acpside.NotFound(err.Error())
 	}
 	if err != nil {
-		return nil, nil, invalid(err)
+		return nil, nil, acpside.Invalid(err)
 	}
 	s, id := &session{Session: opened}, acp.SessionId(opened.ID())
 	a.mu.Lock()
@@ -143,18 +139,13 @@ func (a *agent) open(ctx context.Context, id acp.SessionId, cwd string, servers 
 	return s, meta, err
 }
 
-// invalid puts the cause in the message, which is the part that clients show.
-func invalid(err error) error {
-	return acp.NewRequestError(acp.NewInvalidParams(nil).Code, err.Error(), nil)
-}
-
 func (a *agent) session(id acp.SessionId) (*session, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if s := a.sessions[id]; s != nil {
 		return s, nil
 	}
-	return nil, acp.NewRequestError(codeNotFound, "That session is not open. Load it, or start a new one.", nil)
+	return nil, acpside.NotFound("That session is not open. Load it, or start a new one.")
 }
 
 func (a *agent) CloseSession(_ context.Context, req acp.CloseSessionRequest) (acp.CloseSessionResponse, error) {
@@ -200,7 +191,7 @@ func (a *agent) SetSessionMode(_ context.Context, req acp.SetSessionModeRequest)
 	}
 	mode, err := approval.ParseMode(string(req.ModeId))
 	if err != nil {
-		return acp.SetSessionModeResponse{}, invalid(err)
+		return acp.SetSessionModeResponse{}, acpside.Invalid(err)
 	}
 	s.SetMode(mode)
 	return acp.SetSessionModeResponse{}, nil
@@ -211,10 +202,11 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 	if err != nil {
 		return acp.PromptResponse{}, err
 	}
-	request, err := readPrompt(req)
+	p, err := acpside.ReadPrompt(req)
 	if err != nil {
-		return acp.PromptResponse{}, invalid(err)
+		return acp.PromptResponse{}, acpside.Invalid(err)
 	}
+	request := graph.Request{Text: p.Text, Command: p.Command, Context: p.Context, Images: p.Images, Room: (*graph.Room)(p.Room)}
 	front := a.frontend(ctx, req.SessionId)
 	// Some editors drop an update that comes before they know the session's ID.
 	s.announce.Do(front.announceCommands)
@@ -230,23 +222,4 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 	}
 	err = reply.Meta.Set(response.MetaKey, res)
 	return reply, err
-}
-
-// Cancel has nothing to do: the SDK ends the context of the session's prompt.
-func (*agent) Cancel(context.Context, acp.CancelNotification) error { return nil }
-
-func (*agent) Authenticate(context.Context, acp.AuthenticateRequest) (acp.AuthenticateResponse, error) {
-	return acp.AuthenticateResponse{}, acp.NewMethodNotFound(acp.AgentMethodAuthenticate)
-}
-
-func (*agent) Logout(context.Context, acp.LogoutRequest) (acp.LogoutResponse, error) {
-	return acp.LogoutResponse{}, acp.NewMethodNotFound(acp.AgentMethodLogout)
-}
-
-func (*agent) DeleteSession(context.Context, acp.DeleteSessionRequest) (acp.DeleteSessionResponse, error) {
-	return acp.DeleteSessionResponse{}, acp.NewMethodNotFound(acp.AgentMethodSessionDelete)
-}
-
-func (*agent) SetSessionConfigOption(context.Context, acp.SetSessionConfigOptionRequest) (acp.SetSessionConfigOptionResponse, error) {
-	return acp.SetSessionConfigOptionResponse{}, acp.NewMethodNotFound(acp.AgentMethodSessionSetConfigOption)
 }

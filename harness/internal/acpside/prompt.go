@@ -1,4 +1,4 @@
-package acpagent
+package acpside
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
-	"free4chat-agent/harness/graph"
 	"free4chat-agent/harness/model"
 )
 
@@ -29,10 +28,22 @@ type roomMeta struct {
 	} `json:"attachments"`
 }
 
-// readPrompt tells the request from what surrounds it. A prompt from a Room
+// Prompt is a request, and what came with it.
+type Prompt struct {
+	Text    string
+	Command bool   // Text is a slash command from someone who may give one
+	Context string // other people's messages, and attachments
+	Images  []model.Image
+	Room    *Room // nil outside a Room
+}
+
+// Room says where in a Room a request was made.
+type Room struct{ InstanceID, TaskID string }
+
+// ReadPrompt tells the request from what surrounds it. A prompt from a Room
 // has a long text meant for agents that know nothing of Rooms; its _meta has
 // the same facts without the instructions, so that text is left unread.
-func readPrompt(prompt acp.PromptRequest) (graph.Request, error) {
+func ReadPrompt(prompt acp.PromptRequest) (Prompt, error) {
 	req, err := readBlocks(prompt.Prompt)
 	if err != nil {
 		return req, err
@@ -45,7 +56,7 @@ func readPrompt(prompt acp.PromptRequest) (graph.Request, error) {
 	case err != nil:
 		return req, err
 	default:
-		req.Room = &graph.Room{InstanceID: room.InstanceID, TaskID: room.TaskID}
+		req.Room = &Room{InstanceID: room.InstanceID, TaskID: room.TaskID}
 		if !req.Command {
 			req.Text, req.Context = room.Text, room.Context
 		}
@@ -60,7 +71,7 @@ func readPrompt(prompt acp.PromptRequest) (graph.Request, error) {
 	return req, nil
 }
 
-func readBlocks(blocks []acp.ContentBlock) (req graph.Request, err error) {
+func readBlocks(blocks []acp.ContentBlock) (req Prompt, err error) {
 	var text []string
 	for _, b := range blocks {
 		switch {

@@ -1,0 +1,157 @@
+package agentdir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"free4chat-agent/harness/agentdir/manifest"
+	"free4chat-agent/harness/approval"
+	"free4chat-agent/internal/proc"
+)
+
+const (
+	exitGrace = time.Second
+
+	programProperties = `"args":{"type":"array","items":{"type":"string"},"description":"Arguments, one to an item. There is no shell."},` +
+		`"stdin":{"type":"string"}`
+)
+
+// programInput is what a model gives a program. Input is the older form of Args.
+type programInput struct {
+	Args  []string `json:"args"`
+	Stdin string   `json:"stdin"`
+	Input *string  `json:"input"`
+}
+
+// command is one run of a program, and all that its card shows.
+type command struct {
+	Argv           []string          `json:"argv"`
+	Stdin          string            `json:"stdin,omitempty"`
+	Cwd            string            `json:"cwd"`
+	Env            map[string]string `json:"env"`
+	TimeoutSeconds int               `json:"timeout_seconds"`
+	MaxOutputBytes int               `json:"max_output_bytes"`
+
+	declared []string // NAME=value; a card shows only the names
+	ledger   proc.Ledger
+}
+
+func (a *Agent) programTool(t manifest.Tool) tool {
+	return define(t.Name, t.Description, programProperties, nil, func(in programInput) (plan, error) {
+		if a.Manifest.Declarative && in.Args == nil && in.Input == nil && in.Stdin == "" {
+			return plan{}, errors.New(`nothing was run: give args or stdin, or "args":[] to run it with neither`)
+		}
+		c := a.command(t, in, a.Manifest.ToolTimeout)
+		return plan{
+			tool:   t.Name,
+			action: approval.Action{Kind: approval.Execute, Title: "Run " + t.Name, Input: c},
+			run:    func(ctx context.Context) (string, error) { return c.run(ctx).forModel() },
+		}, nil
+	})
+}
+
+// ledger records running programs, so that those of a crash can be ended.
+func (a *Agent) ledger() proc.Ledger { return proc.Ledger(filepath.Join(a.Manifest.Root, "var/run")) }
+
+func (a *Agent) command(t manifest.Tool, in programInput, timeout time.Duration) command {
+	if in.Args == nil && in.Input != nil {
+		in.Args = splitWords(*in.Input)
+	}
+	root := a.Manifest.Root
+	c := command{
+		Argv: slices.Concat([]string{t.Binary}, t.Args, in.Args), Stdin: in.Stdin, Cwd: root,
+		TimeoutSeconds: int(timeout.Seconds()), MaxOutputBytes: a.Manifest.ToolOutputBytes, ledger: a.ledger(),
+		Env: map[string]string{
+			"PATH":              filepath.Join(root, "usr/bin") + ":" + cmp.Or(a.getenv("PATH"), "/usr/bin:/bin"),
+			"HOME":              filepath.Join(root, "workspace"),
+			"TMPDIR":            filepath.Join(root, "tmp"),
+			"LANG":              cmp.Or(a.getenv("LANG"), "C.UTF-8"),
+			"OTTERS_AGENT_ROOT": root,
+		},
+	}
+	for _, name := range a.Manifest.Variables {
+		if value := a.getenv(name); value != "" {
+			c.Env[name], c.declared = "(the operator's value)", append(c.declared, name+"="+value)
+		}
+	}
+	return c
+}
+
+// splitWords splits at spaces and tabs, except inside quotes. Nothing is
+// escaped or expanded.
+func splitWords(input string) (words []string) {
+	var word strings.Builder
+	var quote rune
+	flush := func() {
+		if word.Len() > 0 {
+			words = append(words, word.String())
+			word.Reset()
+		}
+	}
+	for _, r := range strings.TrimSpace(input) {
+		switch {
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\''):
+			quote = r
+		case quote == 0 && (r == ' ' || r == '\t'):
+			flush()
+		default:
+			word.WriteRune(r)
+		}
+	}
+	flush()
+	return words
+}
+
+// exit is how a command ended.
+type exit struct {
+	stdout, stderr string
+	err            error
+}
+
+// run returns once the program and all that it started have ended.
+func (c command) run(ctx context.Context) exit {
+	timeout := time.Duration(c.TimeoutSeconds) * time.Second
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
+	defer cancel()
+	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
+	for name, value := range c.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	cmd.Env = append(cmd.Env, c.declared...) // the later entry wins
+	stdout, stderr := proc.Head{Limit: c.MaxOutputBytes}, proc.Head{Limit: c.MaxOutputBytes}
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Cwd, strings.NewReader(c.Stdin), &stdout, &stderr
+	err := c.ledger.Run(ctx, cmd, exitGrace)
+	return exit{printed(stdout), printed(stderr), err}
+}
+
+func printed(output proc.Head) string {
+	text := strings.ToValidUTF8(string(output.Kept), "\ufffd")
+	if output.Dropped > 0 {
+		text += fmt.Sprintf("\n[%d more bytes of output were dropped]", output.Dropped)
+	}
+	return text
+}
+
+func (e exit) forModel() (string, error) {
+	switch stderr := strings.TrimSpace(e.stderr); {
+	case e.err != nil && e.stdout != "": // many programs explain a failure there
+		return "", fmt.Errorf("execution error: %w\n%s\nstdout:\n%s", e.err, stderr, e.stdout)
+	case e.err != nil:
+		return "", fmt.Errorf("execution error: %w\n%s", e.err, stderr)
+	case e.stdout != "":
+		return e.stdout, nil
+	case stderr != "":
+		return "(exit 0, no stdout; stderr: " + stderr + ")", nil
+	default:
+		return "(exit 0, no output)", nil
+	}
+}

@@ -1,0 +1,117 @@
+// Package boltfile opens bbolt files of JSON records that carry a format
+// version. A file that cannot be used is refused, and left as it was.
+package boltfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const lockWait = time.Second
+
+var bucketMeta, keyVersion = []byte("meta"), []byte("version")
+
+// Reasons why a file cannot be opened. Each follows the file's path; the
+// caller adds what to do about it.
+var (
+	ErrCorrupt = errors.New("is damaged")
+	ErrNewer   = errors.New("was written by a newer version of free4chat-agent")
+	ErrInUse   = errors.New("is in use by another process")
+)
+
+// Format describes a kind of file.
+type Format struct {
+	Version int      // covers the buckets and every record in them
+	Buckets [][]byte // made if missing
+}
+
+// Open opens the file at path, creating it unless options say ReadOnly.
+func (f Format) Open(path string, options bolt.Options) (_ *bolt.DB, err error) {
+	var db *bolt.DB
+	// bbolt trusts its pages: a damaged one shows as a panic or a memory fault.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			if db != nil {
+				_ = db.Close()
+			}
+			err = explain(path, err)
+		}
+	}()
+	options.Timeout = lockWait
+	if db, err = bolt.Open(path, 0o600, &options); err != nil {
+		return nil, err
+	}
+	if err = db.View(f.verify); err == nil && !options.ReadOnly {
+		err = db.Update(f.prepare)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return db, nil
+}
+
+func explain(path string, err error) error {
+	var system interface{ Timeout() bool } // an error of the operating system
+	switch {
+	case errors.Is(err, ErrNewer):
+		return fmt.Errorf("%s %w", path, err)
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return fmt.Errorf("%s %w", path, ErrInUse)
+	case errors.As(err, &system):
+		return fmt.Errorf("%s cannot be opened: %w; check its permissions and the free space", path, err)
+	default:
+		return fmt.Errorf("%s %w (%w)", path, ErrCorrupt, err)
+	}
+}
+
+// verify checks the version and reads every page, so that damage is found now
+// and not in the middle of a turn.
+func (f Format) verify(tx *bolt.Tx) error {
+	if first, _ := tx.Cursor().First(); first == nil {
+		return nil // a new file
+	}
+	meta := tx.Bucket(bucketMeta)
+	if meta == nil {
+		return errors.New("it has no format version")
+	}
+	version, err := strconv.Atoi(string(meta.Get(keyVersion)))
+	switch {
+	case err != nil || version < 1:
+		return errors.New("it has no format version")
+	case version > f.Version:
+		return fmt.Errorf("%w (format %d; this one reads %d)", ErrNewer, version, f.Version)
+	}
+	return tx.ForEach(func(_ []byte, b *bolt.Bucket) error { return verifyBucket(b) })
+}
+
+func verifyBucket(b *bolt.Bucket) error {
+	return b.ForEach(func(key, value []byte) error {
+		if nested := b.Bucket(key); nested != nil {
+			return verifyBucket(nested)
+		}
+		if !json.Valid(value) {
+			return errors.New("a record is unreadable")
+		}
+		return nil
+	})
+}
+
+func (f Format) prepare(tx *bolt.Tx) error {
+	for _, name := range append([][]byte{bucketMeta}, f.Buckets...) {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(bucketMeta).Put(keyVersion, []byte(strconv.Itoa(f.Version)))
+}
