@@ -24,7 +24,7 @@ func speechSettings(dir statedir.Dir) speech.Settings {
 
 // reloadSpeech passes a change on to the daemon, if one is running.
 func reloadSpeech(cmd *cobra.Command, dir statedir.Dir) error {
-	_, err := daemon.Call(cmd.Context(), dir, daemon.OpReloadSpeech, os.Environ())
+	_, err := daemon.Call(cmd.Context(), dir, daemon.OpReloadSpeech, daemon.Caller{Environ: os.Environ()})
 	if err != nil && !errors.Is(err, statedir.ErrNoDaemon) {
 		return fmt.Errorf("the change is saved, but the running daemon has not taken it: %w", err)
 	}
@@ -67,7 +67,10 @@ func newSpeechSetupCommand() *cobra.Command {
   free4chat-agent speech setup --provider openai --purpose tts --url https://api.openai.com --model tts-1
   free4chat-agent speech setup --provider command --purpose stt -- whisper-cli -nt -m /models/base.bin {wav}`,
 		RunE: inState(func(cmd *cobra.Command, dir statedir.Dir, program []string) error {
-			slot.Command = program
+			if slot.Command = program; slot.Provider == "" {
+				fmt.Fprint(cmd.ErrOrStderr(), cmd.Long, "\n\n")
+				return usagef("name one of these with --provider")
+			}
 			slot, directions, err := resolveSlot(slot, purpose)
 			if err == nil && slot.Provider == speech.Doubao {
 				err = provisionKey(cmd, dir, slot.Provider, askAtTerminal)
@@ -97,7 +100,6 @@ func newSpeechSetupCommand() *cobra.Command {
 	flags.StringVar(&slot.Model, "model", "", "the `NAME` of the endpoint's model")
 	flags.StringVar(&slot.Voice, "voice", "", "the voice's `NAME`, or piper's .onnx file")
 	flags.StringVar(&slot.Language, "language", "", "the `CODE` of the language that people speak, such as en")
-	require(cmd, "provider")
 	complete(cmd, "provider", cobra.FixedCompletions(
 		append(speech.Engines(), speech.OpenAI, speech.Doubao, speech.Command, speech.Off), cobra.ShellCompDirectiveNoFileComp))
 	return cmd

@@ -11,9 +11,13 @@ import (
 	"free4chat-agent/runtime/speech"
 )
 
-// OpReloadSpeech has the daemon read the speech settings again. It takes the
-// environment of the command that changed them.
-const OpReloadSpeech ipc.Op[[]string, Reloaded] = "reload-speech"
+// OpReloadSpeech has the daemon read the speech settings again.
+const OpReloadSpeech ipc.Op[Caller, Reloaded] = "reload-speech"
+
+// Caller holds the environment of a command.
+type Caller struct {
+	Environ []string `json:"environ"`
+}
 
 // Reloaded says how many residents got the new settings.
 type Reloaded struct {
@@ -43,6 +47,6 @@ func (d *daemon) loadSpeech(environ []string) (reloaded Reloaded) {
 	return reloaded
 }
 
-func (d *daemon) reloadSpeech(_ context.Context, environ []string) (Reloaded, error) {
-	return d.loadSpeech(environ), nil
+func (d *daemon) reloadSpeech(_ context.Context, caller Caller) (Reloaded, error) {
+	return d.loadSpeech(caller.Environ), nil
 }

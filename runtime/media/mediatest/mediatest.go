@@ -5,6 +5,8 @@ package mediatest
 import (
 	"bytes"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -47,6 +49,13 @@ func Spoken(tb testing.TB, sentence string) []int16 {
 		tb.Fatal(err)
 	}
 	return Paused(must(speech.Record(tb.Context(), settings.Load().Synthesizer, sentence)))
+}
+
+// File saves audio as a WAV file, for a browser's microphone.
+func File(tb testing.TB, pcm []int16) (path string) {
+	path = filepath.Join(tb.TempDir(), "speech.wav")
+	must(0, os.WriteFile(path, audio.WAV(pcm, audio.HeardRate), 0o600))
+	return path
 }
 
 // Paused puts audio between two pauses, which makes it an utterance.
