@@ -61,6 +61,12 @@ if ! installed hermes "$hermes"; then
 	fi
 fi
 
+if ! command -v grpcurl >/dev/null && ! installed grpcurl grpcurl; then
+	need micromamba "it, or grpcurl itself"
+	micromamba create --quiet --yes --prefix "$tools/grpcurl" --channel conda-forge grpcurl
+	echo grpcurl >"$tools/grpcurl/.pins"
+fi
+
 export CGO_ENABLED=0
 package=./cmd/free4chat-agent/interop
 go test -trimpath -tags interop -c -o bin/interop.test $package
@@ -71,7 +77,7 @@ home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
 cd $package
 env -i HOME="$home" INTEROP_TOOLS="$tools" \
-	PATH="$tools/npm/node_modules/.bin:$(go env GOROOT)/bin:$PATH:$tools/hermes/bin" \
+	PATH="$tools/npm/node_modules/.bin:$(go env GOROOT)/bin:$PATH:$tools/hermes/bin:$tools/grpcurl/bin" \
 	GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOFLAGS="$(go env GOFLAGS)" GOPROXY=off \
 	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh \
 	"$binary" -test.v -test.timeout 60m "$@"

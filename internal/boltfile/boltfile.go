@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"strconv"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -16,7 +18,10 @@ import (
 
 const lockWait = time.Second
 
-var bucketMeta, keyVersion = []byte("meta"), []byte("version")
+// Meta is the bucket of the format version. It may hold other single records.
+var Meta = []byte("meta")
+
+var keyVersion = []byte("version")
 
 // Reasons why a file cannot be opened. Each follows the file's path; the
 // caller adds what to do about it.
@@ -35,11 +40,19 @@ type Format struct {
 // Open opens the file at path, creating it unless options say ReadOnly.
 func (f Format) Open(path string, options bolt.Options) (_ *bolt.DB, err error) {
 	var db *bolt.DB
+	var file *os.File
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}
 	// bbolt trusts its pages: a damaged one shows as a panic or a memory fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
+			if err = fmt.Errorf("%v", cause); db == nil && file != nil {
+				// The mapping that bbolt has abandoned would keep the lock.
+				_, _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close()
+			}
 		}
 		if err != nil {
 			if db != nil {
@@ -81,7 +94,7 @@ func (f Format) verify(tx *bolt.Tx) error {
 	if first, _ := tx.Cursor().First(); first == nil {
 		return nil // a new file
 	}
-	meta := tx.Bucket(bucketMeta)
+	meta := tx.Bucket(Meta)
 	if meta == nil {
 		return errors.New("it has no format version")
 	}
@@ -108,10 +121,10 @@ func verifyBucket(b *bolt.Bucket) error {
 }
 
 func (f Format) prepare(tx *bolt.Tx) error {
-	for _, name := range append([][]byte{bucketMeta}, f.Buckets...) {
+	for _, name := range append([][]byte{Meta}, f.Buckets...) {
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return err
 		}
 	}
-	return tx.Bucket(bucketMeta).Put(keyVersion, []byte(strconv.Itoa(f.Version)))
+	return tx.Bucket(Meta).Put(keyVersion, []byte(strconv.Itoa(f.Version)))
 }

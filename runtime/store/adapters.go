@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 
 	bolt "go.etcd.io/bbolt"
+
+	"free4chat-agent/internal/boltfile"
 )
 
 var keyAdapters = []byte("adapters")
@@ -12,7 +14,7 @@ var keyAdapters = []byte("adapters")
 // Adapters returns what PutAdapters was last given, or nil.
 func (s *Store) Adapters() (saved json.RawMessage, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
-		saved = bytes.Clone(tx.Bucket(bucketMeta).Get(keyAdapters))
+		saved = bytes.Clone(tx.Bucket(boltfile.Meta).Get(keyAdapters))
 		return nil
 	})
 	return saved, err
@@ -20,5 +22,5 @@ func (s *Store) Adapters() (saved json.RawMessage, err error) {
 
 // PutAdapters replaces the daemon's record of its Adapters.
 func (s *Store) PutAdapters(saved json.RawMessage) error {
-	return s.update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put(keyAdapters, saved) })
+	return s.update(func(tx *bolt.Tx) error { return tx.Bucket(boltfile.Meta).Put(keyAdapters, saved) })
 }

@@ -115,7 +115,7 @@ func ReadAudit(path string) ([]Decision, error) {
 	if absent(path) {
 		return []Decision{}, nil
 	}
-	s, err := open(path, &bolt.Options{Timeout: lockWait, ReadOnly: true})
+	s, err := open(path, bolt.Options{ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}

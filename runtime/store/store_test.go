@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	bolt "go.etcd.io/bbolt"
+
+	"free4chat-agent/internal/boltfile"
 )
 
 func must(t *testing.T, err error) {
@@ -73,7 +75,7 @@ func TestAuditRecordIsBoundedAndReadableWithoutADaemon(t *testing.T) {
 	for n := range maxDecisions + 2 {
 		must(t, s.Record(Decision{What: fmt.Sprint(n)}))
 	}
-	if _, err := ReadAudit(path); !errors.Is(err, ErrInUse) {
+	if _, err := ReadAudit(path); !errors.Is(err, boltfile.ErrInUse) {
 		t.Errorf("while it is open: %v", err)
 	}
 	must(t, s.Close())
@@ -89,7 +91,7 @@ func TestUnusableFileIsRefusedAndLeftAlone(t *testing.T) {
 		must(t, s.Record(Decision{What: strings.Repeat(fmt.Sprint(n), 200)}))
 	}
 	good, _ := os.ReadFile(path)
-	must(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(bucketMeta).Put(keyVersion, []byte("2")) }))
+	must(t, s.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(boltfile.Meta).Put([]byte("version"), []byte("2")) }))
 	newer, _ := os.ReadFile(path)
 	head := 2 * os.Getpagesize()
 
@@ -97,12 +99,12 @@ func TestUnusableFileIsRefusedAndLeftAlone(t *testing.T) {
 		content []byte
 		want    error
 	}{
-		"newer":       {newer, ErrNewer},
-		"text":        {[]byte("not a database\n"), ErrCorrupt},
-		"zeros":       {make([]byte, len(good)), ErrCorrupt},
-		"cut short":   {good[:2*head], ErrCorrupt},
-		"overwritten": {append(good[:head:head], bytes.Repeat([]byte{0xA5}, len(good)-head)...), ErrCorrupt},
-		"bad record":  {bytes.ReplaceAll(good, []byte(`"what"`), []byte("\x00what\x00")), ErrCorrupt},
+		"newer":       {newer, boltfile.ErrNewer},
+		"text":        {[]byte("not a database\n"), boltfile.ErrCorrupt},
+		"zeros":       {make([]byte, len(good)), boltfile.ErrCorrupt},
+		"cut short":   {good[:2*head], boltfile.ErrCorrupt},
+		"overwritten": {append(good[:head:head], bytes.Repeat([]byte{0xA5}, len(good)-head)...), boltfile.ErrCorrupt},
+		"bad record":  {bytes.ReplaceAll(good, []byte(`"what"`), []byte("\x00what\x00")), boltfile.ErrCorrupt},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), FileName)
@@ -117,7 +119,7 @@ func TestUnusableFileIsRefusedAndLeftAlone(t *testing.T) {
 			}
 		})
 	}
-	if _, err := Open(filepath.Join(path, "below", FileName)); err == nil || errors.Is(err, ErrCorrupt) {
+	if _, err := Open(filepath.Join(path, "below", FileName)); err == nil || errors.Is(err, boltfile.ErrCorrupt) {
 		t.Errorf("in a place that cannot be written: %v", err)
 	}
 }
