@@ -1,0 +1,99 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"free4chat-agent/internal/private"
+)
+
+// Manager is one service as a service manager knows it.
+type Manager struct {
+	Path    string // of its file
+	Content string
+	Status  string // the command that shows how it is doing
+
+	// Commands for the manager. Those that stop may fail, if it is not loaded.
+	stop, start, removed [][]string
+}
+
+// For returns how the service manager of a system, "linux" or "darwin", is to
+// run s.
+func For(system string, s Service) (Manager, error) {
+	words := slices.Concat(s.Argv, []string{s.Dir}, slices.Collect(maps.Values(s.Env)))
+	if strings.ContainsFunc(strings.Join(words, ""), unicode.IsControl) {
+		return Manager{}, errors.New("a service's arguments, folder and PATH may hold no line break or other control character")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return Manager{}, errors.New("a service is kept in the home directory; set HOME")
+	}
+	if system == "darwin" {
+		s.Log = filepath.Join(home, "Library", "Logs", s.Name+".log")
+		path, domain := filepath.Join(home, "Library", "LaunchAgents", s.Name+".plist"), fmt.Sprint("gui/", os.Getuid())
+		return Manager{
+			Path: path, Content: s.launchdPlist(), Status: "launchctl print " + domain + "/" + s.Name,
+			stop:  [][]string{{"launchctl", "bootout", domain + "/" + s.Name}},
+			start: [][]string{{"launchctl", "bootstrap", domain, path}},
+		}, nil
+	}
+	unit := s.Name + ".service"
+	systemctl := func(args ...string) []string { return append([]string{"systemctl", "--user"}, args...) }
+	return Manager{
+		Path:    filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "systemd", "user", unit),
+		Content: s.systemdUnit(), Status: "systemctl --user status " + s.Name,
+		stop:    [][]string{systemctl("disable", "--now", unit)},
+		start:   [][]string{systemctl("daemon-reload"), systemctl("enable", "--now", unit)},
+		removed: [][]string{systemctl("daemon-reload")},
+	}, nil
+}
+
+// Install writes the service's file, in place of any earlier one, and starts it.
+func (m Manager) Install(ctx context.Context) error {
+	_ = run(ctx, m.stop)
+	if err := private.Write(m.Path, []byte(m.Content)); err != nil {
+		return fmt.Errorf("write the service's file: %w", err)
+	}
+	if err := run(ctx, m.start); err != nil {
+		return fmt.Errorf("%s is written, but the service did not start: %w; run this again from a login session, or remove it with: free4chat-agent service uninstall", m.Path, err)
+	}
+	return nil
+}
+
+// Uninstall stops the service and removes its file. It reports whether there
+// was one, and returns a failure to stop it, after which the file is gone too.
+func (m Manager) Uninstall(ctx context.Context) (found bool, err error) {
+	if _, err := os.Stat(m.Path); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	stopped := run(ctx, m.stop)
+	if err := os.Remove(m.Path); err != nil {
+		return true, err
+	}
+	if stopped != nil {
+		return true, fmt.Errorf("%s is removed, but the service may still be running: %w; see: %s", m.Path, stopped, m.Status)
+	}
+	return true, run(ctx, m.removed)
+}
+
+func run(ctx context.Context, commands [][]string) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for _, argv := range commands {
+		if out, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %s", argv[0], cmp.Or(strings.TrimSpace(string(out)), err.Error()))
+		}
+	}
+	return nil
+}
