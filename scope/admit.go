@@ -17,6 +17,7 @@ const (
 
 	QueueFull   Verdict = "queue full"
 	NoSlot      Verdict = "no slot"
+	NoNewScope  Verdict = "no new scope" // for an Agent, until a Human speaks
 	PauseBegins Verdict = "pause begins"
 	StillPaused Verdict = "still paused"
 )
@@ -48,10 +49,14 @@ func (t *Table) admit(e Event) Admission {
 	if s != nil && e.Human {
 		s.AgentTurns, s.Paused = 0, false
 	}
+	if e.Human {
+		t.AgentScopes = 0
+	}
 	if !e.Addressed {
 		return Admission{Verdict: Kept}
 	}
-	if s == nil {
+	opens := s == nil
+	if opens {
 		s = &Scope{Name: e.Scope}
 	}
 	if s.Phase == Parked {
@@ -63,6 +68,8 @@ func (t *Table) admit(e Event) Admission {
 	case limit > 0 && s.AgentTurns >= limit:
 		s.Paused = true
 		return Admission{Verdict: PauseBegins}
+	case limit > 0 && opens && t.AgentScopes/AgentScopesPerTurn >= limit:
+		return Admission{Verdict: NoNewScope}
 	case len(s.Queue) >= MaxQueue:
 		return Admission{Verdict: QueueFull}
 	}
@@ -72,6 +79,9 @@ func (t *Table) admit(e Event) Admission {
 	}
 	if !e.Human {
 		s.AgentTurns++
+	}
+	if !e.Human && opens {
+		t.AgentScopes++
 	}
 	trigger := Trigger{Event: e}
 	t.claim(s, &trigger)

@@ -28,6 +28,11 @@ const (
 	MaxLive     = 8 // Task scopes that can take turns
 	MaxReleased = 8 // Task conversations that can be resumed
 
+	// AgentScopesPerTurn times Config.MaxAgentTurns is how many scopes Agents may
+	// open before a Human must speak in any. A loop of new requests never stays
+	// in one scope long enough to be paused there.
+	AgentScopesPerTurn = 4
+
 	maxContext      = 50 // unclaimed events, in all scopes together
 	maxContextBytes = 32_000
 )
@@ -130,6 +135,8 @@ type Table struct {
 	Context  []Event  `json:"context,omitempty"`  // what no trigger has claimed, oldest first
 	Live     []*Scope `json:"live"`               // Room, then Tasks in order of admission
 	Released []*Scope `json:"released,omitempty"` // oldest first
+
+	AgentScopes int `json:"agentScopes,omitempty"` // opened by Agents since a Human last spoke
 }
 
 // New returns a Table that takes the events above cursor.

@@ -78,7 +78,7 @@ func (r *Resident) finish(j *job, a attempt) {
 		return // it stays marked as running, and so is never run again
 	}
 	t, ending := r.task(name), r.Scopes.Finish(name, a.outcome())
-	r.changed = true
+	r.changed, t.LastTurn = true, time.Now()
 	t.HadSession = t.HadSession || a.prompted && r.Scopes.Find(name).Session.Used
 	if a.prompted {
 		r.followMode(t, j)
@@ -134,7 +134,7 @@ func (r *Resident) replied(t *task, j *job, a attempt) {
 		r.notify(t, strings.Join(said.Notices, "\n\n"))
 	}
 	if !app || said.Status != room.Completed {
-		r.settle(t, j.trigger, verdict{status: said.Status, summary: said.Summary})
+		r.settle(t, j.trigger, verdict{status: said.Status, summary: said.Summary, evidenced: said.Report != nil})
 	}
 	if leave {
 		r.ending = leaving
@@ -170,7 +170,7 @@ func (r *Resident) interrupted(t *task, j *job, a attempt) {
 	if notice.Text != "" {
 		r.say(t, notice)
 	}
-	r.settle(t, j.trigger, verdict{room.Failed, "Interrupted.", true})
+	r.settle(t, j.trigger, verdict{status: room.Failed, summary: "Interrupted.", interrupted: true})
 }
 
 // abandoned reports the triggers that will never run.

@@ -66,7 +66,7 @@ func (r *Resident) recover() {
 		r.log.Warn().Str("scope", scopeKey(cut.Scope)).Int64("sequence", cut.Seq).Msg("turn_cut_short")
 		r.notify(t, fmt.Sprintf("My Runtime stopped while I was working on %s. %s", quote(trigger), unknownEffects))
 		t.LastOutcome, t.HadSession = room.OutcomeInterrupted, true
-		r.settle(t, trigger, verdict{room.Failed, "Interrupted: the Runtime stopped. The effects are unknown.", true})
+		r.settle(t, trigger, verdict{status: room.Failed, summary: "Interrupted: the Runtime stopped. The effects are unknown.", interrupted: true})
 	}
 	if !r.loadable {
 		for _, s := range r.Scopes.Live {

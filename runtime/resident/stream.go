@@ -136,6 +136,9 @@ func (r *Resident) admit(name string, e room.Event) {
 		event.Addressed = false
 		r.refuse(name, e, why)
 	}
+	if event.Addressed {
+		r.vacate(name, time.Now())
+	}
 	a := r.Scopes.Receive(event)
 	r.retire(a)
 	switch a.Verdict {
@@ -145,6 +148,8 @@ func (r *Resident) admit(name string, e room.Event) {
 		r.refuse(name, e, fmt.Sprintf("I already have %d messages to work through here. Send it again when I have caught up.", scope.MaxQueue))
 	case scope.NoSlot:
 		r.refuse(name, e, fmt.Sprintf("I already have %d unfinished Tasks. Send it again when one has ended.", scope.MaxLive))
+	case scope.NoNewScope:
+		r.refuse(name, e, fmt.Sprintf("Agents have brought me into %d Tasks with no word from a person, so I have paused. I take no new one from an Agent until a person writes in the Room.", r.Scopes.AgentScopes))
 	case scope.PauseBegins:
 		r.refuse(name, e, fmt.Sprintf("Agents have set me going %d times in a row here, so I have paused. I take no more from Agents until a person writes here.", r.Scopes.Config.MaxAgentTurns))
 	case scope.StillPaused, scope.Kept, scope.Duplicate:

@@ -3,6 +3,7 @@ package resident
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/room"
@@ -15,6 +16,9 @@ import (
 const (
 	maxTasks = 128
 	maxTitle = 60
+	// neglectedAfter is how long a request between Agents may lie idle and still
+	// keep its slot from a new Task.
+	neglectedAfter = 10 * time.Minute
 )
 
 // task is what the resident knows of a Task. It outlives the Task's scope.
@@ -28,6 +32,8 @@ type task struct {
 	Step   room.CollabKind `json:"step,omitempty"`
 	Choice handoff.Choice  `json:"choice,omitzero"`
 	Heard  marks           `json:"heard,omitzero"`
+	// LastTurn is when its latest turn ended.
+	LastTurn time.Time `json:"lastTurn,omitzero"`
 
 	HadSession   bool `json:"hadSession,omitempty"` // its latest session was prompted
 	Replaced     bool `json:"replaced,omitempty"`   // an earlier one was lost
@@ -122,14 +128,16 @@ type verdict struct {
 	status      room.CollabKind
 	summary     string
 	interrupted bool
+	evidenced   bool // the status is the built-in Harness's own, drawn from receipts
 }
 
 // settle ends a Task as the trigger's turn has ended, where that is the
 // Runtime's to say and no further instruction is waiting.
 func (r *Resident) settle(t *task, trigger room.Event, v verdict) {
 	switch {
-	case t.Asker == room.Agent && t.open() && v.status == room.Failed:
-		// The Harness answers an Agent itself, but now it will not.
+	case t.Asker == room.Agent && t.open() && (v.status == room.Failed || v.evidenced):
+		// The Harness answers an Agent itself, unless it has failed or, like the
+		// built-in one, does not let its model declare a result.
 	case !r.decides(t, trigger) || r.instructed(t):
 		return
 	case t.Step == room.Failed || t.Step == v.status:
@@ -150,6 +158,37 @@ func (r *Resident) conclude(t *task, v verdict) {
 	r.setStep(t, v.status)
 	r.sendStep(room.CollabArgs{RequestID: t.ID, Status: v.status, Summary: v.summary, Interrupted: v.interrupted})
 	r.changed = true
+}
+
+// vacate makes room for the named scope, if it needs a slot and none can be
+// released, by giving up a request between Agents that has been neglected.
+func (r *Resident) vacate(name string, now time.Time) {
+	t := r.neglected(name, now)
+	switch {
+	case t == nil:
+	case t.Asker == room.Agent:
+		r.conclude(t, verdict{status: room.Failed, summary: "Given up: my Harness reported no result, and another Task needed its place."})
+	default:
+		r.Scopes.SetClosed(t.scope(), true) // its result still gets a turn
+	}
+}
+
+// neglected returns the Task that should give its slot to the named scope, or nil.
+func (r *record) neglected(name string, now time.Time) (earliest *task) {
+	tasks := r.Scopes.Live[1:]
+	if len(tasks) < scope.MaxLive || slices.Contains(r.Scopes.Live, r.Scopes.Find(name)) {
+		return nil
+	}
+	for _, s := range slices.Backward(tasks) {
+		switch t := r.findTask(s.Name); {
+		case len(s.Queue) > 0:
+		case s.Closed:
+			return nil
+		case t != nil && t.Asker != room.Human && now.Sub(t.LastTurn) >= neglectedAfter:
+			earliest = t
+		}
+	}
+	return earliest
 }
 
 // sessionLost notes that a scope's conversation cannot be continued.
