@@ -138,7 +138,7 @@ func (r *Resident) giveUpWork() {
 			}
 		}
 		if failing && s.Name != scope.Room {
-			r.conclude(t, verdict{room.Failed, "The Agent left the Room before this Task was done.", s.Current() != 0})
+			r.conclude(t, verdict{status: room.Failed, summary: "The Agent left the Room before this Task was done.", interrupted: s.Current() != 0})
 		}
 	}
 }
