@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
@@ -20,6 +21,13 @@ func newHTTPClient(origin string) *http.Client {
 		MaxIdleConnsPerHost: 4,
 	}
 	return &http.Client{Transport: roomTransport{base, origin}}
+}
+
+// DialWith has dial make the client's connections, with no proxy, as a
+// simulated network needs. Call it before any other method.
+func (c *Client) DialWith(dial func(ctx context.Context, network, address string) (net.Conn, error)) {
+	base := c.http.Transport.(roomTransport).Transport
+	base.DialContext, base.Proxy = dial, nil
 }
 
 // roomTransport adds the headers that every request needs, and turns each

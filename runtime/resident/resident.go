@@ -25,6 +25,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/room/client"
 	"free4chat-agent/runtime/calls"
 	"free4chat-agent/runtime/media"
 	"free4chat-agent/runtime/projection"
@@ -96,14 +97,16 @@ type crew struct {
 // so that a broken one leaves no trace there.
 func Start(ctx context.Context, c Config) (*Resident, error) {
 	c.Harness.Secrets = cmp.Or(c.Harness.Secrets, redact.New())
-	server, err := link.Remote(c.Endpoint, c.Harness.Secrets)
+	server, err := client.New(c.Endpoint, c.Harness.Secrets)
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, c, server, lanes.Child(c.Harness))
+	return StartOn(ctx, c, link.Remote(server), lanes.Child(c.Harness))
 }
 
-func start(ctx context.Context, c Config, server link.Server, spawn lanes.Spawn) (*Resident, error) {
+// StartOn is Start for a server and a Harness of the caller's own making, as in a
+// simulation. c.Harness.Secrets must be set.
+func StartOn(ctx context.Context, c Config, server link.Server, spawn lanes.Spawn) (*Resident, error) {
 	c.Name = cmp.Or(c.Name, room.Cut(c.Harness.Launcher.Name, room.MaxName))
 	c.Lanes = min(cmp.Or(c.Lanes, c.Harness.Launcher.Lanes, 1), MaxLanes)
 	c.Media = cmp.Or(c.Media, new(media.Host))

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
 )
@@ -74,15 +73,8 @@ type Stream interface {
 	Close()
 }
 
-// Remote returns the Server at an endpoint. Each handle that it obtains is
-// added to secrets.
-func Remote(endpoint string, secrets *redact.Secrets) (Server, error) {
-	c, err := client.New(endpoint, secrets)
-	if err != nil {
-		return nil, err
-	}
-	return remote{c}, nil
-}
+// Remote returns the Server that c talks to.
+func Remote(c *client.Client) Server { return remote{c} }
 
 type remote struct{ *client.Client }
 
