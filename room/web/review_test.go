@@ -161,6 +161,7 @@ func TestKeysDecideOnlyOnPurpose(t *testing.T) {
 	}
 	p.Press(strings.Repeat(kb.ArrowDown, 5) + kb.Enter + "Why?" + kb.Escape)
 	p.See(".comment", "Comment on line 4")
+	p.Gone("[data-arming]") // the other card's closing moved this one
 	p.Press("a", kb.ModifierAlt)
 	if got := a.decision(first).SelectedOptionID; got != "yes" {
 		t.Errorf("the first card was decided %q", got)
