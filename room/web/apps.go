@@ -63,6 +63,11 @@ func (s *screen) tasksOnTrial() []room.Task {
 	return tasks
 }
 
+// onTrial reports whether the Task waits, but for no card.
+func (t task) onTrial() bool {
+	return t.State == room.TaskWaiting && !slices.ContainsFunc(t.screen.Waiting, func(w waiting) bool { return w.task == t.RequestID })
+}
+
 // appLink is the socket of one open App. It first says how to frame the App,
 // and then carries room.AppMessage both ways. Its last word is why it ends.
 func (s *site) appLink(w http.ResponseWriter, r *http.Request, human *server.Human) error {

@@ -43,6 +43,8 @@ func (t task) Label() string {
 	switch {
 	case t.Phase == room.PhaseInterrupting:
 		return "Stopping"
+	case t.onTrial():
+		return "Ready to try"
 	case t.State == room.TaskWorking && t.Phase == room.PhaseQueued:
 		return "Queued"
 	case t.State == room.TaskWorking && t.Phase == room.PhaseRetrying:

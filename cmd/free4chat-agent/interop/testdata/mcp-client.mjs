@@ -7,6 +7,7 @@ const [endpoint, mode, roomId, inviteKey] = process.argv.slice(1);
 const client = new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode } });
 await client.connect(new StreamableHTTPClientTransport(new URL(endpoint)));
 const unused = new Set((await client.listTools()).tools.map((tool) => tool.name));
+assert.equal(unused.size, 20);
 
 /**
  * @param {string} name
@@ -27,9 +28,9 @@ const { participantHandle, participant, cursor } = await call("join_room", { roo
 /** @type {(name: string, args?: Record<string, unknown>) => Promise<any>} */
 const seated = (name, args) => call(name, { participantHandle, ...args });
 
-let events = [];
+let [events, roomApps] = [[], []];
 while (events.length === 0) {
-  ({ events } = await seated("wait_for_events", { cursor }));
+  ({ events, roomApps } = await seated("wait_for_events", { cursor }));
 }
 const { requestId, summary } = events[0].collab;
 await seated("send_collab_response", { requestId, decision: "accepted" });
@@ -44,6 +45,19 @@ assert.equal((await seated("read_surface", { sourceParticipantId: participant.id
 assert((await seated("clear_surface")).cleared);
 await seated("send_collab_request", { targetParticipantId: human.id, summary: "Your turn" });
 assert.equal((await seated("read_room_context")).events.length, 4);
+
+const view = { surfaceId: "s", revision: 1, data: {}, root: { type: "Text", text: "Hi" } };
+assert.equal((await seated("publish_live_view", { taskRequestId: requestId, surface: view })).snapshot.authorityAgentId, participant.id);
+const bundle = { version: 1, manifest: { title: "App", networkOrigins: [] }, html: "<p>é\u2028&</p>", css: "p{}", js: ";", initialState: {} };
+const { publication } = await seated("publish_generated_app", { taskRequestId: requestId, bundle });
+assert.equal(publication.bundleBytes, Buffer.byteLength(JSON.stringify(bundle)));
+const request = { appInstanceId: roomApps[0].appInstanceId, payload: { say: "hi" } };
+if (inviteKey) {
+  assert.deepEqual((await seated("room_app_request", request)).result, request.payload);
+} else {
+  // Under the hosted rules it takes an event stream, which a plain MCP client lacks.
+  await assert.rejects(seated("room_app_request", request), /unauthorized/);
+}
 
 await seated("send_text", { taskRequestId: requestId, text: `${summary} over ${client.getNegotiatedProtocolVersion()}` });
 await seated("send_collab_result", { requestId, status: "completed", summary: "Done" });
