@@ -16,6 +16,8 @@ type clues struct {
 	make127   bool   // make reported a recipe's exit code as notStarted
 	emptyRun  bool   // some suite ran no test
 	realRun   bool   // some suite ran one
+	goRun     bool   // a Go package said ok, as it does even if all its tests skip
+	goSkip    bool   // "go test -v" skipped a test
 	unittests string // the count in unittest's "Ran N tests", until its verdict follows
 	lacks     []lack
 }
@@ -37,11 +39,14 @@ const (
 	lackDownload // a dependency that the project declares
 )
 
-func (c clues) testedNothing() bool { return c.emptyRun && !c.realRun }
+func (c clues) testedNothing() bool { return !c.realRun && (c.goSkip || c.emptyRun && !c.goRun) }
+
+// quietGoPass reports whether Go's bare "ok" is all the evidence that a test ran.
+func (c clues) quietGoPass() bool { return c.goRun && !c.realRun }
 
 type signs struct {
-	colour, empty, real, unittestRan *regexp.Regexp
-	lacks                            []lackSign
+	colour, empty, real, goOK, unittestRan *regexp.Regexp
+	lacks                                  []lackSign
 }
 
 type lackSign struct {
@@ -60,6 +65,7 @@ var knownSigns = sync.OnceValue(func() signs {
 	return signs{
 		colour:      regexp.MustCompile(`\x1b\[[0-9;]*m`),
 		unittestRan: regexp.MustCompile(`^Ran (\d+) tests?\b`),
+		goOK:        oneOf(`ok\s+\S+\s+(\(cached\)|[\d.]+s)(\s+coverage:[^\[]*)?$`),
 		empty: oneOf(
 			`(=+ )?(no tests ran|(\d+ (skipped|deselected|warnings?),? )+in [\d.]+s)`,       // pytest
 			`(ok|\?) .*\[no test( files|s to run)\]`, `go: warning: .* matched no packages`, // go
@@ -70,7 +76,7 @@ var knownSigns = sync.OnceValue(func() signs {
 		),
 		real: oneOf(
 			`(=+ )?(\d+ \w+, )*[1-9]\d* (passed|failed|errors?|xpassed|xfailed|passing|failing)\b`,
-			`ok\s+\S+\s+(\(cached\)|[\d.]+s)(\s+coverage:[^\[]*)?$`, `FAIL\b`,
+			`--- PASS: `, `FAIL\b`,
 			`test result: (FAILED|ok\. [1-9])`,
 			`(#|ℹ) (pass|fail) [1-9]`, `Tests:? .*[1-9]\d* (passed|failed)`,
 		),
@@ -107,6 +113,7 @@ func (c *clues) read(stream, line string) {
 	}
 	if !c.realRun {
 		c.emptyRun, c.realRun = c.emptyRun || known.empty.MatchString(line), known.real.MatchString(line)
+		c.goRun, c.goSkip = c.goRun || known.goOK.MatchString(line), c.goSkip || strings.HasPrefix(line, "--- SKIP: ")
 	}
 
 	for _, sign := range known.lacks {

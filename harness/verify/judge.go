@@ -92,7 +92,7 @@ func judge(p *workspace.Project, check Check, receipts []Receipt, changed []stri
 		if rel := r.Revisions.outdated(p, changed); rel != "" {
 			return Outcome{Status: Stale, Code: CheckStale, Detail: rel + " changed after " + check.ID}
 		}
-		return classify(p.Root(), check.ID, r, changed)
+		return classify(p, check.ID, r, changed)
 	}
 	if check.Missing != "" {
 		return Outcome{Status: Unavailable, Code: RunnerUnavailable, Detail: "missing " + check.Missing}
@@ -100,17 +100,18 @@ func judge(p *workspace.Project, check Check, receipts []Receipt, changed []stri
 	return Outcome{Status: NotRun, Code: CheckNotRun, Detail: check.ID}
 }
 
-func classify(root, id string, r Receipt, changed []string) Outcome {
+func classify(p *workspace.Project, id string, r Receipt, changed []string) Outcome {
 	exit := r.Result.ExitCode
 	if r.Result.TimedOut {
 		return Outcome{Status: Failed, Code: CheckTimedOut, Detail: fmt.Sprintf("%s timed out after %d s", id, r.Command.TimeoutSeconds)}
 	}
-	if code, name := setupProblem(root, r, changed); exit != 0 && code != "" {
+	if code, name := setupProblem(p.Root(), r, changed); exit != 0 && code != "" {
 		return Outcome{Status: Unavailable, Code: code, Detail: "missing " + name}
 	}
 	const emptySuite = 5 // the exit code of pytest and unittest
 	switch {
-	case r.Result.clues.testedNothing() && (exit == 0 || exit == emptySuite):
+	case r.Result.clues.testedNothing() && (exit == 0 || exit == emptySuite),
+		exit == 0 && r.Result.clues.quietGoPass() && skipsEveryGoTest(p):
 		return Outcome{Status: Failed, Code: NoTestsRan, Detail: id + " ran no tests"}
 	case exit < 0:
 		return Outcome{Status: Failed, Code: CheckFailed, Detail: fmt.Sprintf("%s was ended by signal %d", id, -exit)}

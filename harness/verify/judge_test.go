@@ -98,6 +98,8 @@ func TestEmptySuiteCountsOnlyWhenNoOtherRan(t *testing.T) {
 		{[]string{"Tests:       2 skipped, 1 passed, 3 total"}, false},
 		{[]string{"  0 passing (1ms)"}, true},
 		{[]string{"  10 passing (1ms)"}, false},
+		{[]string{"--- SKIP: TestA (0.00s)", "PASS", "ok  \tm\t0.1s"}, true},
+		{[]string{"--- SKIP: TestA (0.00s)", "--- PASS: TestB (0.00s)", "PASS", "ok  \tm\t0.1s"}, false},
 		{[]string{"compiled"}, false},
 	} {
 		var c clues

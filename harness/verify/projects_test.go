@@ -75,6 +75,9 @@ func TestGoProject(t *testing.T) {
 	t.Setenv("GOPROXY", "off")
 	const goMod = "module example.com/m\n\ngo 1.21\n"
 	importing := func(pkg string) string { return "package m\n\nimport _ \"" + pkg + "\"\n\nconst N = 1\n" }
+	skipping := func(line string) string {
+		return "package m\n\nimport \"testing\"\n\nfunc TestS(t *testing.T) {\n" + line + "\n}\n"
+	}
 	try(t, files{
 		"go.mod": goMod, "m.go": "package m\n\nconst N = 1\n", "untested/u.go": "package untested\n",
 		"m_test.go": "package m\n\nimport \"testing\"\n\nfunc TestN(t *testing.T) {\n\tif N != 1 {\n\t\tt.Fail()\n\t}\n}\n",
@@ -82,6 +85,9 @@ func TestGoProject(t *testing.T) {
 		"passing":       {nil, "passed (go-tests)"},
 		"failing":       {files{"m.go": "package m\n\nconst N = 2\n"}, "failed (go-tests exited with 1)"},
 		"no tests":      {files{"m_test.go": "package m\n"}, "failed (go-tests ran no tests)"},
+		"all skipped":   {files{"m_test.go": skipping("t.Skip()")}, "failed (go-tests ran no tests)"},
+		"may skip":      {files{"m_test.go": skipping("if testing.Short() { t.Skip() }")}, "passed (go-tests)"},
+		"one skipped":   {files{"other_test.go": skipping("t.SkipNow()")}, "passed (go-tests)"},
 		"own package":   {files{"m.go": importing("example.com/m/absent")}, "failed (go-tests exited with 1)"},
 		"undeclared":    {files{"m.go": importing("example.org/dep")}, "unavailable (missing example.org/dep)"},
 		"not installed": {files{"m.go": importing("example.org/dep"), "go.mod": goMod + "require example.org/dep v1.0.0\n"}, "unavailable (missing example.org/dep)"},
