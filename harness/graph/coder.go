@@ -76,7 +76,7 @@ func writeTool[A any](r *run, name, description string, prepare func(context.Con
 		}
 		change, err := revealing(ctx, r, task.Coder, func() (*workspace.Change, error) { return prepare(ctx, a) })
 		if err != nil {
-			return "", asRejection(err)
+			return "", asRejection(r.suggest(err))
 		}
 		for _, path := range change.Paths() {
 			if err := r.record.PermitPath(path); err != nil {

@@ -12,6 +12,7 @@ import (
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/plain"
 )
 
 // Results are plain text, not JSON: a small model that reads escaped code
@@ -46,6 +47,22 @@ func revealing[T any](ctx context.Context, r *run, role task.Role, try func() (T
 	return value, err
 }
 
+// suggest adds the likeliest real files to the refusal of a path that does not
+// exist. A small model that has guessed once tends to guess on.
+func (r *run) suggest(err error) error {
+	rejection, ok := errors.AsType[*workspace.Rejection](err)
+	if !ok || rejection.Code != workspace.NotFound {
+		return err
+	}
+	nearest := r.session.project.index.Nearest(rejection.Path)
+	if len(nearest) == 0 {
+		return err
+	}
+	helpful := *rejection
+	helpful.Message += " The nearest files that do exist: " + plain.Line(strings.Join(nearest, ", "))
+	return &helpful
+}
+
 // asMiss lets the model go on after a look-up that the workspace refused.
 func asMiss(err error) error {
 	if rejection, ok := errors.AsType[*workspace.Rejection](err); ok {
@@ -68,7 +85,7 @@ func (r *run) readFile(role task.Role) tool {
 		}
 		e, err := revealing(ctx, r, role, func() (workspace.Excerpt, error) { return r.project.Read(req) })
 		if err != nil {
-			return "", asMiss(err)
+			return "", asMiss(r.suggest(err))
 		}
 		if !slices.Contains(r.read, e.Path) {
 			r.read = append(r.read, e.Path)
@@ -91,7 +108,7 @@ func (r *run) listDirectory(role task.Role) tool {
 	return define(role, task.ReadWorkspace, "list_directory", "List a folder.", func(_ context.Context, a args) (string, error) {
 		list, err := r.project.List(cmp.Or(a.Path, "."), listedEntries)
 		if err != nil {
-			return "", asMiss(err)
+			return "", asMiss(r.suggest(err))
 		}
 		var lines []string
 		for _, e := range list.Entries {
@@ -113,7 +130,7 @@ func (r *run) searchRegex(role task.Role) tool {
 	return define(role, task.ReadWorkspace, "search_regex", "Find matching lines in the project.", func(ctx context.Context, a args) (string, error) {
 		found, err := revealing(ctx, r, role, func() (workspace.Matches, error) { return r.project.Search(ctx, workspace.Query(a)) })
 		if err != nil {
-			return "", asMiss(err)
+			return "", asMiss(r.suggest(err))
 		}
 		var lines []string
 		for _, m := range found.Matches {

@@ -52,6 +52,11 @@ func (r *run) infer(ctx context.Context, c *conversation, turns int) (string, er
 			return "", err
 		}
 		c.messages = append(c.messages, reply.Message)
+		if rest, echoed := withoutRecord(reply.Text); echoed && len(reply.Calls) == 0 {
+			if reply.Text = rest; rest == "" && len(r.writes) == 0 {
+				reply.Malformed = "That reply only repeats <task_record>. Call a tool, or answer the request in your own words."
+			}
+		}
 		switch {
 		case reply.Malformed != "":
 			r.clearNarration(c)
@@ -77,6 +82,20 @@ func (r *run) infer(ctx context.Context, c *conversation, turns int) (string, er
 		}
 	}
 	return "", errOutOfTurns
+}
+
+// withoutRecord cuts from a reply the task record, which a small model may copy
+// from the end of its prompt, with or without the label.
+func withoutRecord(reply string) (rest string, echoed bool) {
+	before, record, labelled := strings.Cut(reply, "<task_record>")
+	if !labelled {
+		before, record = "", reply
+	}
+	record, after, _ := strings.Cut(record, "</task_record>")
+	if !strings.HasPrefix(strings.TrimSpace(record), "Objective: ") || !strings.Contains(record, "\nWritable: ") {
+		return reply, false
+	}
+	return strings.TrimSpace(before + after), true
 }
 
 // complete makes one model call, with left calls remaining in the inference.

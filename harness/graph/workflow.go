@@ -121,6 +121,7 @@ func (r *run) gather(ctx context.Context, room int) (string, error) {
 			r.warn("%s", warning)
 		}
 	}
+	pack.Others = r.session.project.index.Beside(pack)
 	text := loom.Context(tags, pack, cmp.Or(r.settings.contextChars, room))
 	r.emit("context.prepared", response.Context, "loom", "", "%d tagged and %d related files, %d characters", len(tags.Items), len(pack.Items), len(text))
 	return text, ctx.Err()
