@@ -129,6 +129,7 @@ type Report struct {
 	Verification Verification    `json:"verification,omitzero"`
 	Files        []ChangedFile   `json:"files,omitempty"`
 	Edits        int             `json:"edits,omitempty"`
+	Note         string          `json:"note,omitempty"` // such as that no file was edited
 	Diff         string          `json:"diff,omitempty"` // unified, of what was applied
 	Trace        string          `json:"trace,omitempty"`
 	Timeline     []TimelineEntry `json:"timeline,omitempty"`

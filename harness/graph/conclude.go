@@ -98,6 +98,11 @@ func (r *run) conclude(ctx context.Context, reply string, err error) *response.R
 	if r.record.IsChange() {
 		r.review(r.writes, joinProposals(r.proposals))
 	}
+	// The request may have asked for a change, and the reply may claim one, in
+	// words that no keyword knows.
+	if c.Writes && !r.record.IsChange() && e.Stop == "" && !r.delivered && !contract.AsksToRead(r.req.Text) {
+		res.Note = "No file was edited in this run."
+	}
 	if o.Completion.Satisfied && r.planned {
 		r.showPlan(true)
 	}

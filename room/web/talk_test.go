@@ -144,7 +144,8 @@ func TestATaskCanBeSteered(t *testing.T) {
 	other.event("the Task", func(e room.Event) bool { return e.Addressed && e.ScopeID == room.Scope(task) })
 
 	patch := fix().Review.Files[0].Diff
-	other.says(room.TextArgs{TaskRequestID: task, Text: "Done.", Report: &room.Report{Diff: patch}})
+	other.says(room.TextArgs{TaskRequestID: task, Text: "Done.", Report: &room.Report{Diff: patch, Note: "From the receipts"}})
+	p.See(".report", "From the receipts")
 	p.Click(".applied summary", "")
 	p.See(".applied ins", "a + b")
 	if got := browsertest.Eval[string](p, `async () => (await fetch(document.querySelector(".applied a[download]").href)).text()`); got != patch {

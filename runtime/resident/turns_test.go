@@ -190,6 +190,12 @@ func TestStatusFollowsTheHarnessesOwnReport(t *testing.T) {
 				t.Errorf("report = %+v", said.Report)
 			}
 		}
+		g.run(`result {"status":"completed","answer":"Hecho.","note":"No file was edited."}`)
+		if said := g.WaitText("Hecho."); g.strict {
+			g.contains(said.Text, "No file was edited.")
+		} else {
+			g.contains(said.Report.Note, "No file was edited.")
+		}
 		g.WaitTask(g.task("say half && stop max_tokens"), room.TaskFailed)
 		g.WaitText("limit of tokens")
 	})

@@ -97,6 +97,12 @@ func For(request string) Contract {
 	return c
 }
 
+// AsksToRead reports whether a request opens, in English, as one to explain or
+// to look. A question mark is no such sign: "¿Puedes arreglarlo?" has one.
+func AsksToRead(request string) bool {
+	return readOnlyOpener().MatchString(courtesy().ReplaceAllString(normal(request), ""))
+}
+
 func normal(text string) string {
 	return strings.ToLower(strings.TrimSpace(strings.ReplaceAll(text, "’", "'")))
 }

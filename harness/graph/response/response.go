@@ -53,6 +53,9 @@ type Response struct {
 	// Answer is the final text. It replaces whatever was streamed, and repeats
 	// neither the verification line nor the change summary.
 	Answer string `json:"answer"`
+	// Note is what the receipts add to an answer that might leave it in doubt:
+	// that no file was edited.
+	Note string `json:"note,omitempty"`
 	// Command is the slash command's name when the prompt was one.
 	Command string `json:"command,omitempty"`
 
@@ -81,11 +84,14 @@ type Response struct {
 }
 
 // Footer is the verdict to show under the answer, for a client that has only
-// text: the change summary and the verification line.
+// text: the change summary or the note, and the verification line.
 func (r *Response) Footer() string {
 	var parts []string
 	if r.Command == "" && r.ChangeReview != nil && len(r.ChangeReview.Files) > 0 {
 		parts = append(parts, r.ChangeReview.Summary)
+	}
+	if r.Note != "" {
+		parts = append(parts, r.Note)
 	}
 	if r.Verification != nil {
 		parts = append(parts, r.Verification.Line)

@@ -39,7 +39,10 @@ func Warning(text string) Block {
 // Verdict is what follows an answer: the summary card, the verification line
 // and any warning. It comes from the run's receipts, never from a model.
 func Verdict(res *response.Response) Block {
-	var verification Block
+	var note, verification Block
+	if res.Note != "" {
+		note = Text(Muted.Of(res.Note))
+	}
 	if v := res.Verification; v != nil {
 		style := map[string]Style{"passed": Green, "failed": Red, "uncertain": Red}[v.Status]
 		if style == Plain {
@@ -47,7 +50,7 @@ func Verdict(res *response.Response) Block {
 		}
 		verification = Text(style.Of(v.Line))
 	}
-	return Spaced(card(res), verification, Warning(res.Warning))
+	return Spaced(card(res), note, verification, Warning(res.Warning))
 }
 
 func card(res *response.Response) Block {

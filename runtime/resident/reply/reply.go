@@ -29,6 +29,7 @@ type graphResult struct {
 	Status       string
 	Command      string
 	Warning      string
+	Note         string
 	Diff         string
 	Trace        string
 	Verification room.Verification
@@ -122,6 +123,7 @@ func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, large
 		Status:       fit(g.Status, 40),
 		Verification: room.Verification{Status: fit(g.Verification.Status, 40), Line: fit(g.Verification.Line, room.MaxSummary)},
 		Edits:        g.Review.Edits,
+		Note:         fit(g.Note, maxLine),
 		Diff:         secrets.String(g.Diff),
 		Trace:        fit(g.Trace, maxTrace),
 	}
@@ -161,6 +163,9 @@ func Lines(report *room.Report) string {
 	}
 	if files != nil {
 		parts = append(parts, "Changed files:\n"+strings.Join(files, "\n"))
+	}
+	if report.Note != "" {
+		parts = append(parts, plain.Line(report.Note))
 	}
 	if line := cmp.Or(report.Verification.Line, report.Verification.Status); line != "" {
 		parts = append(parts, plain.Line(line))
