@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs the tests against real coding agents and real clients. It installs their
-# pinned packages (about 2 GB) into .tools/interop, then runs the tests in a
+# Runs the tests against real coding agents, clients and speech models. It installs
+# their pinned packages (about 3 GB) into .tools/interop, then runs the tests in a
 # network namespace that has only loopback, with none of your variables.
 #
 #   scripts/interop.sh                               every test
@@ -65,6 +65,32 @@ if ! command -v grpcurl >/dev/null && ! installed grpcurl grpcurl; then
 	need micromamba "it, or grpcurl itself"
 	micromamba create --quiet --yes --prefix "$tools/grpcurl" --channel conda-forge grpcurl
 	echo grpcurl >"$tools/grpcurl/.pins"
+fi
+
+whisper=whisper.cpp=1.8.3
+piper='piper-tts==1.8.0 huggingface_hub==2.8.0 safetensors==0.8.0'
+voice=en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx
+
+install_speech() (
+	scripts=$PWD/scripts
+	mkdir -p "$tools/speech" && cd "$tools/speech" || exit
+	# shellcheck disable=SC2086 # one argument for each package
+	micromamba create --yes --quiet --prefix "$PWD/whisper" --channel conda-forge "$whisper" &&
+		python3 -m venv piper && piper/bin/pip install --quiet $piper &&
+		piper/bin/hf download rhasspy/piper-voices "$voice" "$voice.json" --local-dir . &&
+		piper/bin/hf download openai/whisper-base model.safetensors config.json preprocessor_config.json vocab.json --local-dir base &&
+		piper/bin/python "$scripts/whisper-ggml.py" base base/model.bin &&
+		whisper/bin/whisper-quantize base/model.bin base-q8_0.bin q8_0 >/dev/null 2>&1 &&
+		rm -r base
+)
+
+if ! installed speech "$whisper $piper"; then
+	echo "interop: installing whisper.cpp, Piper and their models" >&2
+	if install_speech; then
+		echo "$whisper $piper" >"$tools/speech/.pins"
+	else
+		echo "interop: speech did not install (it needs micromamba and Python); its test will be skipped" >&2
+	fi
 fi
 
 export CGO_ENABLED=0
