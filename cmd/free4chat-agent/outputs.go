@@ -57,7 +57,7 @@ func publishCommand[T any](short string, op ipc.Op[daemon.For[daemon.Draft], jso
 // inFile words a refusal of a file's content, with the code that a Room would give.
 func inFile(path string, err error) error {
 	if refusal, ok := errors.AsType[*room.Refusal](err); ok {
-		return fmt.Errorf("%s: %w (%s)", path, err, refusal.Code)
+		return fmt.Errorf("%s: %w (%s)", path, err, string(refusal.Code))
 	}
 	return err
 }

@@ -294,3 +294,31 @@ func TestACatalogAppTalksToItsCopiesInOtherPages(t *testing.T) {
 		ada.See("#log", line)
 	}
 }
+
+func TestAGeneratedAppKeepsRunningAndCatchesUpAfterALostLink(t *testing.T) {
+	t.Parallel()
+	s, bot := appStage(t, "")
+	ada := browsertest.Start(t).Join(s.OwnerURL, "Ada")
+	browsertest.Eval[bool](ada, `() => !!(window.WebSocket = class extends WebSocket {
+		constructor(url) { super(window.down ? url + "0" : url); window.appSocket = this; } // a wrong revision is refused
+	})`)
+	ada.StartTask("Count")
+	bot.publishesApp(bot.takes("Count"), "Counter", counterHTML, counterJS)
+	app := ada.App("Counter")
+
+	browsertest.Eval[bool](ada, `() => (window.down = true, appSocket.close(), true)`)
+	ada.See(".app-status", "Trying again")
+	app.Click("#stale", "")
+	app.See("#refused", "delivery_unavailable of 20 at 0")
+	script := roomtest.Join(t, s.OwnerURL, "script")
+	for id := range script.State().GeneratedApps {
+		script.Send(room.HumanFrame{Type: room.FrameAppState, AppWrite: room.AppWrite{AppInstanceID: id, ExpectedRevision: new(int64(0)), State: json.RawMessage(`{"n":5}`)}})
+	}
+
+	browsertest.Eval[bool](ada, `() => !(window.down = false)`)
+	app.See("#n", "n=5;")
+	app.See("#who", "script")
+	app.Click("#set", "")
+	app.See("#n", "n=6;")
+	ada.Gone(".app-status:not(:empty)")
+}

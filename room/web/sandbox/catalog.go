@@ -99,7 +99,7 @@ func parseCatalog(data []byte) ([]listing, error) {
 		l.ID, l.Label, l.Path = strings.TrimSpace(l.ID), strings.TrimSpace(l.Label), strings.TrimSpace(l.Path)
 		l.Status = cmp.Or(strings.ToLower(strings.TrimSpace(l.Status)), "active")
 		if err := l.check(catalog.Apps[:i]); err != nil {
-			return nil, fmt.Errorf("App %d: %w", i+1, err)
+			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
 	}
 	return catalog.Apps, nil

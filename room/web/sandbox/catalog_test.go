@@ -44,7 +44,7 @@ func TestACatalogAddsToTheBuiltInAppsOrSaysWhatIsWrong(t *testing.T) {
 		`{"apps":[]}`:                                  "it must look like",
 		apps("") + "}":                                 "it must look like",
 		`{"version":2,"new":1}`:                        "upgrade the program",
-		apps(poll + "," + poll):                        "App 2: an earlier App has the id poll",
+		apps(poll + "," + poll):                        "entry 2: an earlier App has the id poll",
 		apps(`{"id":"Poll"}`):                          "id must be",
 		apps(`{"id":"generated"}`):                     "kept for Generated Apps",
 		apps(`{"id":"a","lable":"A"}`):                 `unknown field "lable"`,

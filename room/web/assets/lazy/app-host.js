@@ -21,6 +21,8 @@ export class AppHost {
 
   /** @type {WebSocket | undefined} */
   #socket;
+  /** Whether the Room has opened the App on that socket. It hears nothing that is sent sooner. */
+  #linked = false;
   /** @type {HTMLIFrameElement | undefined} */
   #frame;
   /** @type {MessagePort | undefined} */
@@ -74,6 +76,7 @@ export class AppHost {
     });
     socket.addEventListener("close", () => {
       if (socket !== this.#socket) return;
+      this.#linked = false;
       for (const request of this.#pending.splice(0)) this.#refuse(request, "delivery_unavailable", "The link was lost. This may or may not have gone through.");
       setText(this.#status, `${why} Trying again…`);
       this.#reconnect();
@@ -88,7 +91,7 @@ export class AppHost {
   /** @param {AppMessage} message */
   #fromRoom(message) {
     if (message.type === "open") {
-      this.#failures = 0;
+      [this.#linked, this.#failures] = [true, 0];
       setText(this.#status, "");
       // A Room App may have missed its peers' messages, so it starts afresh.
       if (this.#stage !== "loading" && this.app.bundleRevision) this.#toRoom({ type: "ready" });
@@ -134,7 +137,7 @@ export class AppHost {
    */
   #settle(request, result) {
     this.#toApp(result);
-    if (result.type !== "state_result" || this.#socket?.readyState !== WebSocket.OPEN) return;
+    if (result.type !== "state_result" || !this.#linked) return;
     const quiet = result.ok || (request.retries && result.error === "generated_app_state_conflict");
     setText(this.#status, quiet ? "" : result.message);
   }
@@ -151,7 +154,7 @@ export class AppHost {
       return ["unsupported_message", "The App sent something that is not JSON."];
     }
     if (text.length > maxMessageBytes || new Blob([text]).size > maxMessageBytes) return ["payload_too_large", "The App sent more than the Room takes."];
-    if (this.#socket?.readyState !== WebSocket.OPEN) return ["delivery_unavailable", "The App has lost the Room."];
+    if (!this.#linked || !this.#socket) return ["delivery_unavailable", "The App has lost the Room."];
     if (this.#socket.bufferedAmount > maxBufferedBytes) return ["rate_limited", "The App is sending too fast."];
     this.#socket.send(text);
     return undefined;
