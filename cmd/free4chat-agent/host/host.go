@@ -5,6 +5,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -60,6 +61,10 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 	exposed := !listeners[0].Addr().(*net.TCPAddr).IP.IsLoopback()
 	if (exposed && secure == nil) || (strings.HasPrefix(public, "http:") && !server.IsLoopback(public)) {
 		fmt.Fprintln(stderr, "Warning: this is plain HTTP beyond this machine, so anyone on the network path can read the Room, take its keys and approve actions. Use --tls-cert, or an HTTPS tunnel with --public-url.")
+	}
+
+	if o.Private && createKey == "" && (exposed || public != "") {
+		createKey = rand.Text() // which nobody is told
 	}
 
 	config := server.Config{Strict: o.Strict, NoRateLimits: o.NoRateLimits, PublicURL: public, CreateKey: createKey, Apps: apps}

@@ -30,6 +30,7 @@ type Options struct {
 	LAN          bool // listen on every interface, unless Listen names one
 	Strict       bool
 	NoRateLimits bool
+	Private      bool // if other machines can reach it, creating a Room takes a key even where none is set
 	NoLocalAgent bool // LocalURL is not needed, so open no listener for it
 }
 

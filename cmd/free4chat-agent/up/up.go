@@ -27,6 +27,7 @@ type Options struct {
 
 // Run serves until ctx ends. When it returns, nothing that it started is left.
 func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
+	o.Host.Private = true
 	server, err := host.Start(o.Host, stderr)
 	if err != nil {
 		return err
