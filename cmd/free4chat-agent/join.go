@@ -113,6 +113,9 @@ func (f *joinFlags) run(cmd *cobra.Command, dir statedir.Dir) error {
 			return err
 		}
 	}
+	if err := checkModel(cmd, request); err != nil {
+		return err
+	}
 
 	joined, err := daemon.Join(cmd.Context(), dir, request, func(line string) { remark(cmd, line) })
 	if err != nil {

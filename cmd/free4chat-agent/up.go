@@ -35,6 +35,11 @@ the current folder, and open it in the browser. Ctrl-C ends both.`,
 			if options.Agent, err = flags.request(); err != nil {
 				return err
 			}
+			if !options.Demo {
+				if err := checkModel(cmd, options.Agent); err != nil {
+					return err
+				}
+			}
 			options.State, options.Open, options.JSON = dir, !noOpen, wantsJSON(cmd)
 			return up.Run(cmd.Context(), options, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		}),
