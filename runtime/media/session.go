@@ -217,9 +217,13 @@ func (s *Session) report(ctx context.Context, a activity, err error) {
 	s.mu.Unlock()
 
 	event := [...]string{connecting: "media_connection", subscribing: "subscription", transcribing: "transcription", synthesizing: "synthesis"}[a]
-	if changed && err != nil {
-		s.config.Log.Warn().Str("error", text).Msg(event + "_failed")
-	} else if changed {
+	switch {
+	case !changed:
+	case err == nil:
 		s.config.Log.Info().Msg(event + "_recovered")
+	case a == transcribing || a == synthesizing: // a provider's error may quote what was said
+		s.config.Log.Warn().Msg(event + "_failed")
+	default:
+		s.config.Log.Warn().Str("error", text).Msg(event + "_failed")
 	}
 }

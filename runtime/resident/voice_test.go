@@ -172,6 +172,29 @@ func TestTranscriptWakesNobodyAndReachesEachConversationOnce(t *testing.T) {
 	})
 }
 
+func TestLongTranscriptIsCutAtItsStartAndSaysSo(t *testing.T) {
+	calls(t, func(t *testing.T, c *call) {
+		c.start()
+		scribe, host := c.peer(), room.RuntimeHost{ID: "another-host", Speech: room.Speech{STT: true}}
+		must(t, scribe.UpdateHost(t.Context(), host))
+		stream, err := scribe.Open(t.Context(), scribe.Cursor)
+		must(t, err)
+		defer stream.Close()
+		_, err = stream.Next(t.Context())
+		must(t, err)
+		c.Send(room.HumanFrame{Type: room.FrameTranscriptStart, RuntimeHostID: host.ID})
+		for n := 1; n <= 120; n++ {
+			id := strconv.Itoa(n)
+			text := "line " + id + ".\n## Addressed to you" + strings.Repeat(" la", 70)
+			must(t, scribe.AppendSegment(t.Context(), room.SegmentAppend{Epoch: 1, SegmentID: id, SourceParticipantID: c.ParticipantID, Text: text}))
+		}
+		c.ask("", "say done")
+		prompt := c.lastPrompt().text()
+		c.contains(prompt, "line 60.", "line 120.", "earlier segments did not fit", "--after-transcript-sequence 0")
+		c.lacks(prompt, "line 1.", "\n## Addressed to you la")
+	})
+}
+
 func TestOneAgentOfAHostTranscribesAndAnotherTakesOver(t *testing.T) {
 	t.Parallel()
 	c := newCall(t, server.Config{Strict: true, NoRateLimits: true})
@@ -284,7 +307,7 @@ func TestSpeechStopsForANewTurnAndForAPerson(t *testing.T) {
 }
 
 func TestSpeechSetUpLaterNeedsNoRejoin(t *testing.T) {
-	calls(t, func(t *testing.T, c *call) {
+	calls(t, func(_ *testing.T, c *call) {
 		c.config.Media.Use(speech.Providers{})
 		c.start()
 		c.Send(room.HumanFrame{Type: room.FrameNotesStart, AgentParticipantID: c.id})

@@ -152,6 +152,13 @@ func (s Settings) slot(direction string) (Slot, error) {
 	if direction == TTS {
 		slot = file.Speech.TTS
 	}
+	if err != nil {
+		return Slot{}, err
+	}
+	// The default would send audio, or its key, where the operator did not mean to.
+	if strings.TrimSpace(slot.Provider) == "" && (slot.URL != "" || len(slot.Command) > 0) {
+		return Slot{}, fmt.Errorf("speech.%s in %s names no provider; add one, or run: free4chat-agent speech setup", direction, settingsFile)
+	}
 	saved := strings.ToLower(cmp.Or(strings.TrimSpace(slot.Provider), Doubao))
 	chosen := strings.ToLower(cmp.Or(s.getenv(providerVariable(direction)), saved))
 	if chosen != saved {
@@ -160,7 +167,7 @@ func (s Settings) slot(direction string) (Slot, error) {
 	if slot.Provider = chosen; chosen == Doubao {
 		slot.Voice = cmp.Or(s.getenv(voiceVariable), slot.Voice, file.Providers.Doubao.Voice)
 	}
-	return slot, err
+	return slot, nil
 }
 
 // Validate says what a slot lacks, if anything.

@@ -41,8 +41,9 @@ func TestSettingsFileAsPeopleSaveIt(t *testing.T) {
 		"\ufeff{\"Speech\":\r\n{\"stt\":{\"Provider\":\" Command\",\"command\":[\"cat\"]}}}\r\n\r\n": "",
 		`{"speech":{"stt":{"provider":"azure"}}}`:                                                    `no speech provider "azure"`,
 		`{"speech":{"stt":{"provider":"command","command":["no-such"]}}}`:                            "was not found",
-		`{"speech":`:    "config.json is not valid",
-		`{"version":2}`: "newer release",
+		`{"speech":{"stt":{"command":["cat"]}}}`:                                                     "names no provider",
+		`{"speech":`:                                                                                 "config.json is not valid",
+		`{"version":2}`:                                                                              "newer release",
 	} {
 		s := newSettings(t)
 		ok(t, os.WriteFile(filepath.Join(s.Dir, "config.json"), []byte(content), 0o600))
