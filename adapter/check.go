@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"free4chat-agent/room"
 )
+
+// checkPatience is how long Check lets an Adapter take to exit.
+const checkPatience = 5 * time.Second
 
 // Step is one thing that Check tried.
 type Step struct {
@@ -43,7 +47,7 @@ func Check(ctx context.Context, r Registration) Report {
 	if p, err := launch(r, "", &stderr, ctx.Done()); report.record("list and describe", err) {
 		report.Capability = &p.descriptor
 		report.exercise(p, r)
-		p.stop()
+		p.stop(exitGrace)
 	}
 	report.Stderr = stderr.String()
 	return report
@@ -69,7 +73,7 @@ func (r *Report) exercise(p *process, reg Registration) {
 	}
 
 	err = nil
-	if !p.stop() {
+	if !p.stop(checkPatience) {
 		err = errors.New("it was still running, and had to be killed")
 	} else if exit := p.tree.Wait(); exit != nil {
 		err = fmt.Errorf("it should exit with status 0, not %w", exit)

@@ -51,7 +51,7 @@ func launch(r Registration, ledger proc.Ledger, stderr io.Writer, quit <-chan st
 		}
 	}()
 	if err := p.introduce(max(r.Timeout, minStartTimeout)); err != nil {
-		p.stop()
+		p.stop(exitGrace)
 		return nil, err
 	}
 	return p, nil
@@ -139,9 +139,19 @@ func (p *process) exchange(req request, deadline time.Time) ([]byte, error) {
 	return p.lines.ReadSlice('\n')
 }
 
+// surplus reports output that came with a response and answers no request.
+// Noticing it now spares the next call, which might act and then seem to fail.
+func (p *process) surplus() error {
+	extra, _ := p.lines.Peek(p.lines.Buffered())
+	if len(extra) == 0 {
+		return nil
+	}
+	return malformed("each request gets one response, but %s followed it", quote(extra))
+}
+
 // exit explains a pipe that has closed.
 func (p *process) exit() error {
-	p.stop()
+	p.stop(exitGrace)
 	if err := p.tree.Wait(); err != nil {
 		return fmt.Errorf("%w: the Adapter ended (%w)", ErrUnavailable, err)
 	}
@@ -149,13 +159,13 @@ func (p *process) exit() error {
 }
 
 // stop ends the Adapter and all that it started, and reports whether the end
-// of its input was enough. It is safe to call twice.
-func (p *process) stop() (willingly bool) {
+// of its input was enough, within patience. It is safe to call twice.
+func (p *process) stop(patience time.Duration) (willingly bool) {
 	p.stdin.Close()
 	select {
 	case <-p.tree.Done():
 		willingly = true
-	case <-time.After(exitGrace):
+	case <-time.After(patience):
 	}
 	p.tree.End(exitGrace)
 	p.stdout.Close()

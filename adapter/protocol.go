@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/room"
@@ -50,6 +51,9 @@ type request struct {
 // parseResponse reads the answer to request id. After ErrMalformed the two
 // sides are out of step; after any other error the Adapter can carry on.
 func parseResponse(line []byte, id string) (json.RawMessage, error) {
+	if !utf8.Valid(line) {
+		return nil, malformed("stdout must be UTF-8")
+	}
 	var frame map[string]json.RawMessage
 	if json.Unmarshal(line, &frame) != nil || frame == nil {
 		return nil, malformed("stdout is for JSON objects only, one to a line, so print %s to stderr", quote(line))
@@ -109,15 +113,28 @@ func screen(result json.RawMessage) error {
 		return fmt.Errorf("%w: the result has %d bytes, and at most %d are allowed", room.ErrPayloadTooLarge, len(result), maxResultBytes)
 	}
 	// Some encoders write "/" as "\/", so look at the decoded text as well.
-	var value any
-	_ = json.Unmarshal(result, &value) // it is part of a line that parsed
-	decoded, _ := json.Marshal(value)
-	for _, text := range [][]byte{result, decoded} {
+	for _, text := range [][]byte{result, unescape(result)} {
 		if found := leak().Find(text); found != nil {
 			return fmt.Errorf("%w: it contains %s, which could be an address or a credential; rename or drop it", ErrResultWithheld, quote(found))
 		}
 	}
 	return nil
+}
+
+// unescape returns valid JSON with the escapes of its strings resolved.
+func unescape(data []byte) (text []byte) {
+	for {
+		start := bytes.IndexByte(data, '"')
+		if start < 0 {
+			return append(text, data...)
+		}
+		var s string
+		decoder := json.NewDecoder(bytes.NewReader(data[start:]))
+		if decoder.Decode(&s) != nil {
+			return append(text, data...)
+		}
+		text, data = fmt.Appendf(text, `%s"%s"`, data[:start], s), data[start+int(decoder.InputOffset()):]
+	}
 }
 
 func malformed(format string, args ...any) error {

@@ -146,7 +146,7 @@ func (s *supervisor) run(p *process) {
 
 // serve makes calls until the process fails, or with a nil error until stop.
 func (s *supervisor) serve(p *process) error {
-	defer p.stop()
+	defer p.stop(exitGrace)
 	for {
 		select {
 		case <-s.quit:
@@ -165,6 +165,9 @@ func (s *supervisor) serve(p *process) error {
 			result, err := p.call(c.req, s.reg.Timeout)
 			c.reply <- outcome{result, err}
 			if p.broken {
+				return err
+			}
+			if err := p.surplus(); err != nil {
 				return err
 			}
 		}

@@ -73,7 +73,7 @@ func (l *AppLink) accessNews() []room.AppMessage {
 			access.LaneSessionID = agent.data.id
 		}
 	}
-	if reflect.DeepEqual(access, l.access) && (l.people != nil || access == nil) {
+	if reflect.DeepEqual(access, l.access) {
 		return nil
 	}
 	l.access = access

@@ -46,7 +46,8 @@
   const people = channel(() => [api.participants]);
   const refusals = channel();
 
-  const send = (/** @type {Fields} */ message) => port?.postMessage({ ...message, appInstanceId: api.app.appInstanceId });
+  // The page takes a capability call only if the browser says that this frame was clicked.
+  const send = (/** @type {Fields} */ message) => port?.postMessage({ ...message, appInstanceId: api.app.appInstanceId }, { includeUserActivation: true });
 
   /**
    * Returns a value as JSON would carry it, if that is an object.

@@ -5,6 +5,7 @@
 import { randomId } from "../api.js";
 import { make, setText } from "../dom.js";
 import { apiPath, bookmarks, state } from "../state.js";
+import { Caller } from "./caller.js";
 
 /** @typedef {import("./outputs").AppMessage} AppMessage */
 
@@ -34,6 +35,7 @@ export class AppHost {
   #readOnly = false;
   /** @type {AppMessage[]} the writes and unicasts that the Room has yet to answer, in order */
   #pending = [];
+  #caller;
   #failures = 0;
   #retry = 0;
   #handshake = 0;
@@ -41,25 +43,18 @@ export class AppHost {
   /** @param {import("./outputs").App} app */
   constructor(app) {
     this.app = app;
+    this.#caller = new Caller(app, { toRoom: (message) => !this.#toRoom(message), tell: (text) => setText(this.#status, text) });
     this.#connect();
   }
 
   close() {
     clearTimeout(this.#retry);
     clearTimeout(this.#handshake);
+    this.#caller.setAccess();
     this.#socket?.close();
     this.#port?.close();
     this.#frame?.remove();
     this.#socket = this.#port = this.#frame = undefined;
-  }
-
-  /**
-   * Answers an App's request to observe or invoke a local capability.
-   * @param {AppMessage} _request
-   * @returns {Promise<AppMessage>} what the App's promise resolves to
-   */
-  async #callCapability(_request) {
-    return { ok: false, error: "unavailable" };
   }
 
   // The Room's side.
@@ -77,6 +72,7 @@ export class AppHost {
     socket.addEventListener("close", () => {
       if (socket !== this.#socket) return;
       this.#linked = false;
+      this.#caller.setAccess();
       for (const request of this.#pending.splice(0)) this.#refuse(request, "delivery_unavailable", "The link was lost. This may or may not have gone through.");
       setText(this.#status, `${why} Trying again…`);
       this.#reconnect();
@@ -96,6 +92,10 @@ export class AppHost {
       // A Room App may have missed its peers' messages, so it starts afresh.
       if (this.#stage !== "loading" && this.app.bundleRevision) this.#toRoom({ type: "ready" });
       else this.#mount(message.frame);
+    } else if (message.type === "capabilities") {
+      this.#caller.setAccess(message.access);
+    } else if (message.type === "relay_call_result") {
+      this.#caller.relayed(message);
     } else if (message.type === "ready" && this.#stage === "shaken") {
       this.#start(message);
     } else if (this.#stage !== "running") {
@@ -183,9 +183,10 @@ export class AppHost {
     const { appInstanceId, bundleRevision } = this.app;
     const handshakeToken = randomId();
     [this.#port, this.#stage, this.#pending] = [port1, "loading", []];
-    port1.addEventListener("message", ({ data }) => {
+    port1.addEventListener("message", (event) => {
+      const { data } = event;
       if (data?.appInstanceId !== appInstanceId) return;
-      if (this.#stage === "running") this.#fromApp(data);
+      if (this.#stage === "running") this.#fromApp(event);
       else if (this.#stage === "loading" && data.type === "ready") this.#shake(data.handshakeToken === handshakeToken);
     });
     port1.start();
@@ -206,13 +207,14 @@ export class AppHost {
     if (!this.#toRoom({ type: "ready" })) setText(this.#status, "");
   }
 
-  /** @param {AppMessage} message */
-  #fromApp(message) {
+  /** @param {MessageEvent<AppMessage>} event */
+  #fromApp(event) {
+    const message = event.data;
     const { type, requestId, snapshot } = message;
     const generated = Boolean(this.app.bundleRevision);
     if (type === "capabilityRequest" && generated) {
       const port = this.#port;
-      void this.#callCapability(message).then((result) => port === this.#port && this.#toApp({ type: "capability_result", requestId, result }));
+      void this.#caller.call(event, this.#frame).then((result) => port === this.#port && this.#toApp({ type: "capability_result", requestId, result }));
     } else if (type === "sendGeneratedState" || (type === "sendReliableTo" && !generated)) {
       this.#request(message);
     } else if (!generated && ["sendReliable", "sendRealtime", "agentResponse"].includes(type)) {
