@@ -3,11 +3,12 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 BINARY := bin/free4chat-agent
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 WEB_TOOLS := room/web/node_modules/.package-lock.json
 
-.PHONY: build up demo install test lint bench interop clean
+.PHONY: build up demo install test lint bench interop dist clean
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./cmd/free4chat-agent
@@ -37,8 +38,11 @@ bench:
 interop:
 	scripts/interop.sh
 
+dist:
+	scripts/dist.sh $(PLATFORMS)
+
 clean:
-	rm -rf bin .tools room/web/node_modules
+	rm -rf bin dist .tools room/web/node_modules
 
 $(LINT):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -10,7 +10,8 @@ func addCommands(root *cobra.Command) {
 	addGroup(root, groupStart, newUpCommand(), room, newCodeCommand(), newAgentDirCommand())
 
 	addGroup(root, groupAgents, newStatusCommand(), newLeaveCommand(), newStopCommand(),
-		newJoinCommand(), newCreateCommand(), newHandoffCommand(), newSpeechCommand(), newCredentialCommand(), newCapabilityCommand())
+		newJoinCommand(), newCreateCommand(), newHandoffCommand(), newSpeechCommand(), newCredentialCommand(), newCapabilityCommand(),
+		newServiceCommand())
 
 	addGroup(root, groupAct, newCollabCommand(), newAttachCommand(), newSurfaceCommand(),
 		newLiveViewCommand(), newGeneratedAppCommand(), newRoomAppCommand(),

@@ -63,9 +63,13 @@ func StateDir(tb testing.TB) string {
 	return dir
 }
 
-// Binary returns the path of free4chat-agent, built from this checkout.
+// Binary returns the path of free4chat-agent, built from this checkout unless
+// FREE4CHAT_TEST_BINARY names an installed one.
 func Binary(tb testing.TB) string {
 	tb.Helper()
+	if installed := os.Getenv("FREE4CHAT_TEST_BINARY"); installed != "" {
+		return installed
+	}
 	return Build(tb, "free4chat-agent/cmd/free4chat-agent")
 }
 
