@@ -9,6 +9,8 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"free4chat-agent/internal/testenv"
 )
 
 // shown is a function that lists the visible elements which match a selector
@@ -58,7 +60,13 @@ func (p *Page) Click(selector, text string) {
 	}`, selector, text)
 	if p.outer != nil {
 		corner := Eval[[2]float64](p.outer, `() => { const r = `+appFrame+`.getBoundingClientRect(); return [r.x, r.y]; }`)
-		p, at = p.outer, [2]float64{at[0] + corner[0], at[1] + corner[1]}
+		at = [2]float64{at[0] + corner[0], at[1] + corner[1]}
+		// For a moment after a frame appears, the pointer's events miss it.
+		testenv.Eventually(p.tb, "the pointer to reach the App", func() bool {
+			p.outer.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
+			return p.outer.touch || p.Count(":is("+selector+"):hover", text) > 0
+		})
+		p = p.outer
 	}
 	if p.touch {
 		p.Do(chromedp.TapXY(at[0], at[1]))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/coder/websocket/wsjson"
 	"github.com/pion/webrtc/v4"
 
+	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
@@ -126,6 +128,26 @@ func TestALaneIsOnePersonsAndEndsWithTheirRight(t *testing.T) {
 	adas.awaitClose()
 	const on = `: lamp switch {"on":true}`
 	d.wantAudit("Ada"+on, "Bo"+on, "Ada"+on)
+}
+
+func TestLanesAndAdaptersComeBackAfterTheDaemonIsKilled(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	ada := d.caller(room.Collaborator, "Ada")
+	before := ada.lane()
+	var adapters []struct{ Pid int }
+	d.JSON(&adapters, "capability", "adapter", "list", "--json")
+	for pid, command := range d.Processes() {
+		if strings.HasPrefix(command, "free4chat-agent daemon") {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // or the lane never closes
+		}
+	}
+	before.awaitClose()
+	after := ada.lane()
+	after.send(d.switchOn("1"))
+	if after.want("1"); proc.Alive(adapters[0].Pid) {
+		t.Error("the dead daemon's Adapter still runs")
+	}
 }
 
 func TestTheRelayIsClosedToViewers(t *testing.T) {
