@@ -3,7 +3,9 @@ package web_test
 import (
 	"net/netip"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/internal/testenv"
@@ -99,7 +101,7 @@ func TestTwoPeopleHearEachOtherAndSeeASharedScreen(t *testing.T) {
 	seeScreen(ada, "Grace") // though it began before she came
 }
 
-func TestACallRecoversFromALostConnection(t *testing.T) {
+func TestACallRecoversOverTCPAndGivesWayToAnotherTab(t *testing.T) {
 	s, browser := newCallStage(t), browsertest.Start(t, browsertest.Microphone("")...)
 	ada, grace := browser.Join(s.OwnerURL, "Ada"), browser.Join(s.RoomURL, "Grace")
 	spy(ada)
@@ -108,11 +110,61 @@ func TestACallRecoversFromALostConnection(t *testing.T) {
 	grace.Hear("Ada")
 
 	browsertest.Eval[bool](grace, `() => Boolean(window.before = document.querySelector("audio"))`)
-	browsertest.Eval[bool](ada, `() => (connections[0].close(), true)`)
+	browsertest.Eval[bool](ada, `() => {
+		const apply = RTCPeerConnection.prototype.setRemoteDescription;
+		RTCPeerConnection.prototype.setRemoteDescription = function ({type, sdp}) { // as if UDP were blocked
+			return apply.call(this, {type, sdp: sdp.replace(/a=candidate:.* udp .*\r\n/g, "")});
+		};
+		return !connections[0].close();
+	}`)
 	ada.Wait("a new connection", `() => connections.at(-1).connectionState === "connected" && document.querySelector("audio")`)
 	grace.Wait("Ada's new track", `() => (document.querySelector("audio") ?? before) !== before`)
 	grace.Hear("Ada")
 	ada.Hear("Grace")
+
+	browsertest.Eval[bool](ada, `async path => (await fetch(path, {method: "POST", body: "{}"})).ok`, room.APIPath(s.RoomID)+"/sfu/"+room.SFUHumanSession)
+	ada.See(".toast", "another tab")
+	waitForDevicesOff(ada)
+}
+
+func TestAnAgentIsHeardAndToldWhenSomeoneTalksOverIt(t *testing.T) {
+	s, browser := newCallStage(t), browsertest.Start(t, browsertest.Microphone("")...)
+	a, ada := s.speaker("Proto"), browser.Join(s.OwnerURL, "Ada")
+	browsertest.Eval[bool](ada, `() => { // or the browser would take the echo below for one, and remove both
+		const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+		return Boolean(navigator.mediaDevices.getUserMedia = () => open({audio: {echoCancellation: false}}));
+	}`)
+	ada.JoinCall()
+	ada.Hear("Ada")
+	ada.StartTranscript()
+	ada.GrantVoice()
+
+	// The Agent says whatever it hears.
+	peer := roomtest.Connect(t, func(route string, r room.SFURequest) (room.SFUReply, error) {
+		return a.Signal(t.Context(), route, r)
+	}, room.SFUAgentSession, room.PurposeTransport)
+	var source room.MediaParticipant
+	testenv.Eventually(t, "Ada's microphone", func() bool {
+		source = peer.Call(room.SFURoomMedia, room.SFURequest{}).Participants[0]
+		return len(source.Tracks) > 0
+	})
+	heard := peer.Subscribe(room.PurposeTranscript, source.SessionID, source.Tracks[0].TrackName)
+	voice := peer.Publish(room.PurposeVoice, room.AgentVoiceTrack)
+	var echo sync.WaitGroup
+	t.Cleanup(echo.Wait)
+	echo.Go(func() {
+		for said := 0; t.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
+			for _, packet := range heard()[said:] {
+				voice.Send(packet.Payload)
+				said++
+			}
+		}
+	})
+	testenv.Eventually(t, "the page to be ready", func() bool {
+		return peer.Call(room.SFUTrackActive, room.SFURequest{TrackName: room.AgentVoiceTrack}).DownstreamReady
+	})
+	ada.Hear("Proto")
+	received(a, "an interruption", func(b *room.Batch) bool { return b.MediaState.HumanSpokeAt != 0 })
 }
 
 func TestAViewerOnlyListensAndARemovedPersonIsCutOff(t *testing.T) {

@@ -2,12 +2,12 @@
 // that is opened again for as long as they stay.
 
 import { Refusal } from "../api.js";
-import { action, byId, find, setText } from "../dom.js";
+import { action, all, byId, find, setText } from "../dom.js";
 import { state } from "../state.js";
 import { toast } from "../toast.js";
 import { canShare, openMicrophone, openScreen } from "./devices.js";
 import { Line } from "./line.js";
-import { meter } from "./meter.js";
+import { chime, meter } from "./meter.js";
 import { Peer, Unreachable } from "./peer.js";
 import { allowSound } from "./play.js";
 
@@ -55,6 +55,9 @@ class Call {
   #lineProblem = "";
   #failures = 0;
   #retry = 0;
+
+  /** @type {string[]} the Agents that were last shown to be listening */
+  #listeners = [];
 
   #ended = false;
   #working = false;
@@ -121,6 +124,7 @@ class Call {
       return;
     }
     this.#show();
+    this.#warn();
     this.#stale = true;
     if (!this.#working) void this.#work();
   }
@@ -167,6 +171,16 @@ class Call {
       this.update();
     }, Math.min(longestWait, 1000 * 2 ** this.#failures++) * (0.5 + Math.random() / 2));
     this.#show();
+  }
+
+  /** Someone who talks may be looking at another window, or a full screen. */
+  #warn() {
+    const listeners = all(".listening [data-listener]").map((name) => name.dataset.listener ?? "");
+    if (listeners.some((id) => !this.#listeners.includes(id))) {
+      chime();
+      if (document.fullscreenElement) void document.exitFullscreen();
+    }
+    this.#listeners = listeners;
   }
 
   #show() {

@@ -40,6 +40,16 @@ export function meter(who, track) {
 
 export const wakeMeters = () => void context?.resume();
 
+/** Plays a short tone. */
+export function chime() {
+  if (!context) return; // nobody has a microphone
+  const [tone, volume] = [new OscillatorNode(context, { frequency: 660 }), new GainNode(context, { gain: 0.15 })];
+  volume.gain.setTargetAtTime(0, context.currentTime, 0.12);
+  tone.connect(volume).connect(context.destination);
+  tone.start();
+  tone.stop(context.currentTime + 0.6);
+}
+
 function measure() {
   const now = performance.now();
   for (const m of meters) {

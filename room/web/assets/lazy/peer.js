@@ -13,7 +13,7 @@ export class Unreachable extends Error {}
 export class Peer {
   #pc;
   #lost;
-  #closed = false;
+  #closing = new AbortController();
   #timer = 0;
   /** @type {Promise<unknown>} the last exchange of descriptions, which the next waits for */
   #exchange = Promise.resolve();
@@ -66,15 +66,15 @@ export class Peer {
 
   /** It is safe to call twice. */
   close() {
-    if (this.#closed) return;
-    this.#closed = true;
+    if (this.#closing.signal.aborted) return;
+    this.#closing.abort();
     clearTimeout(this.#timer);
     this.#pc.close();
     sendFrame({ type: "hang-up", sessionId: this.sessionId }).catch(() => {}); // the server also notices by itself
   }
 
   #fail() {
-    if (this.#closed) return;
+    if (this.#closing.signal.aborted) return;
     this.close();
     this.#lost();
   }
@@ -107,7 +107,14 @@ export class Peer {
    * @returns {Promise<T>}
    */
   #negotiate(exchange) {
-    const result = this.#exchange.then(exchange);
+    // A connection that is closed never settles the promises that it has made.
+    const { signal } = this.#closing;
+    /** @type {Promise<T>} */
+    const result = new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      signal.addEventListener("abort", () => reject(signal.reason));
+      this.#exchange.then(exchange).then(resolve, reject);
+    });
     this.#exchange = result.catch((error) => (error instanceof Refusal && error.code === "track_not_found") || this.#fail());
     return result;
   }
