@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"free4chat-agent/harness/agentdir/manifest"
@@ -21,6 +20,7 @@ import (
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/catalog"
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/redact"
 )
 
@@ -98,14 +98,7 @@ func (a *Agent) Close() error {
 	return errors.Join(a.model.Close(), a.Memory.Close())
 }
 
-func (a *Agent) getenv(name string) string {
-	for _, entry := range slices.Backward(a.environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (a *Agent) getenv(name string) string { return env.Get(a.environ, name) }
 
 // spec chooses the model. A provider that the catalog does not know is taken
 // to be OpenAI-compatible, with variables named after it.

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/model"
 )
 
@@ -33,14 +34,14 @@ func Dir(getenv func(string) string) (string, error) {
 
 // Config is the content of config.json. The zero value holds the defaults.
 type Config struct {
-	ActiveProvider string               `json:"active_provider,omitempty"`
-	ActiveProject  string               `json:"active_project,omitempty"` // the terminal's chosen project
-	Profile        model.Profile        `json:"agent_prompt_profile,omitempty"`
-	OptionalAgents map[Agent]Toggle     `json:"optional_agents,omitempty"`
-	ApprovalModes  map[string]Mode      `json:"approval_modes,omitempty"` // by canonical project path
-	HistoryOff     map[string]bool      `json:"history_off,omitempty"`    // by canonical project path
-	MCPServers     map[string]MCPServer `json:"mcp_servers,omitempty"`
-	Providers      map[string]Provider  `json:"providers,omitempty"`
+	ActiveProvider string                   `json:"active_provider,omitempty"`
+	ActiveProject  string                   `json:"active_project,omitempty"` // the terminal's chosen project
+	Profile        model.Profile            `json:"agent_prompt_profile,omitempty"`
+	OptionalAgents map[Agent]Toggle         `json:"optional_agents,omitempty"`
+	ApprovalModes  map[string]approval.Mode `json:"approval_modes,omitempty"` // by canonical project path
+	HistoryOff     map[string]bool          `json:"history_off,omitempty"`    // by canonical project path
+	MCPServers     map[string]MCPServer     `json:"mcp_servers,omitempty"`
+	Providers      map[string]Provider      `json:"providers,omitempty"`
 }
 
 // Provider holds the settings of one provider.
@@ -101,23 +102,15 @@ func (c *Config) Enabled(a Agent) bool {
 // SetEnabled turns a role on or off.
 func (c *Config) SetEnabled(a Agent, on bool) { set(&c.OptionalAgents, a, Toggle{&on}) }
 
-// Mode says which actions are accepted without asking.
-type Mode string
-
-// The approval modes.
-const (
-	Ask   Mode = "ask"   // none
-	Edits Mode = "edits" // file edits
-	Auto  Mode = "auto"  // file edits and commands
-)
-
 // Mode returns the approval mode saved for a project, or Ask.
-func (c *Config) Mode(project string) Mode {
-	return cmp.Or(c.ApprovalModes[Canonical(project)], Ask)
+func (c *Config) Mode(project string) approval.Mode {
+	return cmp.Or(c.ApprovalModes[Canonical(project)], approval.Ask)
 }
 
 // SetMode saves the approval mode of one project.
-func (c *Config) SetMode(project string, m Mode) { set(&c.ApprovalModes, Canonical(project), m) }
+func (c *Config) SetMode(project string, m approval.Mode) {
+	set(&c.ApprovalModes, Canonical(project), m)
+}
 
 // History reports whether a project's conversations are remembered.
 func (c *Config) History(project string) bool { return !c.HistoryOff[Canonical(project)] }
@@ -169,9 +162,6 @@ func (c *Config) Masked() *Config {
 	return &masked
 }
 
-// ParseMode reads an approval mode as a person would type it.
-func ParseMode(s string) (Mode, error) { return oneOf("approval mode", Mode(s), Ask, Edits, Auto) }
-
 // ParseAgent reads the name of an optional role.
 func ParseAgent(s string) (Agent, error) {
 	return oneOf("optional agent", Agent(s), Tester, Scout, MCP)
@@ -209,7 +199,7 @@ func (c *Config) normalize() (err error) {
 		}
 	}
 	for project, m := range c.ApprovalModes {
-		if c.ApprovalModes[project], err = ParseMode(string(m)); err != nil {
+		if c.ApprovalModes[project], err = approval.ParseMode(string(m)); err != nil {
 			return fmt.Errorf("approval_modes: %w", err)
 		}
 	}

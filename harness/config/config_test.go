@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/config"
 )
 
@@ -79,9 +80,9 @@ func TestModeAndHistoryBelongToOneProjectHoweverItIsReached(t *testing.T) {
 	dir, project, other := t.TempDir(), t.TempDir(), t.TempDir()
 	link := filepath.Join(t.TempDir(), "link")
 	must(t, os.Symlink(project, link))
-	update(t, dir, func(c *config.Config) { c.SetMode(link+"/", config.Auto); c.SetHistory(link, false) })
+	update(t, dir, func(c *config.Config) { c.SetMode(link+"/", approval.Auto); c.SetHistory(link, false) })
 	c := load(t, dir)
-	if c.Mode(project) != config.Auto || c.Mode(other) != config.Ask || c.Mode(project+"/sub") != config.Ask || c.History(project) || !c.History(other) {
+	if c.Mode(project) != approval.Auto || c.Mode(other) != approval.Ask || c.Mode(project+"/sub") != approval.Ask || c.History(project) || !c.History(other) {
 		t.Error(content(t, dir))
 	}
 	update(t, dir, func(c *config.Config) { c.SetHistory(project, true) })
@@ -107,7 +108,7 @@ func TestConcurrentUpdatesLoseNothing(t *testing.T) {
 	dir := t.TempDir()
 	var all sync.WaitGroup
 	for i := range 16 {
-		all.Go(func() { update(t, dir, func(c *config.Config) { c.SetMode(fmt.Sprint("/p", i), config.Edits) }) })
+		all.Go(func() { update(t, dir, func(c *config.Config) { c.SetMode(fmt.Sprint("/p", i), approval.Edits) }) })
 	}
 	all.Wait()
 	if n := len(load(t, dir).ApprovalModes); n != 16 {
@@ -165,7 +166,7 @@ func TestBadFilesAreRefusedWithThePlaceAndLeftAlone(t *testing.T) {
 		`{"providers":{"x":{"tool_calling":"xml"}}}`:            "use one of auto, native, json",
 		`{"providers":{"x":{"fallback_models":["a","b","c"]}}}`: "at most 2",
 		`{"providers":{"x":{},"X":{}}}`:                         "appears twice",
-		`{"approval_modes":{"/p":"always"}}`:                    "use one of ask, edits, auto",
+		`{"approval_modes":{"/p":"always"}}`:                    "use ask, edits or auto",
 		`{"agent_prompt_profile":"huge"}`:                       "unknown profile",
 		strings.Repeat(" ", 1<<20) + "{}":                       "larger than 1 MiB",
 

@@ -180,7 +180,7 @@ func (r *run) approvalsCommand(ctx context.Context, args string) (string, error)
 	case s.engine.opts.Terminal:
 		extent = "for this project in the terminal"
 		err = config.Update(s.engine.configDir, func(c *config.Config) error {
-			c.SetMode(r.project.Root(), config.Mode(mode))
+			c.SetMode(r.project.Root(), mode)
 			s.SetMode("")
 			return nil
 		})

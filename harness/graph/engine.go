@@ -24,6 +24,7 @@ import (
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/catalog"
 	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/env"
 )
 
 // Options configure an Engine.
@@ -95,14 +96,7 @@ func (e *Engine) Close() error {
 	return errors.Join(errs...)
 }
 
-func (e *Engine) getenv(name string) string {
-	for _, entry := range slices.Backward(e.opts.Environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (e *Engine) getenv(name string) string { return env.Get(e.opts.Environ, name) }
 
 // Sessions lists the saved sessions of a project, or of all, newest first.
 func (e *Engine) Sessions(project string) ([]history.Info, error) { return e.store.List(project) }

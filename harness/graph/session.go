@@ -141,7 +141,7 @@ func (s *Session) Mode() approval.Mode {
 	if s.engine.opts.Terminal {
 		// The next run reports a config that cannot be read.
 		if cfg, err := config.Load(s.engine.configDir); err == nil {
-			return approval.Mode(cfg.Mode(s.project.Root()))
+			return cfg.Mode(s.project.Root())
 		}
 	}
 	return approval.Ask

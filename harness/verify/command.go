@@ -17,6 +17,7 @@ import (
 	"unicode"
 
 	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/plain"
 )
 
 const (
@@ -152,18 +153,7 @@ func (c Command) Same(other Command) bool {
 }
 
 // String returns Argv as it would be typed in a shell.
-func (c Command) String() string {
-	special := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+=./:,@%", r)
-	}
-	words := slices.Clone(c.Argv)
-	for i, word := range words {
-		if word == "" || strings.ContainsFunc(word, special) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
-}
+func (c Command) String() string { return plain.Shell(c.Argv...) }
 
 // SecretFiles returns the secret files that a prepared command names, in an
 // argument, a glob or a script passed as one. It cannot know what else the

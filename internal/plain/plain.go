@@ -4,6 +4,7 @@ package plain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -38,6 +39,20 @@ func escape(s, keep string) string {
 		}
 	}
 	return b.String()
+}
+
+// Shell writes words as they would be typed in a shell, quoted where need be.
+func Shell(words ...string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+=./:,@%", r)
+	}
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.ContainsFunc(word, special) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
 }
 
 // Cut shortens s to at most n characters, the last of them then being "…".

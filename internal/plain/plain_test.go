@@ -23,3 +23,9 @@ func TestCutCountsCharacters(t *testing.T) {
 		}
 	}
 }
+
+func TestShellQuotesOnlyWhatAShellWouldReadDifferently(t *testing.T) {
+	if got, want := plain.Shell("go", "./...", "", "it's", "$HOME", "a b"), `go ./... '' 'it'\''s' '$HOME' 'a b'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/internal/env"
 )
 
 const defaultTurnTimeout = 6 * time.Hour
@@ -86,7 +87,7 @@ func forwarded(names, environ []string) ([]string, error) {
 	var entries []string
 	size := 0
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		value, set := lookup(environ, name)
+		value, set := env.Lookup(environ, name)
 		switch {
 		case strings.Contains(name, "="):
 			return nil, errors.New("--agent-env takes a name, not NAME=value, which other users could read; export the variable and give its name")
@@ -116,16 +117,6 @@ const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNO
 
 func isVariableName(name string) bool {
 	return name != "" && strings.Contains(letters, name[:1]) && strings.Trim(name, letters+digits) == ""
-}
-
-// lookup finds a variable; of two entries the later wins.
-func lookup(environ []string, name string) (value string, set bool) {
-	for _, entry := range slices.Backward(environ) {
-		if value, set = strings.CutPrefix(entry, name+"="); set {
-			return value, true
-		}
-	}
-	return "", false
 }
 
 // Settings are the timing variables as the joining command had them, each
@@ -159,7 +150,7 @@ func (s *Settings) table(l *limits) []setting {
 func SettingsFrom(environ []string) Settings {
 	var s Settings
 	for _, row := range s.table(new(limits)) {
-		*row.text, _ = lookup(environ, row.variable)
+		*row.text = env.Get(environ, row.variable)
 	}
 	return s
 }

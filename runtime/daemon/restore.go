@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/internal/env"
+	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/runtime/daemon/statedir"
 	"free4chat-agent/runtime/resident"
@@ -50,7 +52,7 @@ func (r record) request(environ []string, silence time.Duration) (JoinRequest, e
 	request := JoinRequest{Launch: r.Launch}
 	var missing []string
 	for _, name := range r.Variables {
-		if value, set := lookup(environ, name); set {
+		if value, set := env.Lookup(environ, name); set {
 			request.Environ = append(request.Environ, name+"="+value)
 		} else if slices.Contains(r.AgentEnv, name) || !describesTerminal(name) {
 			missing = append(missing, name)
@@ -116,7 +118,7 @@ func (l Launch) command() string {
 	add := func(flag string, values ...string) {
 		for _, v := range values {
 			if v != "" || flag == "agent-arg" {
-				words = append(words, "--"+flag, shellQuote(v))
+				words = append(words, "--"+flag, plain.Shell(v))
 			}
 		}
 	}
@@ -144,11 +146,4 @@ func (l Launch) command() string {
 		add("approval-timeout", l.ApprovalTimeout.String())
 	}
 	return strings.Join(words, " ")
-}
-
-func shellQuote(word string) string {
-	if word != "" && strings.Trim(word, letters+digits+"-./:,@+") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

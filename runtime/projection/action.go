@@ -123,7 +123,7 @@ func (d *describer) command(in input) *room.Command {
 	for i, word := range c.Argv {
 		c.Argv[i] = d.hide(word)
 	}
-	if c.Line = cmp.Or(d.hide(c.Line), shellLine(c.Argv)); c.Line == "" {
+	if c.Line = cmp.Or(d.hide(c.Line), plain.Shell(c.Argv...)); c.Line == "" {
 		return nil
 	}
 	if cwd := in.takeText("cwd"); cwd != "" {
@@ -137,17 +137,6 @@ func (d *describer) command(in input) *room.Command {
 	in.take("timeout_seconds", &c.TimeoutSeconds)
 	in.take("max_output_bytes", &c.MaxOutputBytes)
 	return c
-}
-
-// shellLine writes words as a shell would need them.
-func shellLine(words []string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\r\n'\"\\$`&|;<>()*?[]{}#~!") {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }
 
 // targets picks out what a tool would touch.

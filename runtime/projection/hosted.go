@@ -64,8 +64,8 @@ func (p *approval) details() map[string]string {
 	details := map[string]string{"input": strings.NewReplacer("\n  ", " ", "\n", " ").Replace(p.review.Input)}
 	maps.Copy(details, p.targets)
 	if c := p.review.Command; c != nil {
-		details["command"], details["cwd"], details["env"] = c.Line, c.Cwd, shellLine(assignments(c.Env))
-		if argv := shellLine(c.Argv); argv != c.Line {
+		details["command"], details["cwd"], details["env"] = c.Line, c.Cwd, plain.Shell(assignments(c.Env)...)
+		if argv := plain.Shell(c.Argv...); argv != c.Line {
 			details["argv"] = argv
 		}
 	}
@@ -114,7 +114,7 @@ func (p *approval) document(notes []string) string {
 	if c := p.review.Command; c != nil {
 		parts = append(parts, "Command:\n"+c.Line)
 		for _, section := range [][2]string{
-			{"Arguments", shellLine(c.Argv)}, {"Directory", c.Cwd}, {"Environment", strings.Join(assignments(c.Env), "\n")},
+			{"Arguments", plain.Shell(c.Argv...)}, {"Directory", c.Cwd}, {"Environment", strings.Join(assignments(c.Env), "\n")},
 		} {
 			if section[1] != "" && section[1] != c.Line {
 				parts = append(parts, section[0]+":\n"+section[1])

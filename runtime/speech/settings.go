@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/room"
 )
@@ -66,14 +67,7 @@ type Settings struct {
 	Ledger proc.Ledger // records local commands
 }
 
-func (s Settings) getenv(name string) string {
-	for _, entry := range slices.Backward(s.Env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
+func (s Settings) getenv(name string) string { return strings.TrimSpace(env.Get(s.Env, name)) }
 
 // Overlay returns base with those variables of over that choose a provider, its
 // key or its program.

@@ -13,12 +13,14 @@ import (
 	"strings"
 	"time"
 
+	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/history"
 	"free4chat-agent/harness/terminal/agent"
 	"free4chat-agent/harness/terminal/render"
+	"free4chat-agent/internal/env"
 )
 
 // What a UI returns in place of a person's choice.
@@ -107,14 +109,7 @@ func (d *Desk) Close() error {
 	return client.Close()
 }
 
-func (d *Desk) getenv(name string) string {
-	for _, entry := range slices.Backward(d.opts.Agent.Environ) {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value
-		}
-	}
-	return ""
-}
+func (d *Desk) getenv(name string) string { return env.Get(d.opts.Agent.Environ, name) }
 
 func (d *Desk) findProject() (err error) {
 	fallback := cmp.Or(d.opts.Project, d.getenv("PROTOAGENT_WORKSPACE"), ".")
@@ -210,7 +205,7 @@ type Status struct {
 
 // Status reads the saved mode anew, since another terminal may have changed it.
 func (d *Desk) Status() Status {
-	s := Status{Project: d.project, Model: cmp.Or(d.model, "no model"), Mode: string(config.Ask), Debug: d.debug}
+	s := Status{Project: d.project, Model: cmp.Or(d.model, "no model"), Mode: string(approval.Ask), Debug: d.debug}
 	if cfg, err := config.Load(d.configDir); err == nil {
 		s.Mode = string(cfg.Mode(d.project))
 	}
