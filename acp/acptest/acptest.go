@@ -41,6 +41,7 @@
 //	error CODE TEXT   fail the prompt with a JSON-RPC error
 //	stop REASON       end the turn with this stop reason
 //	result JSON       put JSON in the result's _meta.protoagent
+//	clock             say the time in Unix nanoseconds, between spaces
 //	silent            do nothing, so that the turn is a bare end_turn
 //
 // The agent advertises the modes ask and auto (in which edit and run do not

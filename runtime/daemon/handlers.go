@@ -53,7 +53,7 @@ func always[R any](result func() R) func(context.Context, None) (R, error) {
 
 func (d *daemon) info() Info {
 	info := identity(d.seed)
-	info.ResidentCount, info.Pid = len(d.all()), os.Getpid()
+	info.ResidentCount, info.Pid, info.Goroutines = len(d.all()), os.Getpid(), runtime.NumGoroutine()
 	return info
 }
 

@@ -54,6 +54,7 @@ type Info struct {
 	RuntimeRootIdentity string `json:"runtimeRootIdentity,omitempty"`
 	ResidentCount       int    `json:"residentCount"`
 	Pid                 int    `json:"pid,omitempty"`
+	Goroutines          int    `json:"goroutines,omitempty"`
 }
 
 // JoinRequest asks for a new resident. Only its Launch is ever stored.

@@ -119,6 +119,7 @@ func (t *turn) do(line string) bool {
 		"error":      func() { t.err = &rpcError{n, rest} },
 		"stop":       func() { t.result["stopReason"] = arg },
 		"result":     func() { t.result["_meta"] = object{"protoagent": json.RawMessage(raw)} },
+		"clock":      func() { t.say(fmt.Sprintf(" %d ", time.Now().UnixNano())) },
 		"silent":     func() {},
 	}[name]
 	if ok {

@@ -1,0 +1,3 @@
+// Package speed measures the built binary's Runtime, each figure beside a
+// baseline from the same run. docs/performance.md has the results.
+package speed
