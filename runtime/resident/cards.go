@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/resident/board"
 	"free4chat-agent/runtime/resident/link"
 	"free4chat-agent/runtime/resident/outbox"
 )
@@ -12,7 +13,19 @@ import (
 // cardSeat is the seat as approvals use it. A hosted Room drops a Task when its
 // request leaves the retained history, even in the middle of a turn; the card
 // and its diff then go to Room chat, so that the work can still be decided on.
-type cardSeat struct{ *link.Seat }
+type cardSeat struct {
+	*link.Seat
+	board *board.Board
+}
+
+// Withdraw keeps trying in the background, since a card that stays up shows its
+// Task as waiting for a person.
+func (s cardSeat) Withdraw(ctx context.Context, withdrawal room.Withdrawal) error {
+	if s.Seat.Withdraw(ctx, withdrawal) != nil {
+		s.board.Withdraw(withdrawal)
+	}
+	return nil
+}
 
 func (s cardSeat) RequestPermission(ctx context.Context, request room.PermissionRequest) (room.Posted, error) {
 	posted, err := s.Seat.RequestPermission(ctx, request)

@@ -64,7 +64,7 @@ func (r *Resident) Attach(ctx context.Context, args room.AttachmentArgs) (room.A
 	// Whatever type it claims: nobody checks that against the content.
 	args.DataBase64 = base64.StdEncoding.EncodeToString([]byte(r.secrets.String(string(data))))
 	args.FileName = r.secrets.String(args.FileName)
-	return cardSeat{r.link.Seat()}.SendAttachment(ctx, args)
+	return cardSeat{r.link.Seat(), r.board}.SendAttachment(ctx, args)
 }
 
 // PublishSurface replaces the Agent's workspace snapshot.

@@ -261,7 +261,7 @@ func (r *Resident) launchCrews() {
 	r.cards = projection.New(projection.Config{
 		Seat: func() (projection.Seat, room.Joined) {
 			seat := r.link.Seat()
-			return cardSeat{seat}, seat.Joined
+			return cardSeat{seat, r.board}, seat.Joined
 		},
 		InstanceID: r.config.InstanceID, RoomID: r.welcome.RoomID, Secrets: r.secrets, Record: r.config.Store.Record,
 		Timeout: cmp.Or(r.config.ApprovalTimeout, DefaultApprovalTimeout),

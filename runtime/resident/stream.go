@@ -17,7 +17,13 @@ const maxScopeName = 128
 // listener brings what happens on the link to the loop.
 type listener struct{ r *Resident }
 
-func (l listener) Connected(seat *link.Seat) { l.r.do(func() { l.r.connected(seat) }) }
+// Connected returns only after the commit, which ends the round before the
+// second function's. Letters are sent from then on, and a restart can find them
+// in the Room only if it knows which participant sent them.
+func (l listener) Connected(seat *link.Seat) {
+	l.r.do(func() { l.r.connected(seat) })
+	l.r.do(func() {})
+}
 
 func (l listener) Disconnected(cause error) {
 	l.r.do(func() {

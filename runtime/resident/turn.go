@@ -129,9 +129,8 @@ func (r *Resident) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgot
 	if j.task.ID == "" || j.task.Step != "" {
 		return false
 	}
-	seat := r.link.Seat()
-	origin, found, _ := seat.Origin(ctx, j.task.ID) // without it the Agent is a guest
-	if !found {
+	origin, found := r.link.Origin(ctx, j.task.ID)
+	if !found { // then the Agent is a guest
 		return false
 	}
 	r.do(func() {

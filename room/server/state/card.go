@@ -121,15 +121,20 @@ func (a Agent) postCard(c *card, lifetime int64, content any) (room.Posted, erro
 	return room.Posted{RequestID: c.RequestID, Sequence: c.Sequence, ExpiresAt: c.ExpiresAt, Duplicate: first != nil}, nil
 }
 
-// Withdraw closes one of the Agent's own cards, if it is open.
+// Withdraw closes one of the Agent's own cards, if it is open. One that has yet
+// to arrive, because the network held it up, will be refused.
 func (a Agent) Withdraw(w room.Withdrawal) error {
 	if !a.extensions.Has(room.ExtQuestions) {
 		if err := a.need(room.ExtReview); err != nil {
 			return err
 		}
 	}
-	if c := a.r.card(w.RequestID); c != nil && c.agent == a.seat {
+	_, closed := a.r.closed.get(w.RequestID)
+	switch c := a.r.card(w.RequestID); {
+	case c != nil && c.agent == a.seat:
 		a.r.endCard(c, room.CardWithdrawn, room.Cut(w.Reason, room.MaxCardSummary))
+	case c == nil && !closed && room.IsRequestID(w.RequestID):
+		a.r.closed.put(w.RequestID, outcomeWithdrawn)
 	}
 	return nil
 }
@@ -143,13 +148,16 @@ func (s *seat) endCards(kind room.CardKind, reason string) {
 }
 
 // outcomeExpired marks a closed card that ran out; others have a sentence.
-const outcomeExpired = ""
+const (
+	outcomeExpired   = ""
+	outcomeWithdrawn = "The Agent withdrew this card."
+)
 
 // endCard closes a card that nobody decided.
 func (r *Room) endCard(c *card, kind room.CardKind, reason string) {
 	event, outcome := c.event(kind), outcomeExpired
 	if kind == room.CardWithdrawn {
-		outcome = "The Agent withdrew this card."
+		outcome = outcomeWithdrawn
 	}
 	if c.question != nil {
 		event.Question.Reason = reason

@@ -126,6 +126,7 @@ func (r *Room) evict(e *entry) {
 	}
 	if t := r.byID[room.TaskID(e.ScopeID)]; r.rules.Strict && t != nil && t.first == e.Sequence {
 		t.dead = true
+		t.hideStatus()
 	}
 }
 

@@ -218,6 +218,11 @@ func (s *seat) open(target *seat, args room.CollabArgs, brief string) room.Sent 
 func (r *Room) forget(t *task) {
 	r.tasks = without(r.tasks, t)
 	delete(r.byID, t.id)
+	t.hideStatus()
+}
+
+// hideStatus removes what Agents show in a Task that they can no longer post to.
+func (t *task) hideStatus() {
 	for _, m := range t.members {
 		delete(m.activity, room.Scope(t.id))
 		delete(m.progress, room.Scope(t.id))

@@ -3,6 +3,8 @@
 //
 // The posts carry no version, so one goroutine sends them, and only the newest
 // value of each. Setting a value never blocks, and no failure reaches a turn.
+// A post that got no answer may yet arrive, after a newer one, so for a while
+// its newest value is posted again and again.
 package board
 
 import (
@@ -10,10 +12,17 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
 	"free4chat-agent/runtime/resident/link"
+)
+
+// A post that got no answer is taken to arrive within doubtTime, or never.
+const (
+	doubtTime     = 5 * time.Minute
+	doubtInterval = 30 * time.Second
 )
 
 // Link is the connection that a Board publishes on.
@@ -35,12 +44,13 @@ type Board struct {
 
 	mu      sync.Mutex // guards the fields below
 	entries map[key]*entry
-	due     []key // each at most once, longest waiting first
+	due     []key             // each at most once, longest waiting first
+	doubts  map[key]time.Time // until when an older post may still arrive
 }
 
 // New returns an empty Board.
 func New() *Board {
-	return &Board{wake: make(chan struct{}, 1), entries: map[key]*entry{}}
+	return &Board{wake: make(chan struct{}, 1), entries: map[key]*entry{}, doubts: map[key]time.Time{}}
 }
 
 // SetActivity shows, or clears, what the Agent is doing in a scope.
@@ -64,6 +74,15 @@ func (b *Board) SetInfo(info room.AgentInfo) {
 	set(b, key{path: room.PathAgentInfo}, info, false, (*link.Conn).PublishAgentInfo)
 }
 
+// Withdraw takes a card down, as soon as the Room can be reached.
+func (b *Board) Withdraw(w room.Withdrawal) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	k := key{room.PathWithdraw, w.RequestID}
+	b.entries[k] = &entry{w, func(ctx context.Context, c *link.Conn) error { return c.Withdraw(ctx, w) }, true}
+	b.schedule(k)
+}
+
 func set[T any](b *Board, k key, value T, last bool, post func(*link.Conn, context.Context, T) error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -84,6 +103,18 @@ func (b *Board) Resend() {
 	}
 }
 
+// resendDoubted reports whether it must be called again.
+func (b *Board) resendDoubted() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for k, until := range b.doubts {
+		if b.schedule(k); time.Now().After(until) {
+			delete(b.doubts, k)
+		}
+	}
+	return len(b.doubts) > 0
+}
+
 func (b *Board) schedule(k key) {
 	if !slices.Contains(b.due, k) {
 		b.due = append(b.due, k)
@@ -96,6 +127,7 @@ func (b *Board) schedule(k key) {
 
 // Run posts until ctx is done. A value that the Room refuses is not repeated.
 func (b *Board) Run(ctx context.Context, l Link) {
+	var recheck <-chan time.Time
 	for failures := 0; ; {
 		conn, err := l.Ready(ctx)
 		if err != nil {
@@ -105,13 +137,19 @@ func (b *Board) Run(ctx context.Context, l Link) {
 		if e == nil {
 			select {
 			case <-b.wake:
+			case <-recheck:
+				if recheck = nil; b.resendDoubted() {
+					recheck = time.After(doubtInterval)
+				}
 			case <-ctx.Done():
 			}
 			continue
 		}
 		err = conn.Do(ctx, func(ctx context.Context) error { return e.post(ctx, conn) })
 		again := client.Transient(err) || conn.Lost()
-		b.finish(k, e, again)
+		if b.finish(k, e, again); again && recheck == nil {
+			recheck = time.After(doubtInterval)
+		}
 		if !again || conn.Lost() {
 			failures = 0
 		} else if link.Backoff(ctx, failures, err) == nil {
@@ -136,8 +174,9 @@ func (b *Board) finish(k key, e *entry, again bool) {
 	defer b.mu.Unlock()
 	switch {
 	case again:
+		b.doubts[k] = time.Now().Add(doubtTime)
 		b.schedule(k)
-	case e.last && b.entries[k] == e && !slices.Contains(b.due, k):
+	case e.last && b.entries[k] == e && b.doubts[k].IsZero() && !slices.Contains(b.due, k):
 		delete(b.entries, k)
 	}
 }

@@ -184,6 +184,23 @@ func (l *Link) Ready(ctx context.Context) (*Conn, error) {
 	return nil, context.Cause(ctx)
 }
 
+// Origin is Seat.Origin, tried until the Room has answered or ctx is done.
+func (l *Link) Origin(ctx context.Context, taskID string) (origin room.Event, found bool) {
+	for failures := 0; ; failures++ {
+		conn, err := l.Ready(ctx)
+		if err != nil {
+			return origin, false
+		}
+		err = conn.Do(ctx, func(ctx context.Context) (err error) {
+			origin, found, err = conn.Origin(ctx, taskID)
+			return err
+		})
+		if err == nil || !client.Transient(err) && !conn.Lost() || Backoff(ctx, failures, err) != nil {
+			return origin, found
+		}
+	}
+}
+
 // Amend changes what the participant says of itself when it joins again.
 func (l *Link) Amend(change func(*room.JoinArgs)) {
 	l.mu.Lock()

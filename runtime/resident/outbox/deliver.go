@@ -97,7 +97,7 @@ func (o *Outbox) divert(ctx context.Context, l *Letter) bool {
 // refuses this too, there is nobody left to tell.
 func (o *Outbox) tell(ctx context.Context, about Letter, topic, text string) {
 	_, _ = o.persist(ctx, &Letter{
-		Key: about.Key + "-" + topic, After: about.After,
+		Key: about.Key + "-" + topic, After: about.After, MaybeSent: about.MaybeSent,
 		Text: &room.TextArgs{Text: text, TaskRequestID: about.task(), Notice: true},
 	})
 }
