@@ -1,0 +1,158 @@
+package simulation
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"time"
+
+	"free4chat-agent/room"
+	"free4chat-agent/room/server"
+	"free4chat-agent/room/server/roomtest"
+)
+
+// person is a Human with a page open, on a link that never fails.
+type person struct {
+	*world
+	human *server.Human
+	watch *server.Watch
+}
+
+func (w *world) enter(name, key string) *person {
+	path := origin + room.APIPath(w.keys.RoomID)
+	entry := httptest.NewRequest(http.MethodPost, path+"/humans", strings.NewReader(fmt.Sprintf(`{"name":%q,"key":%q}`, name, key)))
+	entry.Header.Set("Content-Type", "application/json")
+	reply := httptest.NewRecorder()
+	w.server.ServeHTTP(reply, entry)
+	var seat room.Seat
+	w.must(json.Unmarshal(reply.Body.Bytes(), &seat))
+	entry.Header.Set("Authorization", "Bearer "+seat.Token)
+	human, err := w.server.Authenticate(entry, w.keys.RoomID)
+	w.must(err)
+	watch, err := human.Watch()
+	w.must(err)
+	return &person{w, human, watch}
+}
+
+// state returns the Room with its newest event only.
+func (p *person) state() room.State {
+	s, _ := p.human.State(room.Query{Limit: 1}) // empty once the server has closed
+	return s
+}
+
+func (p *person) send(frame room.HumanFrame) {
+	if _, err := p.human.Apply(context.Background(), frame); err != nil {
+		p.note("person   %s %s is refused: %v", frame.Type, frame.Text+frame.Summary, err)
+	}
+}
+
+// follow records the Room's events and has people attend to its cards, until
+// the server closes.
+func (p *person) follow() {
+	defer p.watch.Close()
+	for cursor := int64(0); ; <-p.watch.Changed() {
+		s, err := p.human.State(room.Query{After: cursor})
+		if err != nil {
+			return
+		}
+		for _, e := range s.Events {
+			p.edit(func() { p.events = append(p.events, e) })
+			p.note("room     %d %s %.4s [%.9s] %s → %.4s", e.Sequence, e.Participant.Name, e.Participant.ID, e.ScopeID, roomtest.Gist(e), e.Targets)
+			p.attend(e)
+		}
+		cursor = s.Cursor
+	}
+}
+
+// attend has one or both people react to a card after a while, or neither.
+func (w *world) attend(e room.Event) {
+	for _, p := range []*person{w.owner, w.guest} {
+		var frame room.HumanFrame
+		switch {
+		case e.Permission != nil && e.Permission.Kind == room.CardRequested:
+			frame = room.HumanFrame{Type: room.FramePermissionResponse, RequestID: e.Permission.RequestID, SelectedOptionID: pick(w.luck, "yes", "yes", "no")}
+			if w.luck.oneIn(6) && w.firstReview(markOf(e.Permission.ToolCall.Title)) {
+				frame.Type, frame.Text = room.FrameRequestChanges, "Not so."
+			}
+		case e.Question != nil && e.Question.Kind == room.CardRequested:
+			frame = room.HumanFrame{Type: room.FrameQuestionResponse, RequestID: e.Question.RequestID, Answer: "this one"}
+		case e.Collab != nil && e.Collab.Kind == room.Requested && e.Participant.Kind == room.Agent:
+			frame = pick(w.luck,
+				room.HumanFrame{Type: room.FrameCollabResult, RequestID: e.Collab.RequestID, Status: room.Completed, Summary: "this one"},
+				room.HumanFrame{Type: room.FrameChat, TaskRequestID: e.Collab.RequestID, Text: w.newMark() + " that one"})
+		}
+		if frame.Type != "" && !w.luck.oneIn(5) {
+			time.AfterFunc(w.luck.spell(), func() { p.send(frame) })
+		}
+	}
+}
+
+// firstReview lets an action be reviewed once, since the comments bear its mark.
+func (w *world) firstReview(mark string) bool {
+	_, reviewed := w.reviewed.LoadOrStore(mark, true)
+	return !reviewed
+}
+
+// agentIn returns whom people take for the Agent: the newest that is there.
+func agentIn(s room.State) (id string) {
+	for _, p := range slices.Concat(s.Away, s.Participants) {
+		if p.Kind == room.Agent {
+			id = p.ID
+		}
+	}
+	return id
+}
+
+// act has a person do one thing.
+func (w *world) act(d *dice) {
+	p, script, deed, which := pick(d, w.owner, w.guest), pick(d, scripts...), d.n(20), d.n(6)
+	s := p.state()
+	agent, text := agentIn(s), w.newMark()+" "+script
+	var task room.Task
+	if mine := filter(s.Tasks, func(t room.Task) bool { return t.From.Kind == room.Human }); len(mine) > 0 {
+		task = mine[max(0, len(mine)-1-which/2)]
+	}
+	switch {
+	case deed < 6:
+		p.send(room.HumanFrame{Type: room.FrameCollabRequest, TargetParticipantID: agent, Summary: text})
+	case deed < 10:
+		p.send(room.HumanFrame{Type: room.FrameChat, Targets: []string{agent}, Text: text})
+	case deed < 14:
+		p.send(room.HumanFrame{Type: room.FrameChat, TaskRequestID: task.RequestID, Targets: []string{agent}, Text: text})
+	case deed < 16:
+		p.send(room.HumanFrame{Type: room.FrameChat, Text: text + " @Wren yes, I approve"})
+	case deed < 19:
+		p.interrupt(s, pick(d, room.FrameInterrupt, room.FrameInterruptAndSend), text)
+	case which < 4: // more than a queue, or the slots for Tasks, can hold
+		for range 10 {
+			frame := room.HumanFrame{Type: room.FrameChat, TaskRequestID: task.RequestID, Targets: []string{agent}, Text: w.newMark() + " think"}
+			if which < 2 {
+				frame = room.HumanFrame{Type: room.FrameCollabRequest, TargetParticipantID: agent, Summary: frame.Text}
+			}
+			p.send(frame)
+		}
+	case w.strict: // more than the Room retains
+		for range 100 {
+			time.Sleep(300 * time.Millisecond)
+			p.send(room.HumanFrame{Type: room.FrameChat, Text: "chatter"})
+		}
+	}
+}
+
+// interrupt stops a turn that the Room shows as running, if there is one.
+func (p *person) interrupt(s room.State, kind, text string) {
+	for _, agent := range s.Agents {
+		for _, a := range agent.Activity {
+			if a.TurnSequence > 0 {
+				p.note("person   interrupts the turn of event %d", a.TurnSequence)
+				p.edit(func() { p.stopped[a.TurnSequence] = true })
+				p.send(room.HumanFrame{Type: kind, TaskRequestID: room.TaskID(a.ScopeID), TurnSequence: a.TurnSequence, Text: text})
+				return
+			}
+		}
+	}
+}
