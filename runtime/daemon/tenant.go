@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	maxTenants = 64
+	maxTenants = 128
 	// leavePatience bounds the farewell to a Room. Ending the Harness comes on top.
 	leavePatience = 5 * time.Second
 )
