@@ -14,6 +14,7 @@ import (
 	"free4chat-agent/harness/agentdir/manifest"
 	"free4chat-agent/harness/approval"
 	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/redact"
 )
 
 const (
@@ -41,6 +42,7 @@ type command struct {
 
 	declared []string // NAME=value; a card shows only the names
 	ledger   proc.Ledger
+	secrets  *redact.Secrets
 }
 
 func (a *Agent) programTool(t manifest.Tool) tool {
@@ -67,7 +69,7 @@ func (a *Agent) command(t manifest.Tool, in programInput, timeout time.Duration)
 	root := a.Manifest.Root
 	c := command{
 		Argv: slices.Concat([]string{t.Binary}, t.Args, in.Args), Stdin: in.Stdin, Cwd: root,
-		TimeoutSeconds: int(timeout.Seconds()), MaxOutputBytes: a.Manifest.ToolOutputBytes, ledger: a.ledger(),
+		TimeoutSeconds: int(timeout.Seconds()), MaxOutputBytes: a.Manifest.ToolOutputBytes, ledger: a.ledger(), secrets: a.secrets,
 		Env: map[string]string{
 			"PATH":              filepath.Join(root, "usr/bin") + ":" + cmp.Or(a.getenv("PATH"), "/usr/bin:/bin"),
 			"HOME":              filepath.Join(root, "workspace"),
@@ -130,15 +132,18 @@ func (c command) run(ctx context.Context) exit {
 	stdout, stderr := proc.Head{Limit: c.MaxOutputBytes}, proc.Head{Limit: c.MaxOutputBytes}
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Cwd, strings.NewReader(c.Stdin), &stdout, &stderr
 	err := c.ledger.Run(ctx, cmd, exitGrace)
-	return exit{printed(stdout), printed(stderr), err}
+	return exit{c.printed(stdout), c.printed(stderr), err}
 }
 
-func printed(output proc.Head) string {
+// printed redacts at once: a secret is no longer recognised after the limit
+// has cut it short, or a job's status has spelt it as JSON.
+func (c command) printed(output proc.Head) string {
 	text := strings.ToValidUTF8(string(output.Kept), "\ufffd")
-	if output.Dropped > 0 {
-		text += fmt.Sprintf("\n[%d more bytes of output were dropped]", output.Dropped)
+	if output.Dropped == 0 {
+		return c.secrets.String(text)
 	}
-	return text
+	safe, held := c.secrets.Prefix(text)
+	return safe + fmt.Sprintf("\n[%d more bytes of output were dropped]", output.Dropped+len(held))
 }
 
 func (e exit) forModel() (string, error) {

@@ -46,6 +46,15 @@ func TestProgramSeesOnlyItsDeclaredVariables(t *testing.T) {
 	}
 }
 
+func TestSecretIsHiddenWhenCutShortOrSpeltAsJSON(t *testing.T) {
+	m := newDirectory(t, obedient, "envs: [SHOP_TOKEN]\ncapabilities: [job_submit, job_wait]\nconfigs: {tool-max-output-bytes: 300}")
+	m.Setenv("SHOP_TOKEN", "dummy-shop&token")
+	got := serve(t, m).chat("", `use job_submit {"bin":"sh","args":["-c","echo $SHOP_TOKEN"]}`+"\nuse job_wait JOB\n"+shell(`printf '%290s%s' '' $SHOP_TOKEN`))
+	if wantAll(t, got, `"stdout":"[REDACTED]`, "[16 more bytes"); strings.Contains(got, "dummy") {
+		t.Errorf("the model was given:\n%s", got)
+	}
+}
+
 func waitUntilEnded(t *testing.T, m *rig.Machine, pidFile string) {
 	t.Helper()
 	pid, err := strconv.Atoi(strings.TrimSpace(m.ReadFile(pidFile)))
@@ -91,6 +100,28 @@ func TestJobRunsBesideTheConversation(t *testing.T) {
 		`use job_submit {"bin":"/bin/rm"}`, `use job_status {"job_id":"x"}`,
 	}, "\n"))
 	wantAll(t, got, `{"status":"running"`, `{"status":"done","exit_code":2,"stdout":"built\n"`, "bin must be the name", "no such job")
+}
+
+func TestInterruptingAWaitCancelsItsJob(t *testing.T) {
+	m := newDirectory(t, obedient, "capabilities: [job_submit, job_status, job_wait]")
+	s := serve(t, m)
+	id := s.chat("", `use job_submit {"bin":"sh","args":["-c","sleep 600 & echo $! > pid; mv pid job; wait"]}`)
+	testenv.Eventually(t, "the job to start", func() bool { return exists(m, "job") })
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	wait := connect.NewRequest(&v1.ChatStreamRequest{SessionId: "waits", Prompt: "use job_wait " + id})
+	stream, err := method[v1.ChatStreamRequest, v1.ChatStreamEvent](s, "ChatStream").CallServerStream(ctx, wait)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for stream.Receive() {
+		if stream.Msg().Type == "tool.call" {
+			cancel()
+		}
+	}
+	waitUntilEnded(t, m, "job")
+	wantAll(t, s.chat("waits", "use job_status "+id), `"status":"cancelled"`)
 }
 
 func TestTurnEndsAtItsLimitOfSteps(t *testing.T) {
