@@ -12,7 +12,7 @@ func AgentDirectory(root string, allowed []string) Launcher {
 		ID: "agentdir", Name: filepath.Base(root), Args: []string{"agentdir", "acp", "--root=" + root},
 		Lanes: 4, builtIn: true, modelVariable: "OTTERS_MODEL",
 		inherits: strings.Fields(`OTTERS_API_KEY OTTERS_API_BASE OTTERS_NEIGHBORS OTTERS_MODEL OTTERS_MAX_* OTTERS_MEMORY_*
-			OPENAI_API_BASE ANTHROPIC_API_BASE OLLAMA_* LMSTUDIO_* LLAMACPP_* OPENAI_COMPATIBLE_*`),
+			GEMINI_BASE_URL DEEPSEEK_BASE_URL OPENROUTER_BASE_URL OLLAMA_* LMSTUDIO_* LLAMACPP_* OPENAI_COMPATIBLE_*`),
 		signIn: "check the model's API key",
 	}
 	for _, tool := range allowed {

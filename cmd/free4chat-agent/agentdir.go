@@ -159,8 +159,8 @@ func newAgentDirPromptCommand() *cobra.Command {
 				}
 			}
 		}})
-		if answer.Unfinished {
-			fmt.Fprintln(log, "warning: the model was stopped at max-iterations or max-tokens")
+		if answer.StoppedAt != "" {
+			fmt.Fprintf(log, "warning: the model was stopped at %s; raise it with --%[1]s\n", answer.StoppedAt)
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -111,13 +112,19 @@ func (f *launchFlags) request() (request daemon.JoinRequest, err error) {
 }
 
 // readAgentDir checks the agent directory, and takes from it the Agent's name
-// and project.
+// and project, and the variables of its model.
 func (f *launchFlags) readAgentDir() error {
 	m, err := manifest.Load(f.AgentDir, manifest.Overrides{})
 	if err != nil {
 		return err
 	}
 	f.AgentDir, f.Project, f.Name = m.Root, cmp.Or(f.Project, m.Root), cmp.Or(f.Name, room.Cut(m.Name, room.MaxName))
+	key, base := manifest.ProviderVariables(cmp.Or(f.Model, os.Getenv("OTTERS_MODEL"), m.Model))
+	for _, name := range []string{key, base} {
+		if os.Getenv(name) != "" && !slices.Contains(f.AgentEnv, name) {
+			f.AgentEnv = append(f.AgentEnv, name)
+		}
+	}
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"free4chat-agent/harness/agentdir/manifest"
@@ -86,6 +87,9 @@ func Open(ctx context.Context, opts Options) (_ *Agent, err error) {
 	if _, err := os.Stat(filepath.Join(m.Root, "var/lib/memory.db")); err == nil {
 		m.Warnings = append(m.Warnings, "The history in var/lib/memory.db is another runtime's: it is left as it is, and not read.")
 	}
+	if unset := slices.DeleteFunc(slices.Clone(m.Variables), func(name string) bool { return a.getenv(name) != "" }); len(unset) > 0 {
+		m.Warnings = append(m.Warnings, "The tools go without these variables, which are not set (in a Room, each needs --agent-env): "+strings.Join(unset, ", ")+".")
+	}
 	for _, warning := range m.Warnings {
 		a.warn(warning)
 	}
@@ -107,24 +111,24 @@ func (a *Agent) spec(opts Options) (model.Spec, error) {
 	if id == "" || name == "" {
 		return model.Spec{}, errors.New("name a model as PROVIDER/NAME, such as ollama/qwen3, with --model or under model in etc/agent.yaml")
 	}
-	prefix := strings.ToUpper(id)
+	keyName, baseName := manifest.ProviderVariables(a.Manifest.Model)
 	settings := config.Provider{
-		APIKey:        strings.TrimSpace(cmp.Or(opts.APIKey, a.getenv(prefix+"_API_KEY"))),
-		BaseURL:       cmp.Or(opts.APIBase, a.getenv(prefix+"_API_BASE")),
+		APIKey:        strings.TrimSpace(cmp.Or(opts.APIKey, a.getenv(keyName))),
+		BaseURL:       cmp.Or(opts.APIBase, a.getenv(baseName)),
 		ContextWindow: a.Manifest.ContextWindow,
 	}
 	getenv := a.getenv
 	provider, unknown := catalog.Lookup(id)
 	if unknown != nil {
 		if settings.BaseURL == "" {
-			return model.Spec{}, fmt.Errorf("the provider %q needs an address; give --api-base, or set %s_API_BASE", id, prefix)
+			return model.Spec{}, fmt.Errorf("the provider %q needs an address; give --api-base, or set %s", id, baseName)
 		}
 		provider, _ = catalog.Lookup("openai-compatible")
 		getenv = func(string) string { return "" } // that provider's key is not this one's
 	}
 	spec, err := provider.Spec(&config.Config{Providers: map[string]config.Provider{provider.ID: settings}}, name, getenv)
 	if unknown != nil {
-		spec.KeyName = prefix + "_API_KEY"
+		spec.KeyName = keyName
 	}
 	if err == nil && provider.Hosted && spec.APIKey == "" {
 		err = fmt.Errorf("the provider %s needs a key; set %s, or give --api-key", provider.ID, spec.KeyName)

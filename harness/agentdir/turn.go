@@ -53,11 +53,18 @@ type Turn struct {
 
 // Answer is how a turn ended.
 type Answer struct {
-	Text string
-	// Unfinished means that the model was stopped at its limit of steps or of
-	// output.
-	Unfinished bool
+	Text      string
+	StoppedAt Limit // empty if the model finished
 }
+
+// Limit is a key of agent.yaml's configs that can cut a turn short.
+type Limit string
+
+// The limits on a turn's steps, and on the output of each.
+const (
+	MaxIterations Limit = "max-iterations"
+	MaxTokens     Limit = "max-tokens"
+)
 
 // Chat runs a turn. One that fails keeps its request, and the tool calls that
 // it made, in the session.
@@ -75,7 +82,7 @@ func (a *Agent) Chat(ctx context.Context, t Turn) (Answer, error) {
 	if err := r.begin(); err != nil {
 		return Answer{}, err
 	}
-	unfinished, err := r.converse(ctx)
+	limit, err := r.converse(ctx)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -83,7 +90,7 @@ func (a *Agent) Chat(ctx context.Context, t Turn) (Answer, error) {
 		return Answer{}, err
 	}
 	r.emit(Event{Type: MessageCreate, Content: r.answer.Text})
-	return Answer{Text: r.answer.Text, Unfinished: unfinished}, nil
+	return Answer{Text: r.answer.Text, StoppedAt: limit}, nil
 }
 
 // Forget deletes a session, once the turns that came before have ended.
@@ -139,7 +146,7 @@ func (r *run) begin() (err error) {
 }
 
 // converse lets the model call tools until it answers or runs out of steps.
-func (r *run) converse(ctx context.Context) (unfinished bool, err error) {
+func (r *run) converse(ctx context.Context) (stoppedAt Limit, err error) {
 	messages := memory.Messages(r.earlier)
 	request := max(0, len(messages)-1)
 	if len(messages) > 0 {
@@ -150,11 +157,11 @@ func (r *run) converse(ctx context.Context) (unfinished bool, err error) {
 		r.emit(Event{Type: StepStart, Step: step})
 		reply, err := r.infer(ctx, messages, request)
 		if err != nil {
-			return false, err
+			return "", err
 		}
 		if reply.Malformed != "" {
 			if corrections++; corrections > maxCorrections {
-				return false, model.Errorf(model.Nonsense, "The model gave no usable reply in %d tries. Try again, or use a stronger model.", corrections)
+				return "", model.Errorf(model.Nonsense, "The model gave no usable reply in %d tries. Try again, or use a stronger model.", corrections)
 			}
 			messages = append(messages, model.Message{Role: model.User, Text: reply.Malformed})
 			r.emit(Event{Type: StepFinish})
@@ -167,16 +174,20 @@ func (r *run) converse(ctx context.Context) (unfinished bool, err error) {
 		for _, call := range reply.Calls {
 			result, err := r.call(ctx, call)
 			if err != nil {
-				return false, err
+				return "", err
 			}
 			messages = append(messages, result)
 		}
 		r.emit(Event{Type: StepFinish, Content: reply.Text})
-		if len(reply.Calls) == 0 {
-			return reply.Truncated, nil
+		if len(reply.Calls) > 0 {
+			continue
 		}
+		if reply.Truncated {
+			return MaxTokens, nil
+		}
+		return "", nil
 	}
-	return true, nil
+	return MaxIterations, nil
 }
 
 func (r *run) infer(ctx context.Context, messages []model.Message, request int) (model.Reply, error) {

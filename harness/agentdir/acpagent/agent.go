@@ -141,7 +141,9 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 		return acp.PromptResponse{StopReason: acp.StopReasonCancelled}, nil
 	case err != nil:
 		return acp.PromptResponse{}, acp.NewRequestError(acp.NewInternalError(nil).Code, err.Error(), nil)
-	case answer.Unfinished:
+	case answer.StoppedAt == agentdir.MaxTokens:
+		return acp.PromptResponse{StopReason: acp.StopReasonMaxTokens}, nil
+	case answer.StoppedAt == agentdir.MaxIterations:
 		return acp.PromptResponse{StopReason: acp.StopReasonMaxTurnRequests}, nil
 	}
 	return acp.PromptResponse{StopReason: acp.StopReasonEndTurn}, nil

@@ -3,18 +3,18 @@
 package manifest
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -52,6 +52,13 @@ func (m *Manifest) Prompt() string {
 		sections = append(sections, "## "+s.Name+"\n\n"+s.Text+"\n")
 	}
 	return strings.Join(sections, "\n\n---\n\n")
+}
+
+// ProviderVariables names the variables that hold the key and the address of a
+// model, which is given as PROVIDER/NAME.
+func ProviderVariables(model string) (key, base string) {
+	provider, _, _ := strings.Cut(strings.ToUpper(model), "/")
+	return provider + "_API_KEY", provider + "_API_BASE"
 }
 
 // Overrides are the operator's flags, which win over agent.yaml.
@@ -169,6 +176,11 @@ func decodeYAML(text string, v any) error {
 		for i, child := range n.Content {
 			if n.Kind == yaml.MappingNode && i%2 == 0 {
 				child.Value = strings.ToLower(child.Value)
+				// A list whose entries are all commented out is empty. Were it
+				// absent, it would stand for everything in its folder.
+				if value := n.Content[i+1]; value.Tag == "!!null" && (child.Value == "tools" || child.Value == "context") {
+					value.Kind, value.Tag = yaml.SequenceNode, "!!seq"
+				}
 			}
 			fold(child)
 		}
@@ -206,7 +218,11 @@ func readText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	data, err = io.ReadAll(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	unmarked := unicode.UTF8
+	if !utf8.Valid(data) {
+		unmarked = charmap.Windows1252
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data)
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }
 

@@ -109,8 +109,18 @@ func TestFlagsWinOverTheFile(t *testing.T) {
 }
 
 func TestEmptyListOfToolsOffersNone(t *testing.T) {
-	if m := load(t, map[string]string{"etc/agent.yaml": "tools: []", "usr/bin/jq": ""}, manifest.Overrides{}); len(m.Tools) != 0 {
-		t.Errorf("tools = %+v", m.Tools)
+	for _, text := range []string{"tools: []\ncontext: []", "tools:\n#  - jq\ncontext:\n#  - a\n"} {
+		m := load(t, map[string]string{"etc/agent.yaml": text, "usr/bin/jq": "", "etc/context/a.md": "A"}, manifest.Overrides{})
+		if len(m.Tools)+len(m.Context) != 0 {
+			t.Errorf("%q: tools %+v, context %+v", text, m.Tools, m.Context)
+		}
+	}
+}
+
+func TestFilesSavedInLatin1KeepTheirLetters(t *testing.T) {
+	m := load(t, map[string]string{"etc/agent.yaml": "name: Zo\xeb", "etc/context/a.md": "5 \x80 a caf\xe9"}, manifest.Overrides{})
+	if m.Name != "Zoë" || m.Context[0].Text != "5 € a café" {
+		t.Errorf("name %q, context %+v", m.Name, m.Context)
 	}
 }
 

@@ -1,11 +1,15 @@
 package agentdir_test
 
 import (
+	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
+	"free4chat-agent/harness/model/scripted"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
 )
@@ -85,4 +89,25 @@ func TestInARoomEachToolCallIsACardUnlessAllowed(t *testing.T) {
 	if reply := ada.WaitText("a fresh start").Text; reply != "a fresh start" {
 		t.Errorf("the second Task's model heard %q", reply)
 	}
+}
+
+func TestRoomReachesAnyProviderAndIsToldWhatIsMissingOrCutShort(t *testing.T) {
+	m := rig.New(t)
+	model := httptest.NewServer(scripted.Handler(func(r scripted.Request) scripted.Reply {
+		reply := scripted.Text(fmt.Sprint("has the key: ", r.Header.Get("Authorization") == "Bearer dummy-acme-key"))
+		reply.Truncated = true
+		return reply
+	}))
+	t.Cleanup(model.Close)
+	m.Setenv("ACME_API_BASE", model.URL+"/v1")
+	m.Setenv("ACME_API_KEY", "dummy-acme-key")
+	m.Setenv("CITY", "Oslo")
+	m.WriteFile("etc/agent.yaml", "model: acme/big\nenvs: [CITY]")
+	keys := roomtest.Create(t, m.Serve().URL)
+	wantAll(t, m.OK("room", "join", keys.OwnerURL, "--agent-dir", "."), "--agent-env): CITY")
+
+	ada := roomtest.Join(t, keys.OwnerURL, "Ada")
+	ada.WaitTask(ada.StartTask(ada.WaitAgent().ID, "hello"), room.TaskFailed)
+	ada.WaitText("has the key: true")
+	ada.WaitEvent("the reason", func(e room.Event) bool { return e.Collab != nil && strings.Contains(e.Collab.Summary, "token") })
 }
