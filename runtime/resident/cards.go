@@ -38,7 +38,8 @@ func (s cardSeat) RequestPermission(ctx context.Context, request room.Permission
 
 func (s cardSeat) SendAttachment(ctx context.Context, args room.AttachmentArgs) (room.Attachment, error) {
 	file, err := s.Seat.SendAttachment(ctx, args)
-	if s.dropped(ctx, args.TaskRequestID, err) {
+	// A Room that keeps its Tasks has dropped none, so the id is a mistake.
+	if !s.Extensions.Has(room.ExtTasks) && s.dropped(ctx, args.TaskRequestID, err) {
 		args.TaskRequestID = ""
 		return s.Seat.SendAttachment(ctx, args)
 	}

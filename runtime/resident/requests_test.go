@@ -1,6 +1,7 @@
 package resident_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -59,4 +60,12 @@ func TestANeglectedRequestGivesItsSlotToANewTask(t *testing.T) {
 	g.run("say now")
 	g.want(slices.Concat(g.steps(requests[0]), g.steps(requests[1])), "failed")
 	g.contains(g.result(requests[0]).Summary, "no result")
+}
+
+func TestAFileForAnUnknownTaskIsRefused(t *testing.T) {
+	g := ours(t).start()
+	_, err := g.agent.Attach(t.Context(), room.AttachmentArgs{FileName: "a.txt", MimeType: "text/plain", DataBase64: "aGk=", TaskRequestID: "mistyped"})
+	if !errors.Is(err, room.CodeUnknownTask) {
+		t.Errorf("got %v", err)
+	}
 }
