@@ -42,6 +42,7 @@ func New(srv *server.Server) http.Handler {
 	mux.HandleFunc(api+"/previews/{attachment}", s.member(servePreview))
 	mux.HandleFunc(api+"/apps/{app}", s.member(s.appLink))
 	mux.Handle("GET "+sandbox.Prefix, &s.sandboxes)
+	mux.HandleFunc("/api/", serveNoCall)
 	mux.HandleFunc("/", s.page("missing", http.StatusNotFound))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -82,6 +83,13 @@ func (s *site) member(serve func(http.ResponseWriter, *http.Request, *server.Hum
 			http.Error(w, refusal.Message, status)
 		}
 	}
+}
+
+// serveNoCall answers a script's mistyped path in the form of the API's errors.
+func serveNoCall(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusNotFound)
+	_, _ = io.WriteString(w, `{"error":"not_found","message":"The API has no such call. Check the path."}`+"\n") // fails only if the reader has gone
 }
 
 func writeHTML(w http.ResponseWriter, r *http.Request, status int, template string, data any) {
