@@ -84,6 +84,9 @@ func (s Shell) report(out command.Output, records bool) error {
 		return s.printJSON(out.Data)
 	}
 	block := out.Block
+	if out.Speaker == "" && out.Response != nil && out.Response.Status == response.Failed {
+		return s.print(s.Err, block) // a command's error, which a script must not take for its output
+	}
 	if out.Speaker != "" {
 		res := out.Response
 		answer, changes := tui.Answer(out), render.Diff(res.Diff)

@@ -307,3 +307,12 @@ func TestTheDocsAndGuideKnowEveryCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandsErrorGoesToStderr(t *testing.T) {
+	s := newScript(t)
+	for line, want := range map[string]string{"approvals always": "ask, edits or auto", "context window 1": "16k", "undo": "no applied change"} {
+		if s.exits(1, line); s.stdout != "" || !strings.Contains(s.stderr, want) {
+			t.Errorf("%s printed %q, and %q on stderr", line, s.stdout, s.stderr)
+		}
+	}
+}
