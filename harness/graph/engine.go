@@ -25,6 +25,7 @@ import (
 	"free4chat-agent/harness/model/catalog"
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/env"
+	"free4chat-agent/internal/proc"
 )
 
 // Options configure an Engine.
@@ -97,6 +98,9 @@ func (e *Engine) Close() error {
 }
 
 func (e *Engine) getenv(name string) string { return env.Get(e.opts.Environ, name) }
+
+// ledger records the commands that are running.
+func (e *Engine) ledger() proc.Ledger { return proc.Ledger(filepath.Join(e.configDir, "processes")) }
 
 // Sessions lists the saved sessions of a project, or of all, newest first.
 func (e *Engine) Sessions(project string) ([]history.Info, error) { return e.store.List(project) }

@@ -84,6 +84,8 @@ func (e *Engine) Open(id, dir string, servers []acp.McpServer) (*Session, error)
 	if err != nil {
 		return nil, err
 	}
+	// A command that outlived a killed agent may still be changing files.
+	_, _ = e.ledger().Sweep(0) // what cannot be ended must not stop all work
 	s := &Session{engine: e, project: p, id: id, servers: servers}
 	if id == "" {
 		s.id = uuid.NewString()

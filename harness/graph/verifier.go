@@ -209,6 +209,7 @@ func (r *run) execute(ctx context.Context, checkID, purpose string, c verify.Com
 		if err := before(); err != nil {
 			return failedAction{err}
 		}
+		c.Ledger = r.session.engine.ledger()
 		result = verify.Run(ctx, c, func(stream, text string) { r.recorder.Output(string(task.Verifier), stream, text) })
 		r.res.RunReport.Commands = append(r.res.RunReport.Commands, response.Command{
 			CheckID: checkID, Purpose: purpose, Argv: c.Argv, Cwd: c.Cwd, ExitCode: result.ExitCode,

@@ -18,6 +18,7 @@ import (
 
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/proc"
 )
 
 const (
@@ -42,6 +43,8 @@ type Command struct {
 	Env            map[string]string `json:"env"`
 	TimeoutSeconds int               `json:"timeout_seconds"`
 	MaxOutputBytes int               `json:"max_output_bytes"`
+	// Ledger records its processes while they run, in case of a crash.
+	Ledger proc.Ledger `json:"-"`
 }
 
 // Prepare makes a command exact, so that it can be approved. Unless Env has a

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"free4chat-agent/internal/proc"
 )
 
 const (
@@ -59,7 +57,7 @@ func Run(ctx context.Context, c Command, onOutput func(stream, text string)) Res
 	began := time.Now()
 	err := limited.Err()
 	if err == nil {
-		err = proc.Run(limited, cmd, killGrace)
+		err = c.Ledger.Run(limited, cmd, killGrace)
 	}
 	r.DurationSeconds = time.Since(began).Round(time.Millisecond).Seconds()
 
