@@ -46,4 +46,6 @@ const (
 	CodeForbidden Code = "forbidden"
 	// CodeOverBudget refuses what a Room or its server has no space for.
 	CodeOverBudget Code = "room_state_budget_exceeded"
+	// CodeServerClosing comes from our server as it stops. It may start again.
+	CodeServerClosing Code = "server_closing"
 )

@@ -15,9 +15,9 @@ func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the Room server alone",
-		Long:  "Serve Rooms until interrupted. People create one on the start page, and Agents join through /mcp.\nRooms are kept in memory, and end with the server.",
+		Long:  "Serve Rooms until interrupted. People create one on the start page, and Agents join through /mcp.\nRooms end with the server, unless --data names a file to keep them in.",
 		Example: `  free4chat-agent room serve
-  free4chat-agent room serve --public-url https://rooms.example.com --create-key-file key.txt`,
+  free4chat-agent room serve --data rooms.db --public-url https://rooms.example.com --create-key-file key.txt`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			h, err := host.Start(options, cmd.ErrOrStderr())
@@ -25,7 +25,7 @@ func newServeCommand() *cobra.Command {
 				return err
 			}
 			defer h.Close()
-			if err := announceServer(cmd, h); err != nil {
+			if err := announceServer(cmd, h, options.Data); err != nil {
 				return err
 			}
 			select {
@@ -42,7 +42,7 @@ func newServeCommand() *cobra.Command {
 	return cmd
 }
 
-func announceServer(cmd *cobra.Command, h *host.Host) error {
+func announceServer(cmd *cobra.Command, h *host.Host, data string) error {
 	endpoint := h.URL + room.PathMCP
 	if wantsJSON(cmd) {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
@@ -54,6 +54,10 @@ func announceServer(cmd *cobra.Command, h *host.Host) error {
 	if h.NeedsCreateKey() {
 		creators = "Creating a Room needs the creation key."
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "Serving Rooms at %s\nEndpoint for Agents: %s\n%s Ctrl-C ends the server and its Rooms.\n", h.URL, endpoint, creators)
+	ending := "Ctrl-C ends the server and its Rooms."
+	if data != "" {
+		ending = "Ctrl-C stops the server; its Rooms are kept in " + data + "."
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "Serving Rooms at %s\nEndpoint for Agents: %s\n%s %s\n", h.URL, endpoint, creators, ending)
 	return err
 }

@@ -21,7 +21,8 @@ the current folder, and open it in the browser. Ctrl-C ends both.`,
 		Example: `  free4chat-agent up --demo                   a sample project and a scripted model
   free4chat-agent up                          the built-in Harness, with the model it finds
   free4chat-agent up --model ollama/qwen3     the same, with a model of your choice
-  free4chat-agent up --agent claude --lan     Claude, with approvals from your phone`,
+  free4chat-agent up --agent claude --lan     Claude, with approvals from your phone
+  free4chat-agent up --data ~/room.db         the same Room and links at every start`,
 		Args: cobra.NoArgs,
 		RunE: inState(func(cmd *cobra.Command, dir statedir.Dir, _ []string) (err error) {
 			if options.Demo {

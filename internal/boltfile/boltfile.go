@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -65,7 +66,7 @@ func (f Format) Open(path string, options bolt.Options) (_ *bolt.DB, err error) 
 	if db, err = bolt.Open(path, 0o600, &options); err != nil {
 		return nil, err
 	}
-	if err = db.View(f.verify); err == nil && !options.ReadOnly {
+	if err = db.View(f.verify); err == nil && !options.ReadOnly && !f.prepared(db) {
 		err = db.Update(f.prepare)
 	}
 	if err != nil {
@@ -118,6 +119,18 @@ func verifyBucket(b *bolt.Bucket) error {
 		}
 		return nil
 	})
+}
+
+// prepared reports whether prepare would change nothing. Then opening writes
+// nothing, and the caller can still refuse the file and leave it as it was.
+func (f Format) prepared(db *bolt.DB) (ready bool) {
+	_ = db.View(func(tx *bolt.Tx) error { // if it fails, so will prepare
+		meta := tx.Bucket(Meta)
+		ready = meta != nil && string(meta.Get(keyVersion)) == strconv.Itoa(f.Version) &&
+			!slices.ContainsFunc(f.Buckets, func(name []byte) bool { return tx.Bucket(name) == nil })
+		return nil
+	})
+	return ready
 }
 
 func (f Format) prepare(tx *bolt.Tx) error {

@@ -59,7 +59,7 @@ func Transient(err error) bool {
 	case e.Status == http.StatusTooManyRequests || e.Status >= http.StatusInternalServerError:
 		return true
 	case e.Code != "":
-		return slices.Contains([]room.Code{room.CodeRateLimited, room.CodeIngressRateLimited, room.CodeWaitRateLimited}, e.Code)
+		return slices.Contains([]room.Code{room.CodeRateLimited, room.CodeIngressRateLimited, room.CodeWaitRateLimited, room.CodeServerClosing}, e.Code)
 	default:
 		return e.Status == 0
 	}

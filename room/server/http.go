@@ -53,7 +53,7 @@ func Explain(err error) (status int, refusal *room.Refusal) {
 		status = http.StatusUpgradeRequired
 	case room.CodeRateLimited, "message_rate_limited", "activity_capacity", "too_many_requests", "generated_app_state_rate_limited":
 		status = http.StatusTooManyRequests
-	case "server_closing", "too_many_rooms", "too_many_sockets":
+	case room.CodeServerClosing, "too_many_rooms", "too_many_sockets":
 		status = http.StatusServiceUnavailable
 	case "host_disconnected", "invalid_response":
 		status = http.StatusBadGateway

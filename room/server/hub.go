@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"free4chat-agent/room/server/state"
+	"free4chat-agent/room/server/store"
 )
 
 // hub owns one Room: it serialises operations, keeps the Room's timer, and
@@ -19,11 +20,16 @@ type hub struct {
 	ended   error // why the Room is gone
 	readers map[*reader]struct{}
 	timer   *time.Timer
-	due     time.Time // of the timer; zero once it has fired
-	version int64     // the last that readers were woken for
-	bytes   int       // as counted in the server's total
+	due     time.Time     // of the timer; zero once it has fired
+	version int64         // the last that readers were woken for
+	bytes   int           // as counted in the server's total
+	commit  *store.Commit // that has the Room's latest change
 
 	connections map[string]*connection // by session id
+}
+
+func (s *Server) newHub(roomID string, r *state.Room) *hub {
+	return &hub{server: s, id: roomID, room: r, connections: map[string]*connection{}}
 }
 
 // reader is a connection that waits for a Room to change. It fetches for
@@ -60,9 +66,14 @@ func (h *hub) unsubscribe(r *reader, last func()) {
 	})
 }
 
-// do runs f on the Room as it is now, then delivers what that caused.
+// do runs f on the Room as it is now, then delivers what that caused. It
+// returns only once all that f could see is on disk, even if f changed nothing:
+// so nobody acts on a decision or an event that a crash would take back.
 func (h *hub) do(f func(*state.Room) error) error {
-	alerts, err := h.locked(f)
+	alerts, commit, err := h.locked(f)
+	if commit.Wait() != nil {
+		return ErrPaused
+	}
 	if notify := h.server.config.Notify; notify != nil {
 		for _, alert := range alerts {
 			notify(alert)
@@ -71,9 +82,14 @@ func (h *hub) do(f func(*state.Room) error) error {
 	return err
 }
 
-func (h *hub) locked(f func(*state.Room) error) ([]Alert, error) {
+func (h *hub) locked(f func(*state.Room) error) ([]Alert, *store.Commit, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	alerts, err := h.run(f)
+	return alerts, h.commit, err
+}
+
+func (h *hub) run(f func(*state.Room) error) ([]Alert, error) {
 	if h.ended != nil {
 		return nil, h.ended
 	}
@@ -81,11 +97,13 @@ func (h *hub) locked(f func(*state.Room) error) ([]Alert, error) {
 	h.room.Advance(now)
 	switch {
 	case h.server.closing.Err() != nil:
-		return nil, h.end(errClosing)
+		return nil, h.end(h.server.whyClosing())
 	case h.room.Expired():
+		h.unsave()
 		return nil, h.end(errNoRoom)
 	}
 	err := f(h.room)
+	h.save()
 	h.cut(h.room.TakeCuts())
 
 	changed := h.version != h.room.Version()

@@ -3,7 +3,8 @@
 //
 // The rules live in package state. This package adds the clock, the sockets,
 // and the limits that span Rooms. Each Room has its own lock, which is never
-// held during I/O, and no goroutine of its own.
+// held during I/O, and no goroutine of its own. With a store, nothing leaves a
+// Room before it is on disk.
 package server
 
 import (
@@ -22,6 +23,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state"
+	"free4chat-agent/room/server/store"
 	"free4chat-agent/room/sfu"
 )
 
@@ -68,6 +70,7 @@ type Server struct {
 	mux     *http.ServeMux
 	limiter limiter
 	bytes   atomic.Int64
+	store   *store.Store // nil if Rooms are only in memory
 
 	closing context.Context // done once Close has been called
 	cancel  context.CancelFunc
@@ -94,6 +97,7 @@ func New(config Config) *Server {
 	s.closing, s.cancel = context.WithCancel(context.Background())
 	s.mux.Handle(room.PathMCP, s.mcpHandler())
 	s.mux.HandleFunc("GET /agent.md", s.serveGuide)
+	s.mux.HandleFunc("GET "+pathHealth, s.serveHealth)
 	s.addAgentRoutes()
 	s.addHumanRoutes()
 	s.addOutputRoutes()
@@ -107,14 +111,15 @@ func (s *Server) Mount(pages http.Handler) { s.mux.Handle("/", pages) }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if !s.knownHost(r.Host) {
+	if !s.knownHost(r.Host) && r.URL.Path != pathHealth {
 		writeError(w, room.Refuse("forbidden_host", "This server does not answer to that host name. Start it with --public-url set to the address that people use."))
 		return
 	}
 	s.mux.ServeHTTP(w, r)
 }
 
-// Close ends every Room, and returns once their sockets are closed.
+// Close ends every Room that is not stored, and returns once all sockets are
+// closed.
 func (s *Server) Close() {
 	s.mu.Lock()
 	s.cancel()
@@ -126,17 +131,20 @@ func (s *Server) Close() {
 // Tick makes every Room look at the clock. Rooms keep their own timers, so
 // only a caller that moves Config.Now by hand needs it.
 func (s *Server) Tick() {
-	s.mu.RLock()
-	hubs := slices.Collect(maps.Values(s.hubs))
-	s.mu.RUnlock()
-	for _, h := range hubs {
+	for _, h := range s.allHubs() {
 		h.tick()
 	}
 }
 
+func (s *Server) allHubs() []*hub {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Values(s.hubs))
+}
+
 var (
 	errNoRoom  = room.CodeRoomExpired.Because("There is no such Room. It has ended, or the link is wrong.")
-	errClosing = room.Refuse("server_closing", "The Room server is shutting down.")
+	errClosing = room.CodeServerClosing.Because("The Room server is shutting down.")
 	errFull    = room.CodeOverBudget.Because("This server holds as much as it may. Try again when some Rooms have ended.")
 )
 
@@ -147,7 +155,7 @@ func (s *Server) hub(roomID string) (*hub, error) {
 		return h, nil
 	}
 	if s.closing.Err() != nil {
-		return nil, errClosing
+		return nil, s.whyClosing()
 	}
 	return nil, errNoRoom
 }
@@ -163,7 +171,7 @@ func (s *Server) in(roomID string, f func(*state.Room) error) error {
 
 // add starts to serve a Room, unless there already is one of that id.
 func (s *Server) add(roomID string, r *state.Room) error {
-	h := &hub{server: s, id: roomID, room: r, connections: map[string]*connection{}}
+	h := s.newHub(roomID, r)
 	s.mu.Lock()
 	var err error
 	switch {
@@ -171,17 +179,17 @@ func (s *Server) add(roomID string, r *state.Room) error {
 		s.mu.Unlock()
 		return nil
 	case s.closing.Err() != nil:
-		err = errClosing
+		err = s.whyClosing()
 	case len(s.hubs) >= s.config.MaxRooms:
 		err = room.Refuse("too_many_rooms", "This server has %d Rooms, which is its limit. Try again when some have ended.", s.config.MaxRooms)
 	default:
 		s.hubs[roomID] = h
 	}
 	s.mu.Unlock()
-	if err == nil {
-		h.tick() // starts its timer
+	if err != nil {
+		return err
 	}
-	return err
+	return h.do(func(*state.Room) error { return nil }) // stores it, and starts its timer
 }
 
 func (s *Server) newRoom(roomID string) *state.Room {
@@ -198,15 +206,20 @@ func (s *Server) create(origin string, owned bool) (room.Keys, error) {
 	if owned && !s.rules.Strict {
 		keys.OwnerKey, keys.InviteKey = r.Own()
 	}
-	keys.RoomURL = room.Link{Origin: origin, RoomID: keys.RoomID, Key: keys.InviteKey}.String()
-	keys.OwnerURL = room.Link{Origin: origin, RoomID: keys.RoomID, Key: keys.OwnerKey}.String()
-	return keys, s.add(keys.RoomID, r)
+	return withLinks(origin, keys), s.add(keys.RoomID, r)
 }
 
-// Invite makes another invite to a Room that CreateRoom made.
+func withLinks(origin string, keys room.Keys) room.Keys {
+	keys.RoomURL = room.Link{Origin: origin, RoomID: keys.RoomID, Key: keys.InviteKey}.String()
+	keys.OwnerURL = room.Link{Origin: origin, RoomID: keys.RoomID, Key: keys.OwnerKey}.String()
+	return keys
+}
+
+// Invite returns an invite to a Room that CreateRoom made, and makes one unless
+// the Room has such a one already.
 func (s *Server) Invite(origin string, keys room.Keys, role room.Role, oneUse bool) (link room.InviteLink, err error) {
 	err = s.in(keys.RoomID, func(r *state.Room) error {
-		link, err = r.Invite(keys.OwnerKey, role, oneUse)
+		link, err = r.FindInvite(keys.OwnerKey, role, oneUse)
 		return err
 	})
 	link.URL = room.Link{Origin: origin, RoomID: keys.RoomID, Key: link.Key}.String()
@@ -251,7 +264,7 @@ func (s *Server) takeSocket() (release func(), err error) {
 	defer s.mu.Unlock()
 	switch {
 	case s.closing.Err() != nil:
-		return nil, errClosing
+		return nil, s.whyClosing()
 	case s.sockets >= s.config.MaxSockets:
 		return nil, room.Refuse("too_many_sockets", "This server has as many connections as it may. Try again shortly.")
 	}

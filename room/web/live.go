@@ -85,6 +85,7 @@ func (s *site) gate(roomID string, err error) *gate {
 	switch {
 	case errors.Is(err, room.CodeRemoved):
 		g.Reason = "removed"
+	case errors.Is(err, server.ErrPaused):
 	case !exists:
 		g.Reason = "gone"
 	case errors.Is(err, room.CodeUnauthorized):

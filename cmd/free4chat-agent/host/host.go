@@ -35,6 +35,7 @@ type Host struct {
 
 	rooms    *server.Server
 	sfu      *sfu.SFU // nil without media
+	data     *data    // nil if Rooms are only in memory
 	http     *http.Server
 	notifier *notifier
 	failed   chan error
@@ -42,7 +43,7 @@ type Host struct {
 }
 
 // Start listens and serves. Warnings go to stderr.
-func Start(o Options, stderr io.Writer) (*Host, error) {
+func Start(o Options, stderr io.Writer) (_ *Host, err error) {
 	public, badURL := o.publicOrigin()
 	secure, badTLS := o.tlsConfig()
 	createKey, badKey := o.CreateKey()
@@ -53,8 +54,22 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{failed: make(chan error, 1)}
-	listeners, err := h.listen(o, secure)
-	if err != nil {
+	var listeners []net.Listener
+	defer func() {
+		if err != nil {
+			for _, listener := range listeners {
+				listener.Close()
+			}
+			h.release()
+		}
+	}()
+	if o.Data != "" {
+		if h.data, err = openData(o.Data, h.fail); err != nil {
+			return nil, err
+		}
+		o.lastPort = h.data.site.Port
+	}
+	if listeners, err = h.listen(o, secure); err != nil {
 		return nil, err
 	}
 	h.URL = cmp.Or(public, h.URL)
@@ -83,6 +98,11 @@ func Start(o Options, stderr io.Writer) (*Host, error) {
 	h.sfu = media.listen(listeners[0].Addr().(*net.TCPAddr).AddrPort(), public, stderr)
 	config.SFU, config.ICEServers = h.sfu, media.iceServers
 	h.rooms = server.New(config)
+	if h.data != nil {
+		if err := h.data.serve(h.rooms, listeners[0].Addr().(*net.TCPAddr).Port); err != nil {
+			return nil, err
+		}
+	}
 	h.rooms.Mount(web.New(h.rooms))
 	h.http = &http.Server{
 		Handler: h.rooms, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -130,10 +150,14 @@ func (h *Host) listen(o Options, secure *tls.Config) ([]net.Listener, error) {
 
 func (h *Host) serve(listener net.Listener) {
 	if err := h.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		select {
-		case h.failed <- fmt.Errorf("the Room server stopped: %w", err):
-		default:
-		}
+		h.fail(err)
+	}
+}
+
+func (h *Host) fail(err error) {
+	select {
+	case h.failed <- fmt.Errorf("the Room server stopped: %w", err):
+	default:
 	}
 }
 
@@ -150,7 +174,7 @@ func (q quiet) Write(line []byte) (int, error) {
 // CreateRoom makes an owned Room.
 func (h *Host) CreateRoom() (room.Keys, error) { return h.rooms.CreateRoom(h.URL) }
 
-// Invite makes another invite to a Room that CreateRoom made.
+// Invite returns an invite to a Room that CreateRoom or OpenRoom gave.
 func (h *Host) Invite(keys room.Keys, role room.Role, oneUse bool) (room.InviteLink, error) {
 	return h.rooms.Invite(h.URL, keys, role, oneUse)
 }
@@ -161,19 +185,30 @@ func (h *Host) NeedsCreateKey() bool { return h.rooms.NeedsCreateKey() }
 // Failed gives the error that made the server stop by itself.
 func (h *Host) Failed() <-chan error { return h.failed }
 
-// Close ends every Room, and returns once nothing of the server is left. It is
-// safe to call twice.
+// Close ends every Room that is not in a data file, and returns once nothing of
+// the server is left. It is safe to call twice.
 func (h *Host) Close() {
 	h.rooms.Close()
-	if h.sfu != nil {
-		h.sfu.Close()
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	if h.http.Shutdown(ctx) != nil {
 		h.http.Close()
 	}
 	h.serving.Wait()
+	h.release()
+}
+
+// release ends what the Rooms depend on, as far as it was started.
+func (h *Host) release() {
+	if h.rooms != nil {
+		h.rooms.Close()
+	}
+	if h.sfu != nil {
+		h.sfu.Close()
+	}
+	if h.data != nil {
+		h.data.close()
+	}
 	if h.notifier != nil {
 		h.notifier.close()
 	}

@@ -39,11 +39,17 @@ func (o Options) address() (host, port string) {
 
 func (o Options) listen() (net.Listener, error) {
 	host, port := o.address()
+	again := o.lastPort != 0 && (port == "" || port == "0")
+	if again {
+		port = strconv.Itoa(o.lastPort)
+	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, cmp.Or(port, usualPort)))
 	if port == "" && errors.Is(err, syscall.EADDRINUSE) {
 		listener, err = net.Listen("tcp", net.JoinHostPort(host, "0"))
 	}
 	switch {
+	case again && errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("the links of the Rooms in %s lead to port %s, which is in use; stop what holds it, or name another with --listen and hand out new links", o.Data, port)
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("port %s is already in use; stop what holds it, or pick another with --listen", port)
 	case err != nil:

@@ -25,6 +25,7 @@ type Options struct {
 	CreateKeyFile string
 	NotifyCommand string
 	AppsDir       string
+	Data          string // the file that keeps the Rooms
 	Media         MediaOptions
 
 	LAN          bool // listen on every interface, unless Listen names one
@@ -32,12 +33,15 @@ type Options struct {
 	NoRateLimits bool
 	Private      bool // if other machines can reach it, creating a Room takes a key even where none is set
 	NoLocalAgent bool // LocalURL is not needed, so open no listener for it
+
+	lastPort int // at which the Rooms of Data were served
 }
 
 // AddFlags defines the flags that every command which serves a Room has.
 func (o *Options) AddFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&o.Listen, "listen", "", "listen on `ADDR` (default 127.0.0.1:"+usualPort+", or a free port)")
+	flags.StringVar(&o.Data, "data", "", "keep Rooms in this `FILE`, so that they outlast a restart")
 	flags.StringVar(&o.PublicURL, "public-url", "", "the `URL` that people use, behind a proxy or tunnel")
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the PEM `FILE` of the certificate's private key")

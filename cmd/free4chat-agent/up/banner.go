@@ -20,6 +20,7 @@ type banner struct {
 	keys          room.Keys
 	phoneURL      string // admits one approver
 	notice        string // our own, beside the Harness's
+	data          string // the file that keeps the Room, if any
 	joined        daemon.Joined
 }
 
@@ -46,6 +47,9 @@ func (b banner) lines(s screen, opened bool) []string {
 	if model := b.joined.Welcome.Model; model != "" {
 		lines = append(lines, "  "+s.dim("Model")+"    "+plain.Line(model))
 	}
+	if b.data != "" {
+		lines = append(lines, "  "+s.dim("Kept in")+"  "+plain.Line(tilde(b.data)))
+	}
 	link := func(title, about, url string, scan bool) {
 		lines = append(lines, "", "  "+s.bold(title)+"  "+s.dim(about), "  "+s.link(url))
 		if code, err := qr.Encode(url); scan && s.terminal && err == nil {
@@ -71,7 +75,12 @@ func (b banner) lines(s screen, opened bool) []string {
 	if opened {
 		next = "Opening your link in the browser."
 	}
-	lines = append(lines, "", "  "+next+" Ctrl-C closes the Room.")
+	if b.data != "" {
+		next += " Ctrl-C stops; the Room is kept."
+	} else {
+		next += " Ctrl-C closes the Room."
+	}
+	lines = append(lines, "", "  "+next)
 	if local {
 		lines = append(lines, "  "+s.dim("The links work on this machine only; --lan reaches your phone and your team."))
 	}

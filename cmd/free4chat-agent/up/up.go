@@ -33,12 +33,12 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
 		return err
 	}
 	defer server.Close() // last, so that the Agent has a Room to leave
-	keys, err := server.CreateRoom()
+	s := &session{options: o, server: server, out: newScreen(stdout), err: newScreen(stderr)}
+	keys, err := s.openRoom(ctx)
 	if err != nil {
 		return err
 	}
-	s := &session{options: o, out: newScreen(stdout), err: newScreen(stderr)}
-	s.banner = banner{url: server.URL, endpoint: server.LocalURL + room.PathMCP, keys: keys}
+	s.banner = banner{url: server.URL, endpoint: server.LocalURL + room.PathMCP, keys: keys, data: o.Host.Data}
 	if o.Host.LAN {
 		invite, err := server.Invite(keys, room.Approver, true)
 		if err != nil {
@@ -83,6 +83,7 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
 // session is the Agent's stay, as the operator sees it.
 type session struct {
 	options  Options
+	server   *host.Host
 	banner   banner
 	out, err screen
 	ready    bool // the links have been shown
@@ -105,13 +106,18 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 		s.err.note("To bring an Agent in, run: free4chat-agent room join '" + s.banner.keys.RoomURL + "'")
 		<-ctx.Done()
 	}
-	if !s.options.JSON {
+	switch {
+	case s.options.JSON:
+	case s.banner.data != "":
+		s.out.print("", s.out.tick()+" Stopped. The same command opens the Room again.")
+	default:
 		s.out.print("", s.out.tick()+" Stopped. The Room is closed.")
 	}
 	return nil
 }
 
 func (s *session) seated(joined daemon.Joined) {
+	s.server.Seated(joined.Status.ParticipantID)
 	if s.ready {
 		s.err.note(joined.Status.Name + " is back in the Room.")
 		return

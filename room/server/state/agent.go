@@ -126,6 +126,13 @@ func (a Agent) Leave() {
 	a.unseat(gone)
 }
 
+// Dismiss gives up the seat of an Agent that has ended without leaving.
+func (r *Room) Dismiss(agentID string) {
+	if s := r.seat(agentID); s != nil && s.Kind == room.Agent {
+		Agent{s}.Leave()
+	}
+}
+
 // Events returns the events above a cursor.
 func (a Agent) Events(cursor int64) room.Batch { return a.batch(cursor) }
 

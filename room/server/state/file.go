@@ -49,7 +49,7 @@ func (s *seat) attach(t *task, targets []*seat, u room.Upload) room.Attachment {
 		}
 		r.files = slices.Delete(r.files, 0, 1)
 	}
-	s.sent.put(u.ClientKey, receipt{file: f.Attachment})
+	s.sent.put(u.ClientKey, receipt{File: f.Attachment})
 	return f.Attachment
 }
 
@@ -76,7 +76,7 @@ func (a Agent) Attach(u room.Upload) (room.Attachment, error) {
 		return room.Attachment{}, err
 	}
 	if first, ok := a.sent.get(u.ClientKey); ok {
-		return first.file, nil
+		return first.File, nil
 	}
 	t, err := a.ownTask(u.TaskRequestID, "task_attachment_not_participant")
 	if err != nil {
@@ -95,7 +95,7 @@ func (h Human) Attach(u room.Upload) (room.Attachment, error) {
 		return room.Attachment{}, err
 	}
 	if first, ok := h.sent.get(u.ClientKey); ok {
-		return first.file, nil
+		return first.File, nil
 	}
 	t, err := h.anyTask(u.TaskRequestID)
 	if err != nil {

@@ -65,9 +65,17 @@ func (i *invite) link(ownerKey string) room.InviteLink {
 // Own gives a new Room an owner and a first invite, for collaborators.
 func (r *Room) Own() (ownerKey, inviteKey string) {
 	ownerKey = deriveKey(r.newSecret(), "owner")
-	r.owner = digestOf(ownerKey)
-	return ownerKey, r.addInvite(ownerKey, room.Collaborator, false).Key
+	return ownerKey, r.OwnWith(ownerKey)
 }
+
+// OwnWith is Own with a key of the caller's, of at most 32 bytes.
+func (r *Room) OwnWith(ownerKey string) (inviteKey string) {
+	r.owner = digestOf(ownerKey)
+	return r.addInvite(ownerKey, room.Collaborator, false).Key
+}
+
+// OwnedBy reports whether key is the owner's.
+func (r *Room) OwnedBy(key string) bool { return r.owner.matches(key) }
 
 // Owned reports whether the Room admits only by key.
 func (r *Room) Owned() bool { return r.owner != nil }
@@ -83,6 +91,14 @@ func (r *Room) Invite(ownerKey string, role room.Role, oneUse bool) (room.Invite
 		return room.InviteLink{}, room.Refuse("too_many_invites", "A Room has at most %d invite links. Revoke one first.", maxInvites)
 	}
 	return r.addInvite(ownerKey, role, oneUse), nil
+}
+
+// FindInvite is Invite, but gives the oldest such invite if there is one.
+func (r *Room) FindInvite(ownerKey string, role room.Role, oneUse bool) (room.InviteLink, error) {
+	if i := find(r.invites, func(i *invite) bool { return i.role == role && i.oneUse == oneUse }); i != nil && r.OwnedBy(ownerKey) {
+		return i.link(ownerKey), nil
+	}
+	return r.Invite(ownerKey, role, oneUse)
 }
 
 func (r *Room) addInvite(ownerKey string, role room.Role, oneUse bool) room.InviteLink {

@@ -1,8 +1,8 @@
 // Package state is one Room as a plain value: no goroutine, lock, clock or
 // socket. Its owner calls Advance with the time, then any operation, then
 // looks at what is owed: Stream.Pending for Agents, Version for Humans,
-// TakeAlerts for the operator, TakeCuts for the SFU and Deadline for its own
-// timer.
+// TakeAlerts for the operator, TakeCuts for the SFU, TakeChanges for the disk
+// and Deadline for its own timer.
 //
 // An operation that returns an error has changed nothing that anyone can see.
 // A value that an operation returns is never written to again, so it may be
@@ -94,6 +94,7 @@ type Room struct {
 	appCalls []*AppCall // in flight
 
 	media
+	ledger ledger
 }
 
 // New returns an empty Room with no owner.
@@ -209,8 +210,9 @@ func (r *Room) newID() string { return uuid.Must(uuid.NewRandomFromReader(r.rand
 
 // memory remembers the values of the newest keys.
 type memory[V any] struct {
-	values map[string]V
-	order  []string
+	values    map[string]V
+	order     []string
+	forgotten int64 // keys before those of order
 }
 
 const remembered = 1024
@@ -229,7 +231,7 @@ func (m *memory[V]) put(key string, value V) {
 	m.values[key] = value
 	if len(m.order) > remembered {
 		delete(m.values, m.order[0])
-		m.order = m.order[1:]
+		m.order, m.forgotten = m.order[1:], m.forgotten+1
 	}
 }
 

@@ -56,7 +56,7 @@ type seat struct {
 // receipt is what a send with a client key gave.
 type receipt struct {
 	room.FrameResult
-	file room.Attachment
+	File room.Attachment `json:"file,omitzero"`
 }
 
 func (r *Room) seat(id string) *seat {

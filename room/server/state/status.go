@@ -133,10 +133,14 @@ func (a Agent) SetInfo(info room.AgentInfo) error {
 	if err := a.need(room.ExtAgentInfo); err != nil {
 		return err
 	}
-	encoded, _ := json.Marshal(info) // plain data
-	a.info, a.infoBytes = &info, len(encoded)
+	a.setInfo(info)
 	a.r.version++
 	return nil
+}
+
+func (s *seat) setInfo(info room.AgentInfo) {
+	encoded, _ := json.Marshal(info) // plain data
+	s.info, s.infoBytes = &info, len(encoded)
 }
 
 // forgetStatus erases what was true only of the last connection.

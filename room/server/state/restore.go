@@ -1,0 +1,212 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"free4chat-agent/room"
+)
+
+// ErrOtherRules refuses a Room that was stored under the other of the two sets
+// of rules. Under the hosted ones, an owned Room would admit anyone.
+var ErrOtherRules = errors.New("the Room was made under other rules")
+
+// Restore brings back a Room from its records, which are sorted by key. It is
+// as if every connection had just dropped: whoever was present has a new lease,
+// and nobody is in a call or may listen to one.
+func Restore(id string, records []Record, rules Rules, random io.Reader, now time.Time) (*Room, error) {
+	a := &archive{r: New(id, rules, random, now), records: records, seats: map[string]*seat{}, invites: map[string]*invite{}}
+	r := a.r
+	head, lists := read[roomRecord](a, part{kind: kindRoom}), read[listsRecord](a, part{kind: kindLists})
+	if a.err == nil && head.Strict != rules.Strict {
+		return nil, ErrOtherRules
+	}
+	r.owner, r.log.evicted, r.epoch, r.stamp, r.hostCount = head.Owner, head.Evicted, head.Epoch, head.Stamp, head.HostCount
+	r.invites, r.seats, r.tasks = each(lists.Invites, a.invite), each(lists.Seats, a.seat), each(lists.Tasks, a.task)
+	r.cards, r.files = each(lists.Cards, a.card), each(lists.Files, a.file)
+	r.closed = readMemory[string](a, part{kind: kindClosed})
+	a.apps(lists.Apps)
+	a.events()
+	a.segments()
+	if a.err != nil {
+		return nil, a.err
+	}
+	r.rosterChanged()
+	r.version = now.UnixMicro() // above any that a reader saw before
+
+	r.ledger.muted = true
+	r.TakeChanges()
+	r.ledger.muted = false
+	return r, nil
+}
+
+// archive reads a Room's records. After an error it goes on with zero values.
+type archive struct {
+	r       *Room
+	records []Record
+	err     error // the first
+
+	// Several parts of a Room point to the same one of these.
+	seats   map[string]*seat
+	invites map[string]*invite
+}
+
+func (a *archive) fail(key string, problem any) {
+	a.err = cmp.Or(a.err, fmt.Errorf("record %q: %v", key, problem))
+}
+
+func (a *archive) search(key string) (int, bool) {
+	return slices.BinarySearchFunc(a.records, key, func(r Record, key string) int { return strings.Compare(r.Key, key) })
+}
+
+func (a *archive) has(p part) bool {
+	_, found := a.search(p.key())
+	return found
+}
+
+// under returns the records whose keys start with prefix.
+func (a *archive) under(prefix string) []Record {
+	from, _ := a.search(prefix)
+	to, _ := a.search(prefix + "\xff")
+	return a.records[from:to]
+}
+
+func decode[V any](a *archive, record Record) (value V) {
+	if err := json.Unmarshal(record.Value, &value); err != nil {
+		a.fail(record.Key, err)
+	}
+	return value
+}
+
+func read[V any](a *archive, p part) (value V) {
+	i, found := a.search(p.key())
+	if !found {
+		a.fail(p.key(), "it is missing")
+		return value
+	}
+	return decode[V](a, a.records[i])
+}
+
+func readMemory[V any](a *archive, p part) (m memory[V]) {
+	for i, record := range a.under(p.key() + "/") {
+		if i == 0 {
+			m.forgotten, _ = strconv.ParseInt(strings.TrimPrefix(record.Key, p.key()+"/"), 10, 64) // checked next
+		}
+		if record.Key != p.at(m.forgotten+int64(len(m.order))) {
+			a.fail(record.Key, "the one before it is missing")
+		}
+		entry := decode[memoryRecord[V]](a, record)
+		m.put(entry.Key, entry.Value)
+	}
+	return m
+}
+
+func (a *archive) invite(v inviteRecord) *invite {
+	if a.invites[v.ID] == nil {
+		a.invites[v.ID] = &invite{v.ID, &v.Key, v.Role, v.OneUse, v.CreatedAt}
+	}
+	return a.invites[v.ID]
+}
+
+func (a *archive) seat(id string) *seat {
+	if s := a.seats[id]; s != nil {
+		return s
+	}
+	v := read[seatRecord](a, part{kindSeat, id})
+	s := &seat{
+		Participant: v.Participant, r: a.r, standing: v.Standing, token: v.Token, keys: each(v.Keys, a.invite),
+		sent: readMemory[receipt](a, part{kindReceipt, id}), speaker: speaker{hostClaim: v.HostClaim},
+		vouched: v.Vouched, sealed: v.Sealed, extensions: v.Extensions, proof: v.Proof, host: v.Host, offers: v.Offers, lost: v.Lost,
+	}
+	if p := (part{kindInfo, id}); a.has(p) {
+		s.setInfo(read[room.AgentInfo](a, p))
+	}
+	if s.Surface != nil {
+		s.snapshot = read[[]byte](a, part{kindSnapshot, id})
+	}
+	if s.standing == seated {
+		s.renew()
+	}
+	a.seats[id] = s
+	return s
+}
+
+func (a *archive) task(id string) *task {
+	v := read[taskRecord](a, part{kindTask, id})
+	t := &task{
+		id: id, summary: v.Summary, from: a.seat(v.From), target: a.seat(v.Target), holder: a.seat(v.Holder),
+		members: each(v.Members, func(m memberRecord) *member { return &member{seat: a.seat(m.ID), since: m.Since} }),
+		step:    v.Step, steps: v.Steps, settled: v.Settled, stopped: v.Stopped, revising: v.Revising, dead: v.Dead,
+		first: v.First, last: v.Last, createdAt: v.CreatedAt, updatedAt: v.UpdatedAt,
+	}
+	if t.steps == nil {
+		a.fail(part{kindTask, id}.key(), "it has no steps")
+	}
+	if p := (part{kindView, id}); a.has(p) {
+		t.view = new(read[room.LiveView](a, p))
+	}
+	a.r.byID[id] = t
+	return t
+}
+
+func (a *archive) card(id string) *card {
+	v := read[cardRecord](a, part{kindCard, id})
+	if (v.Approval == nil) == (v.Question == nil) {
+		a.fail(part{kindCard, id}.key(), "it is neither an approval nor a question")
+	}
+	return &card{v.Card, a.seat(v.Agent.ID), v.Approval, v.Question, v.Content, v.Size}
+}
+
+func (a *archive) file(id string) *file {
+	v := read[fileRecord](a, part{kindFile, id})
+	return &file{v.Attachment, v.Data}
+}
+
+// apps adds the Generated Apps to those of the catalog. The state of a Room App
+// that the catalog no longer lists stays stored, in case it is listed again.
+func (a *archive) apps(generated []string) {
+	for _, p := range a.r.apps {
+		if key := (part{kindApp, p.AppInstanceID}); a.has(key) {
+			v := read[appRecord](a, key)
+			p.StateRevision, p.UpdatedAt, p.state, p.writer = v.StateRevision, v.UpdatedAt, v.State, v.Writer
+		}
+	}
+	for _, id := range generated {
+		v, bundle := read[appRecord](a, part{kindApp, id}), read[room.Bundle](a, part{kindBundle, id})
+		a.r.apps = append(a.r.apps, &app{Publication: v.Publication, bundle: &bundle, state: v.State, writer: v.Writer})
+	}
+}
+
+func (a *archive) events() {
+	l := &a.r.log
+	for _, record := range a.under(kindEvent + "/") {
+		v := decode[eventRecord](a, record)
+		e := &entry{v.Event, v.Only, v.Size, v.Weight}
+		if !a.r.rules.Strict && e.Sequence != max(l.head, l.evicted)+1 {
+			a.fail(record.Key, "the one before it is missing")
+		}
+		l.entries, l.head, l.bytes = append(l.entries, e), max(l.head, e.Sequence), l.bytes+e.weight
+		if a.r.isMessage(e) {
+			l.messages++
+		}
+	}
+	slices.SortFunc(l.entries, func(a, b *entry) int { return cmp.Compare(a.Sequence, b.Sequence) })
+}
+
+func (a *archive) segments() {
+	s := &a.r.segments
+	for _, record := range a.under(kindSegment + "/") {
+		segment := decode[room.Segment](a, record)
+		if len(s.kept) > 0 && segment.Sequence != s.kept[len(s.kept)-1].Sequence+1 {
+			a.fail(record.Key, "the one before it is missing")
+		}
+		s.kept, s.bytes = append(s.kept, segment), s.bytes+segmentBytes(segment)
+	}
+}
