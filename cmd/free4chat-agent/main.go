@@ -10,9 +10,12 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+
+	"free4chat-agent/cmd/free4chat-agent/boot"
 )
 
 func main() {
+	boot.ResumeGC()
 	os.Exit(execute(untilSignal(), newRoot(), arguments(os.Args)))
 }
 
