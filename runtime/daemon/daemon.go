@@ -136,6 +136,7 @@ func (d *daemon) serve(ctx context.Context) {
 			d.stop(errSignalled)
 		case <-upkeep.C:
 			d.touch()
+			shrink()
 			d.retireIfUnused()
 		}
 	}

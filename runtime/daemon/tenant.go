@@ -113,6 +113,7 @@ func (d *daemon) live(ctx context.Context, t *tenant, request JoinRequest, resum
 	d.mu.Unlock()
 	close(t.seated)
 	r.HostChanged() // it may have, while the resident was starting
+	shrink()
 
 	select {
 	case <-ctx.Done():

@@ -41,10 +41,10 @@ func (s *stage) footprint() (f footprint) {
 	return f
 }
 
-// BenchmarkIdle watches a daemon with one resident over a heartbeat's period,
-// and then with 100 more.
+// BenchmarkIdle watches a daemon with one resident for a minute, which takes in
+// two heartbeats and its upkeep, and then with 100 more.
 func BenchmarkIdle(b *testing.B) {
-	const period = 30 * time.Second
+	const period = time.Minute
 	s := newStage(b)
 	s.ada.Say("say ok", s.agent)
 	s.await(isReply)
@@ -54,7 +54,6 @@ func BenchmarkIdle(b *testing.B) {
 	for range 100 {
 		s.seat()
 	}
-	time.Sleep(period)
 	b.ReportMetric(one.anonymousMiB, "MiB")
 	b.ReportMetric(100*float64(one.cpu-before.cpu)/float64(period), "%core")
 	b.ReportMetric((s.footprint().anonymousMiB-one.anonymousMiB)/100, "MiB/resident")
