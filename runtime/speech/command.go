@@ -35,7 +35,7 @@ func (c command) usesFile() bool {
 
 func (c command) Recognize(ctx context.Context, pcm []int16) (string, error) {
 	wav := audio.WAV(pcm, audio.HeardRate)
-	text := capped{limit: maxTextBytes}
+	text := proc.Head{Limit: maxTextBytes}
 	err := withTempFile(func(path string) error {
 		if !c.usesFile() {
 			return c.run(ctx, path, string(wav), &text)
@@ -45,7 +45,7 @@ func (c command) Recognize(ctx context.Context, pcm []int16) (string, error) {
 		}
 		return c.run(ctx, path, "", &text)
 	})
-	return words(string(text.data)), err
+	return words(string(text.Kept)), err
 }
 
 func (c command) Synthesize(ctx context.Context, sentence string, emit func([]int16) error) error {
@@ -103,7 +103,7 @@ func (c command) run(ctx context.Context, wavPath, input string, output io.Write
 	for _, arg := range c.argv[1:] {
 		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg, WAVPlaceholder, wavPath))
 	}
-	stderr := capped{limit: maxTextBytes}
+	stderr := proc.Head{Limit: maxTextBytes}
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.env, strings.NewReader(input), output, &stderr
 	tree, err := c.ledger.Start(cmd)
 	if err != nil {
@@ -116,7 +116,7 @@ func (c command) run(ctx context.Context, wavPath, input string, output io.Write
 	case <-tree.Done():
 	}
 	if err := tree.Wait(); err != nil {
-		said := strings.TrimSpace(string(stderr.data))
+		said := strings.TrimSpace(string(stderr.Kept))
 		return fmt.Errorf("%s failed (%w) %s", c.argv[0], err, quoted(said[strings.LastIndex(said, "\n")+1:], ""))
 	}
 	return nil
@@ -129,15 +129,4 @@ func withTempFile(use func(path string) error) error {
 	}
 	defer os.RemoveAll(dir)
 	return use(filepath.Join(dir, "speech.wav"))
-}
-
-// capped keeps the first bytes written to it.
-type capped struct {
-	limit int
-	data  []byte
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	c.data = append(c.data, p[:min(len(p), c.limit-len(c.data))]...)
-	return len(p), nil
 }
