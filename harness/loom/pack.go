@@ -154,7 +154,7 @@ func (p Pack) String() string {
 		fmt.Fprintf(&out, "\n### %s (%s)\n%s\n", plain.Line(item.Path), strings.Join(item.Reasons, "; "), item.Snippet)
 	}
 	if len(p.Others) > 0 {
-		fmt.Fprintf(&out, "\nMore files, by name only: %s\n", plain.Line(strings.Join(p.Others, ", ")))
+		fmt.Fprintf(&out, "\nFiles, by name only: %s\n", plain.Line(strings.Join(p.Others, ", ")))
 	}
 	return out.String()
 }

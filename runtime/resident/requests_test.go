@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
 	"free4chat-agent/scope"
@@ -68,4 +69,18 @@ func TestAFileForAnUnknownTaskIsRefused(t *testing.T) {
 	if !errors.Is(err, room.CodeUnknownTask) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestACommandMayFollowAMentionOfTheAgent(t *testing.T) {
+	g := ours(t).start()
+	g.ask("", "say ready")
+	say := func(text string) message {
+		n := len(g.requests())
+		g.Send(room.HumanFrame{Type: room.FrameChat, Targets: []string{g.id}, Text: text})
+		testenv.Eventually(t, "a prompt", func() bool { return len(g.requests()) > n })
+		return g.lastPrompt()
+	}
+	g.want([]string{say("@wren /status now").text()}, "/status now")
+	meta := say("@Wren /unknown").Params.Meta.Free4chat
+	g.want(append(meta.Names, meta.Text), "Wren", "Ada", "@Wren /unknown")
 }

@@ -228,6 +228,7 @@ type message struct {
 			Free4chat struct {
 				Text, Context, Scope, InstanceID, TaskRequestID string
 				Author                                          room.Author
+				Names                                           []string
 				Attachments                                     []struct{ FileName, Text, Note string }
 			}
 		} `json:"_meta"`

@@ -133,6 +133,9 @@ func (r *Resident) admit(name string, e room.Event) {
 	if e.Text = r.secrets.String(e.Text); e.Collab != nil {
 		e.Collab.Summary, e.Collab.Details = r.secrets.String(e.Collab.Summary), r.redactDetails(e.Collab.Details)
 	}
+	if command, ok := r.commandAfter("@"+r.config.Name, e.Text); ok && e.Addressed {
+		e.Text = command
+	}
 	body, _ := json.Marshal(e) // it came from JSON
 	event := scope.Event{
 		Seq: e.Sequence, Scope: name, Addressed: e.Addressed, Urgent: e.ReviewOf != "",

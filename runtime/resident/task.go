@@ -103,6 +103,16 @@ func (r *record) commandIn(e room.Event) string {
 	return ""
 }
 
+// commandAfter returns what follows a leading mention, if that is a command. It
+// is how a person says which of several Agents a command is for.
+func (r *record) commandAfter(mention, text string) (command string, ok bool) {
+	if len(text) <= len(mention) || !strings.EqualFold(text[:len(mention)], mention) || text[len(mention)] != ' ' {
+		return "", false
+	}
+	command = strings.TrimSpace(text[len(mention):])
+	return command, r.commandIn(room.Event{Text: command}) != ""
+}
+
 // decides reports whether a trigger's turn determines the state of its Task.
 // Only a Human's instruction does, and a slash command cannot reopen a Task.
 func (r *record) decides(t *task, trigger room.Event) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -17,10 +18,11 @@ const maxRequestBytes = 1 << 20
 
 // roomMeta is what the Runtime puts under _meta.free4chat.
 type roomMeta struct {
-	Text        string `json:"text"`
-	Context     string `json:"context"`
-	InstanceID  string `json:"instanceId"`
-	TaskID      string `json:"taskRequestId"`
+	Text        string   `json:"text"`
+	Names       []string `json:"names"` // the Agent's own first
+	Context     string   `json:"context"`
+	InstanceID  string   `json:"instanceId"`
+	TaskID      string   `json:"taskRequestId"`
 	Attachments []struct {
 		FileName string `json:"fileName"`
 		Text     string `json:"text"`
@@ -58,7 +60,7 @@ func ReadPrompt(prompt acp.PromptRequest) (Prompt, error) {
 	default:
 		req.Room = &Room{InstanceID: room.InstanceID, TaskID: room.TaskID}
 		if !req.Command {
-			req.Text, req.Context = room.Text, room.Context
+			req.Text, req.Context = withoutMentions(room.Text, room.Names), room.Context
 		}
 		for _, a := range room.Attachments {
 			req.Context += attachment(a.FileName, cmp.Or(a.Text, a.Note))
@@ -69,6 +71,26 @@ func ReadPrompt(prompt acp.PromptRequest) (Prompt, error) {
 	}
 	req.Context = strings.TrimSpace(req.Context)
 	return req, nil
+}
+
+// withoutMentions keeps "@Ada" from being read as a tagged file, and drops the
+// mention of the Agent itself with which a chat message opens.
+func withoutMentions(text string, names []string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	for i, name := range names {
+		// "@api/main.go" and "@api.go" are files, even beside an Agent named api.
+		mention, err := regexp.Compile(`(?i)(^|[\s(])@(` + regexp.QuoteMeta(name) + `)([.,:;!?)]*(?:\s|$))`)
+		if err != nil || name == "" {
+			continue
+		}
+		if at := mention.FindStringIndex(text); i == 0 && at != nil && at[0] == 0 {
+			text = text[at[1]:]
+		}
+		text = mention.ReplaceAllString(text, "$1$2$3")
+	}
+	return text
 }
 
 func readBlocks(blocks []acp.ContentBlock) (req Prompt, err error) {

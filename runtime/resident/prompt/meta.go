@@ -15,6 +15,7 @@ const MetaKey = "free4chat"
 type Meta struct {
 	Text          string            `json:"text"`
 	Author        Author            `json:"author"`
+	Names         []string          `json:"names"` // that an @ in Text may mention: the Agent's own, then the roster's
 	Scope         string            `json:"scope"`
 	InstanceID    string            `json:"instanceId"`
 	TaskRequestID string            `json:"taskRequestId,omitempty"`
@@ -53,10 +54,16 @@ func (t Turn) Meta() Meta {
 	m := Meta{
 		Text:          Request(t.Trigger),
 		Author:        Author{Name: from.Name, Kind: from.Kind, Role: from.Role},
+		Names:         []string{t.Self.Name},
 		Scope:         room.Scope(t.TaskID),
 		InstanceID:    t.InstanceID,
 		TaskRequestID: t.TaskID,
 		Context:       context.String(),
+	}
+	for _, p := range t.Roster {
+		if !slices.Contains(m.Names, p.Name) {
+			m.Names = append(m.Names, p.Name)
+		}
 	}
 	if c := t.Trigger.Collab; c != nil {
 		m.Step, m.Details = string(c.Kind), c.Details
