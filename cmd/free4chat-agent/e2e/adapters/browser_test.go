@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/internal/testenv"
@@ -162,30 +163,36 @@ func TestAnAppCannotCallWithoutAClickInIt(t *testing.T) {
 }
 
 // BenchmarkClick reports the time from the start of a click's handler to the
-// result in the App. It includes the audit record's write to disk, which an
-// observe does not make, and the Adapter's own time.
+// result in the App, with the audit record's write and the Adapter's own time.
+// After a click Chromium holds a frame's messages until it next paints, so each
+// way is also measured with that turned off.
 func BenchmarkClick(b *testing.B) {
 	for _, w := range []way{dataChannel, noMedia} {
-		for name, button := range map[string]string{"invoke": "#on", "observe": "#look"} {
-			b.Run(w.name+"/"+name, func(b *testing.B) {
-				page, app := w.open(start(b), newDesk(b, w.flags...).link, "Ada")
-				consent(page, app)
-				browsertest.Eval[bool](app, `() => (window.quiet = true)`)
-				const clicks = 50
-				n := 1
-				for b.Loop() {
-					for range clicks {
-						n++
-						app.Click(button, "")
-						app.See("#out", fmt.Sprintf(`#%d {"on"`, n))
-					}
-				}
-				took := browsertest.Eval[[]float64](app, `() => took.slice(1)`)
-				slices.Sort(took)
-				b.ReportMetric(took[len(took)/2], "median-ms")
-				b.ReportMetric(took[len(took)*95/100], "p95-ms")
-				b.ReportMetric(0, "ns/op")
-			})
+		b.Run(w.name+"/stock", func(b *testing.B) { w.timeClicks(b, start(b)) })
+		b.Run(w.name+"/unheld", func(b *testing.B) {
+			flags := browsertest.Devices()
+			flags[slices.IndexFunc(flags, func(f string) bool { return strings.HasPrefix(f, "disable-features=") })] += ",DeferRendererTasksAfterInput"
+			w.timeClicks(b, browsertest.Start(b, flags...))
+		})
+	}
+}
+
+func (w way) timeClicks(b *testing.B, browser *browsertest.Browser) {
+	page, app := w.open(browser, newDesk(b, w.flags...).link, "Ada")
+	consent(page, app)
+	browsertest.Eval[bool](app, `() => (window.quiet = true)`)
+	const clicks = 40
+	for n := 1; b.Loop(); {
+		for range clicks {
+			n++
+			app.Click("#on", "")
+			time.Sleep(50 * time.Millisecond) // or looking for the result would hold it up
+			app.See("#out", fmt.Sprintf(`#%d {"on":true}`, n))
 		}
 	}
+	took := browsertest.Eval[[]float64](app, `() => took.slice(1)`)
+	slices.Sort(took)
+	b.ReportMetric(took[0], "min-ms")
+	b.ReportMetric(took[len(took)/2], "median-ms")
+	b.ReportMetric(0, "ns/op")
 }
