@@ -76,14 +76,14 @@ func (c *call) listen(peer *roomtest.Peer, purpose room.Purpose) func() []roomte
 	c.tb.Helper()
 	owner := peer.Call(room.SFURoomMedia, room.SFURequest{}).Participants[0]
 	heard := peer.Subscribe(purpose, owner.SessionID, owner.Tracks[0].TrackName)
-	speak(c.tb, c.microphone, heard, 3)
+	speak(c.tb, c.microphone, heard)
 	return heard
 }
 
-// speak sends packets until n more have been heard.
-func speak(tb testing.TB, microphone *roomtest.Microphone, heard func() []roomtest.Packet, n int) {
+// speak sends packets until three more have been heard.
+func speak(tb testing.TB, microphone *roomtest.Microphone, heard func() []roomtest.Packet) {
 	tb.Helper()
-	n += len(heard())
+	n := len(heard()) + 3
 	testenv.Eventually(tb, "audio", func() bool {
 		microphone.Send(opusFrame)
 		return len(heard()) >= n
@@ -181,7 +181,7 @@ func (c *call) say(peer *roomtest.Peer) (*roomtest.Microphone, func() []roomtest
 	if !state().DownstreamReady {
 		c.tb.Error("not ready though someone has subscribed")
 	}
-	speak(c.tb, voice, played, 3)
+	speak(c.tb, voice, played)
 	return voice, played
 }
 
@@ -195,10 +195,10 @@ func TestOneGrantOutlivesAnother(t *testing.T) {
 	voice, played := c.say(peer)
 
 	c.owner.Send(room.HumanFrame{Type: room.FrameTranscriptStop})
-	speak(t, c.microphone, heard, 3)
+	speak(t, c.microphone, heard)
 	c.owner.Send(room.HumanFrame{Type: room.FrameNotesStop})
 	c.wantSilence(c.microphone, heard)
-	speak(t, voice, played, 3)
+	speak(t, voice, played)
 
 	c.startTranscript()
 	c.setVoice(false)

@@ -109,14 +109,14 @@ func TestAViewerListensButIsNotHeard(t *testing.T) {
 	cal := roomtest.Join(t, c.keys.RoomURL, "Cal")
 	caller := cal.JoinCall()
 	microphone, heard := caller.Unmute(), c.speaker.Hear(cal.ParticipantID)
-	speak(t, microphone, heard, 3)
+	speak(t, microphone, heard)
 
 	c.owner.Send(room.HumanFrame{Type: room.FrameSetRole, TargetParticipantID: cal.ParticipantID, Role: room.Viewer})
 	c.wantSilence(microphone, heard)
 	_, err := caller.Try(room.SFUTracks, room.SFURequest{Tracks: []room.Track{local("audio")}})
 	wantCode(t, err, room.CodeForbidden)
 	heard = caller.Hear(c.owner.ParticipantID)
-	speak(t, c.microphone, heard, 3)
+	speak(t, c.microphone, heard)
 
 	c.owner.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: cal.ParticipantID})
 	c.wantSilence(c.microphone, heard)
@@ -124,7 +124,7 @@ func TestAViewerListensButIsNotHeard(t *testing.T) {
 
 func TestAPersonClosesATrackAndALostConnectionLeavesTheCall(t *testing.T) {
 	c := newCall(t, server.Config{})
-	speak(t, c.microphone, c.witnessed, 3)
+	speak(t, c.microphone, c.witnessed)
 	c.speaker.Call(room.SFUCloseTracks, room.SFURequest{Tracks: c.owner.State().Callers[0].Tracks})
 	if got := c.owner.State().Callers[0]; len(got.Tracks) > 0 {
 		t.Errorf("still listed: %+v", got)
@@ -179,7 +179,8 @@ func TestSignallingChecksItsRequests(t *testing.T) {
 	try := func(method, origin, body string) string {
 		req := must(http.NewRequestWithContext(t.Context(), cmp.Or(method, "POST"), c.URL+room.PathSFU+room.SFUHumanSession, bytes.NewBufferString(body)))(t)
 		req.Header.Set("Origin", origin)
-		resp := must(http.DefaultClient.Do(req))(t)
+		resp, err := http.DefaultClient.Do(req)
+		check(t, err)
 		defer resp.Body.Close()
 		var refusal room.Refusal
 		check(t, json.NewDecoder(resp.Body).Decode(&refusal))

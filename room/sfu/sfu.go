@@ -49,7 +49,6 @@ type Config struct {
 // peer's candidates, so it sends only to addresses that have called it.
 type SFU struct {
 	api         *webrtc.API
-	port        int
 	maxSessions int
 	muxes       []io.Closer
 
@@ -75,7 +74,6 @@ func Listen(config Config) (*SFU, error) {
 		Listener: tcp, Logger: quiet.NewLogger("tcp"), ReadBufferSize: 64, WriteBufferSize: tcpBacklogBytes,
 	})
 	s := &SFU{
-		port:        tcp.Addr().(*net.TCPAddr).Port,
 		maxSessions: cmp.Or(config.MaxSessions, defaultMaxSessions),
 		muxes:       []io.Closer{udpMux, tcpMux},
 		sessions:    map[*Session]bool{},
@@ -140,9 +138,6 @@ func newAPI(settings webrtc.SettingEngine, config Config) (*webrtc.API, error) {
 		webrtc.WithSettingEngine(settings), webrtc.WithMediaEngine(media), webrtc.WithInterceptorRegistry(interceptors),
 	), err
 }
-
-// Port returns the port that media arrives on.
-func (s *SFU) Port() int { return s.port }
 
 // Close ends every session and frees the port. It is safe to call twice.
 func (s *SFU) Close() {

@@ -198,6 +198,7 @@ func TestAPersonWithoutAMicrophoneIsToldWhyAndCanListen(t *testing.T) {
 		p.JoinCall()
 		p.See("#call-status", why)
 		p.See("#call-mute", "Unmute")
+		picture(p, "call-without-microphone")
 		testenv.Eventually(t, "packets to arrive", func() bool {
 			microphone.Send([]byte{0xf8, 0xff, 0xfe}) // 20 ms of silence
 			return browsertest.Eval[bool](p, `async () => [...(await connection.getStats()).values()].some(s => s.type === "inbound-rtp" && s.packetsReceived)`)

@@ -121,14 +121,13 @@ func (m media) listen(beside netip.AddrPort, publicURL string, stderr io.Writer)
 	config := sfu.Config{Listen: netip.AddrPortFrom(ip, *cmp.Or(m.port, new(uint16(usualMediaPort)))), PublicIPs: m.publicIPs}
 	s, err := sfu.Listen(config)
 	if err != nil && m.port == nil && len(m.publicIPs) == 0 { // else a router forwards that very port
-		config.Listen = netip.AddrPortFrom(ip, 0)
-		s, err = sfu.Listen(config)
+		s, err = sfu.Listen(sfu.Config{Listen: netip.AddrPortFrom(ip, 0)})
 	}
 	switch {
 	case err != nil:
 		fmt.Fprintf(stderr, "Warning: calls and speech are off: %v. Pick another port with --media-port.\n", err)
 	case ip.IsLoopback() && len(m.publicIPs) == 0 && publicURL != "" && !server.IsLoopback(publicURL):
-		fmt.Fprintf(stderr, "Note: calls work only on this machine, as a proxy or tunnel does not carry them. For others, open UDP and TCP port %d and add --public-ip.\n", s.Port())
+		fmt.Fprintf(stderr, "Note: calls work only on this machine, as a proxy or tunnel does not carry them. For others, open UDP and TCP port %d and add --public-ip.\n", config.Listen.Port())
 	}
 	return s
 }
