@@ -4,20 +4,18 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"path"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/chroma/v3"
-	"github.com/alecthomas/chroma/v3/lexers"
 
 	"free4chat-agent/internal/diff"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/syntax"
 )
 
 // lexTime bounds the colouring of one piece of code; the rest stays plain.
-// Lexers backtrack, and some text makes them slow.
 const lexTime = 300 * time.Millisecond
 
 // Code is source in the colours of a language or a file name.
@@ -34,31 +32,15 @@ func File(name, source string) Block {
 	return Stack(blocks...)
 }
 
-// highlight takes only lengths from the lexer, so that no fault of it can
-// change what is read.
 func highlight(language, source string) (spans []Span) {
-	var lexer chroma.Lexer
-	if language != "" && language != "text" {
-		lexer = lexers.Get(path.Base(language))
-	}
-	if lexer == nil {
-		return []Span{Plain.Of(source)}
-	}
-	tokens, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, source+"\n")
-	if err != nil {
-		return []Span{Plain.Of(source)}
-	}
 	var started time.Time
-	for token := range tokens {
+	syntax.Find(language).Lex(source, func(kind chroma.TokenType, text string) bool {
 		if started.IsZero() { // not before, for a lexer compiles its rules at first use
 			started = time.Now()
 		}
-		text := token.Value[:min(len(token.Value), len(source))]
-		if !strings.HasPrefix(source, text) || time.Since(started) > lexTime {
-			break
-		}
-		spans, source = append(spans, tokenStyle(token.Type).Of(text)), source[len(text):]
-	}
+		spans, source = append(spans, tokenStyle(kind).Of(text)), source[len(text):]
+		return time.Since(started) <= lexTime
+	})
 	return append(spans, Plain.Of(source))
 }
 

@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/alecthomas/chroma/v3"
-
 	"free4chat-agent/internal/diff"
+	"free4chat-agent/internal/syntax"
 )
 
 // Budgets for syntax colour. All of the text is there whatever the budget.
@@ -110,7 +109,7 @@ type row struct {
 }
 
 // rows colours each side of a hunk as the piece of a file that it is.
-func (d Differ) rows(lexer chroma.Lexer, lines []diff.Line) []row {
+func (d Differ) rows(lexer syntax.Language, lines []diff.Line) []row {
 	rows := make([]row, len(lines))
 	for i, l := range lines {
 		rows[i].Line = l

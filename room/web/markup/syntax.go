@@ -2,12 +2,12 @@ package markup
 
 import (
 	"html/template"
-	"path"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/chroma/v3"
-	"github.com/alecthomas/chroma/v3/lexers"
+
+	"free4chat-agent/internal/syntax"
 )
 
 // longLine is the length in bytes past which a line gets neither colour nor
@@ -38,24 +38,18 @@ func (p *painter) outOfTime() bool {
 	return p.late
 }
 
-// lexerFor finds a lexer by a file's name or a language's, or returns nil.
-func (p *painter) lexerFor(name string) chroma.Lexer {
+// lexerFor finds a language by its name or a file's, while there is time.
+func (p *painter) lexerFor(name string) syntax.Language {
 	if name == "" || len(name) > longLine || p.outOfTime() {
-		return nil
+		return syntax.Language{}
 	}
-	// Other kinds read all of a text before their first token, past any deadline.
-	if lexer, ok := lexers.Get(path.Base(name)).(*chroma.RegexLexer); ok {
-		return lexer
-	}
-	return nil
+	return syntax.Find(name)
 }
 
 // paint returns the spans of each of a run of lines.
-func (p *painter) paint(lexer chroma.Lexer, lines []string) (spans [][]span) {
-	spans = make([][]span, len(lines))
-	// chroma panics on a fault in a lexer's rules. That costs colour, not the Room.
-	defer func() { _ = recover() }()
-	if lexer == nil || p.outOfTime() {
+func (p *painter) paint(language syntax.Language, lines []string) [][]span {
+	spans := make([][]span, len(lines))
+	if language == (syntax.Language{}) || p.outOfTime() {
 		return spans
 	}
 	var source strings.Builder
@@ -65,18 +59,11 @@ func (p *painter) paint(lexer chroma.Lexer, lines []string) (spans [][]span) {
 		}
 		source.WriteByte('\n')
 	}
-	tokens, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, source.String())
-	if err != nil {
-		return spans
-	}
 	row, column := 0, 0
-	for token := range tokens {
-		class := classOf(token.Type)
-		for piece := range strings.Lines(token.Value) {
+	language.Lex(source.String(), func(kind chroma.TokenType, token string) bool {
+		class := classOf(kind)
+		for piece := range strings.Lines(token) {
 			text, ends := strings.CutSuffix(piece, "\n")
-			if row == len(lines) || !strings.HasPrefix(lines[row][column:], text) {
-				return spans
-			}
 			column += len(text)
 			if n := len(spans[row]); n > 0 && spans[row][n-1].class == class {
 				spans[row][n-1].end = column
@@ -87,10 +74,8 @@ func (p *painter) paint(lexer chroma.Lexer, lines []string) (spans [][]span) {
 				row, column = row+1, 0
 			}
 		}
-		if p.outOfTime() {
-			break
-		}
-	}
+		return !p.outOfTime()
+	})
 	return spans
 }
 
