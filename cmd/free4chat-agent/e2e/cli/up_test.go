@@ -60,6 +60,17 @@ func TestTheDemoSaysThatItIsScriptedAndCleansUp(t *testing.T) {
 	wantNothingLeft(t, m)
 }
 
+func TestUpBehindATunnelAlertsAPhoneWithALinkThatHasNoKey(t *testing.T) {
+	t.Parallel()
+	const public = "https://rooms.example"
+	m := rig.New(t)
+	up := m.Up("--public-url", public, "--notify-command", "cat > alert.new && mv alert.new alert", "--agent-command", acptest.Agent(t))
+	ada := roomtest.Join(t, strings.Replace(up.OwnerURL, public, strings.TrimSuffix(up.MCPURL, room.PathMCP), 1), "Ada")
+	ada.StartTask(ada.WaitAgent().ID, "run true")
+	testenv.Eventually(t, "the alert", func() bool { _, err := os.Stat(filepath.Join(m.Project, "alert")); return err == nil })
+	wantText(t, m.ReadFile("alert"), `"kind":"approval"`, `"url":"`+public+"/room?id="+up.RoomID+`"`)
+}
+
 func TestUpRestartsADaemonThatDies(t *testing.T) {
 	t.Parallel()
 	m := rig.New(t)
