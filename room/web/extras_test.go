@@ -56,8 +56,14 @@ func TestARoomWorksOverPlainHTTP(t *testing.T) {
 	a.proposes(a.takes("Fix the sum"), fix())
 	p.Allow()
 	p.OpenPeople()
+	// The button says so for too short a time to poll.
+	browsertest.Eval[bool](p, `() => {
+		new MutationObserver(changes => (window.said ??= changes.find(c => c.target.matches("[data-copy]"))?.addedNodes[0].textContent))
+			.observe(document.body, {childList: true, subtree: true});
+		return true;
+	}`)
 	p.Click(".copy-line button", "Copy")
-	p.See(".copy-line button", "Copied")
+	p.Wait("the button to say Copied", `() => window.said === "Copied"`)
 }
 
 func TestTheStartPageAsksForTheServersKey(t *testing.T) {

@@ -214,6 +214,13 @@ func TestTheOwnerPromotesRemovesAndRevokes(t *testing.T) {
 	manage("approver")
 	guest.See(`[data-decide="allow_once"]`, "")
 	manage("Remove")
+	if browsertest.Eval[bool](owner, `() => {
+		const button = document.querySelector("[data-sure]");
+		button.dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true}));
+		return button.hasAttribute("data-busy");
+	}`) {
+		t.Error("a double click removed someone")
+	}
 	owner.Click("[data-sure]", "")
 	guest.See("#gate", "You were removed")
 	wantNone(t, guest, "#app")

@@ -11,6 +11,7 @@ import (
 
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/internal/diff"
+	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
 )
@@ -156,9 +157,10 @@ func TestKeysDecideOnlyOnPurpose(t *testing.T) {
 
 	// The first card is still open, and can be reviewed with keys alone.
 	focus(first)
-	for p.Count(".rows:focus", "") == 0 {
+	testenv.Eventually(t, "Tab to reach the diff", func() bool {
 		p.Press(kb.Tab)
-	}
+		return p.Count(".rows:focus", "") > 0
+	})
 	p.Press(strings.Repeat(kb.ArrowDown, 5) + kb.Enter + "Why?" + kb.Escape)
 	p.See(".comment", "Comment on line 4")
 	p.Gone("[data-arming]") // the other card's closing moved this one

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 	"net/http/httptest"
@@ -190,13 +191,19 @@ func (a *agent) attaches(task, name, mimeType, content string) {
 	a.must(err)
 }
 
+// cardLifetime outlasts a slow test, where the Room lets it.
+func (a *agent) cardLifetime() int64 {
+	if a.Extensions.Has(room.ExtReview) {
+		return time.Hour.Milliseconds()
+	}
+	return room.MaxCardLifetime.Milliseconds()
+}
+
 // proposes posts an approval card, by default with Allow and Reject.
 func (a *agent) proposes(task string, card room.PermissionRequest) string {
 	a.tb.Helper()
 	card.RequestID, card.TaskRequestID = rand.Text(), task
-	if card.ExpiresInMs == 0 {
-		card.ExpiresInMs = room.MaxCardLifetime.Milliseconds()
-	}
+	card.ExpiresInMs = cmp.Or(card.ExpiresInMs, a.cardLifetime())
 	if card.Options == nil {
 		card.Options = []room.Option{{OptionID: "yes", Name: "Allow", Kind: room.AllowOnce}, {OptionID: "no", Name: "Reject", Kind: room.RejectOnce}}
 	}
@@ -208,7 +215,7 @@ func (a *agent) proposes(task string, card room.PermissionRequest) string {
 func (a *agent) asks(task, text string, fields ...room.Field) {
 	a.tb.Helper()
 	_, err := a.Ask(a.tb.Context(), room.QuestionRequest{
-		RequestID: rand.Text(), TaskRequestID: task, ExpiresInMs: room.MaxCardLifetime.Milliseconds(), Text: text, Fields: fields,
+		RequestID: rand.Text(), TaskRequestID: task, ExpiresInMs: a.cardLifetime(), Text: text, Fields: fields,
 	})
 	a.must(err)
 }

@@ -3,7 +3,7 @@
 import { explain, sendFrame } from "./api.js";
 import { action, all, closest, fit, make, on } from "./dom.js";
 import { drafts, state } from "./state.js";
-import { toast } from "./toast.js";
+import { announce, toast } from "./toast.js";
 
 /**
  * Sends a frame once, now. A decision is never queued for later, when what it
@@ -50,13 +50,27 @@ export function restoreDrafts(root) {
 /** @param {unknown} element */
 const isField = (element) => element instanceof HTMLTextAreaElement || element instanceof HTMLInputElement;
 
-/** @param {HTMLElement} button with data-frame */
-async function press(button) {
-  if (button.hasAttribute("data-twice") && !button.hasAttribute("data-sure")) {
-    button.toggleAttribute("data-sure", true);
-    setTimeout(() => button.toggleAttribute("data-sure", false), 5000);
-    return;
-  }
+/**
+ * Reports whether this press confirms an earlier one, which stands for as long
+ * as the button has the focus. A double click is a single decision.
+ * @param {HTMLElement} button
+ * @param {MouseEvent} event
+ */
+function confirms(button, event) {
+  if (button.hasAttribute("data-sure")) return event.detail < 2;
+  button.toggleAttribute("data-sure", true);
+  button.focus();
+  button.addEventListener("blur", () => button.removeAttribute("data-sure"), { once: true });
+  announce("Press again to confirm.");
+  return false;
+}
+
+/**
+ * @param {HTMLElement} button with data-frame
+ * @param {MouseEvent} event
+ */
+async function press(button, event) {
+  if (button.closest("[data-arming]") || (button.hasAttribute("data-twice") && !confirms(button, event))) return;
   const frame = JSON.parse(button.dataset.frame ?? "");
   const card = closest(button, ".card");
   for (const field of card?.querySelectorAll("textarea[name]") ?? []) {

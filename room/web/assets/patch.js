@@ -4,7 +4,7 @@
 import { find, parse } from "./dom.js";
 
 /** Attributes that belong to the person or to our scripts, not to the server. */
-const local = new Set(["open", "disabled", "data-key", "data-arming", "data-busy", "data-unread"]);
+const local = new Set(["open", "disabled", "data-key", "data-arming", "data-busy", "data-sure", "data-unread"]);
 
 /** @type {Map<string, Map<string, {element: HTMLElement, html: string}>>} by region, then by key in order */
 const regions = new Map();
