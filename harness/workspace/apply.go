@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -85,8 +86,11 @@ func (p *Project) perform(c *Change) error {
 	}
 	source := c.From
 	if c.Kind == Create || c.Kind == Edit {
-		source = path.Join(path.Dir(c.Path), ".protoagent-"+rand.Text()+".tmp")
-		defer p.root.Remove(source) //nolint:errcheck // gone already, unless a step failed
+		source = path.Join(path.Dir(c.Path), stagedPrefix+rand.Text()+".tmp")
+		if err := os.WriteFile(p.stagedNote(), []byte(source), 0o600); err != nil {
+			return failed(err)
+		}
+		defer p.removeStaged() // gone already, unless a step failed
 		if err := p.stage(source, c); err != nil {
 			return failed(err)
 		}
@@ -105,6 +109,19 @@ func (p *Project) perform(c *Change) error {
 	}
 	syncDir(p.abs(path.Dir(c.Path)))
 	return nil
+}
+
+const stagedPrefix = ".protoagent-"
+
+// stagedNote is the file that names the one being staged, for as long as a
+// crash would leave that in the project.
+func (p *Project) stagedNote() string { return filepath.Join(string(p.journal()), "staged") }
+
+func (p *Project) removeStaged() {
+	if name, err := os.ReadFile(p.stagedNote()); err == nil && strings.HasPrefix(path.Base(string(name)), stagedPrefix) {
+		_ = p.root.Remove(string(name))
+	}
+	_ = os.Remove(p.stagedNote())
 }
 
 // stage writes the file that will take the place of c.Path.

@@ -29,6 +29,7 @@ func (p *Project) Lock(ctx context.Context, waiting func()) (unlock func(), err 
 	for {
 		err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 		if err == nil {
+			p.removeStaged() // by a run that was killed
 			return func() { f.Close() }, nil
 		}
 		if !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR) {
