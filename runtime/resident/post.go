@@ -51,9 +51,9 @@ func (r *Resident) delivered(n uint64, sequence int64, refusal error) {
 		return
 	}
 	// Where a repeat after a crash is harmless, the next commit is soon enough.
-	if r.sent = append(r.sent, n); !r.has(room.ExtClientKey) {
-		r.commitSoon()
-	}
+	// A hosted Room would show it: a new participant cannot look into the Task.
+	r.sent = append(r.sent, n)
+	r.changed = r.changed || !r.has(room.ExtClientKey)
 }
 
 func (r *Resident) sendStep(step room.CollabArgs) (n uint64) {
