@@ -8,7 +8,7 @@ LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 WEB_TOOLS := room/web/node_modules/.package-lock.json
 
-.PHONY: build up demo install test lint bench interop dist clean
+.PHONY: build up demo install test soak lint bench interop dist clean
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./cmd/free4chat-agent
@@ -26,6 +26,11 @@ install:
 # Tests build and run the real binary, which Go's test cache cannot see.
 test:
 	go test -count=1 -timeout=40m ./...
+
+# The fault tests of docs/testing.md, at length.
+soak:
+	go test -count=1 -timeout=4h ./runtime/simulation -seeds=20000
+	go test -count=1 -timeout=4h ./cmd/free4chat-agent/e2e/kill -rounds=200
 
 lint: $(LINT) $(WEB_TOOLS)
 	$(LINT) run
