@@ -167,9 +167,13 @@ func (m *Manifest) decode(path string, f *file) error {
 
 // decodeYAML reads keys in any letter case. Its errors give the line.
 func decodeYAML(text string, v any) error {
+	text = strings.ReplaceAll(text, "\u00a0", " ") // as copied from a web page
 	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil || document.IsZero() {
-		return blameTab(text, err)
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return locate(text, err)
+	}
+	if document.IsZero() {
+		return nil
 	}
 	var fold func(*yaml.Node)
 	fold = func(n *yaml.Node) {
@@ -197,14 +201,18 @@ func decodeYAML(text string, v any) error {
 	return err
 }
 
-// blameTab corrects the commonest error, which the library puts on the line
-// before.
-func blameTab(text string, err error) error {
+// locate gives a syntax error its line. The library leaves out line 1, and
+// puts the commonest error on the line before.
+func locate(text string, err error) error {
 	tabbed := slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " "), "\t") })
-	if err != nil && tabbed >= 0 && strings.Contains(err.Error(), "tab character") {
+	switch cause := strings.TrimPrefix(err.Error(), "yaml: "); {
+	case tabbed >= 0 && (strings.Contains(cause, "tab character") || strings.HasPrefix(cause, fmt.Sprintf("line %d: found character", tabbed+1))):
 		return fmt.Errorf("line %d: indent with spaces, not tabs", tabbed+1)
+	case strings.HasPrefix(cause, "found character"), strings.HasPrefix(cause, "mapping values"):
+		return errors.New("line 1: " + cause)
+	default:
+		return errors.New(cause)
 	}
-	return err
 }
 
 // readText returns a file as UTF-8 with plain newlines, however it was saved.

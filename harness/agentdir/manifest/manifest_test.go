@@ -80,6 +80,7 @@ func TestDeclaredListsAreTakenExactlyHoweverTheFileWasSaved(t *testing.T) {
 		"etc/agent.yaml": declarative,
 		"etc/Agent.YML":  "\ufeff\r\n" + strings.NewReplacer("\n", "\r\n\r\n", "name:", "Name:", "max-iterations", "MAX_ITERATIONS").Replace(declarative),
 		"etc/agent.yml":  utf16,
+		"etc/Agent.yaml": strings.NewReplacer(": ", ":\u00a0", "  ", "\u00a0\u00a0").Replace(declarative),
 	} {
 		m := load(t, map[string]string{
 			name: text, "etc/context/a.md": "A", "etc/context/b.md": "B", "etc/context/c.md": "C",
@@ -130,6 +131,11 @@ func TestBrokenFileIsAnErrorThatGivesTheLine(t *testing.T) {
 		"name: a\ntools: jq\n":                       "line 2: this value has the wrong shape",
 		"name: a\nconfigs:\n  max-iterations: ten\n": `line 3: max-iterations must be a whole number from 1 to 1000, not "ten"`,
 		"tools:\n  - jq\n  - name: jq\n":             "line 3: each tool needs a name of its own",
+		"tools:\n\t- jq\n":                           "line 2: indent with spaces",
+		"```yaml\nname: a\n```":                      "line 1: ",
+		"name: a: b\n":                               "line 1: ",
+		"name: a\ntools: [jq\n":                      "line ",
+		"name: \"a\n":                                "line ",
 		"name: a\nName: b\n":                         "line 2",
 	} {
 		_, err := manifest.Load(directory(t, map[string]string{"etc/agent.yaml": text, "usr/bin/jq": ""}), manifest.Overrides{})
