@@ -72,6 +72,9 @@ func Start(o Options, stderr io.Writer) (_ *Host, err error) {
 	if listeners, err = h.listen(o, secure); err != nil {
 		return nil, err
 	}
+	if secure != nil && public == "" {
+		warnOfOtherName(secure.Certificates[0].Leaf, h.URL, stderr)
+	}
 	h.URL = cmp.Or(public, h.URL)
 	exposed := !listeners[0].Addr().(*net.TCPAddr).IP.IsLoopback()
 	if (exposed && secure == nil) || (strings.HasPrefix(public, "http:") && !server.IsLoopback(public)) {

@@ -98,6 +98,20 @@ func TestTLSLeavesThisMachinesAgentAWayIn(t *testing.T) {
 	joinAgent(t, h.LocalURL, keys, "Bot")
 }
 
+func TestLinksThatTheCertificateDoesNotCoverAreWarnedOf(t *testing.T) {
+	cert, key, _ := certificate(t)
+	for _, c := range []struct {
+		listen, public string
+		warns          bool
+	}{{anyPort, "", false}, {"localhost:0", "https://example.com", false}, {"localhost:0", "", true}} {
+		var stderr bytes.Buffer
+		start(t, host.Options{Listen: c.listen, PublicURL: c.public, TLSCert: cert, TLSKey: key}, &stderr)
+		if strings.Contains(stderr.String(), "Add --public-url https://example.com:") != c.warns {
+			t.Errorf("%+v: said %q", c, &stderr)
+		}
+	}
+}
+
 func TestBadOptionsNameTheNextStep(t *testing.T) {
 	taken, err := net.Listen("tcp", anyPort)
 	check(t, err)

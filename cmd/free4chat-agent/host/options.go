@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"free4chat-agent/internal/plain"
 )
 
 // createKeyVariable holds the creation key where a file is inconvenient.
@@ -81,6 +84,21 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 		return nil, fmt.Errorf("load the certificate: %w; --tls-cert and --tls-key must be PEM files that belong together", err)
 	}
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
+}
+
+// warnOfOtherName says so if browsers will refuse links to origin, which is
+// usually an IP address where the certificate has a name.
+func warnOfOtherName(certificate *x509.Certificate, origin string, stderr io.Writer) {
+	u, err := url.Parse(origin)
+	if err != nil || certificate.VerifyHostname(u.Hostname()) == nil {
+		return
+	}
+	name := "NAME"
+	if len(certificate.DNSNames) > 0 {
+		name = strings.Replace(certificate.DNSNames[0], "*", name, 1)
+	}
+	fmt.Fprintf(stderr, "Warning: the certificate is not for %s, so browsers will distrust the links. Add --public-url %s\n",
+		u.Hostname(), plain.Line(strings.Replace(origin, strings.TrimSuffix(u.Host, ":"+u.Port()), name, 1)))
 }
 
 // CreateKey returns the key that creating a Room needs, or "" for none.
