@@ -26,7 +26,7 @@ the current folder, and open it in the browser. Ctrl-C ends both.`,
 		Args: cobra.NoArgs,
 		RunE: inState(func(cmd *cobra.Command, dir statedir.Dir, _ []string) (err error) {
 			if options.Demo {
-				for _, name := range []string{"project", "model", "agent", "agent-command"} {
+				for _, name := range []string{"project", "model", "agent", "agent-command", "agent-dir"} {
 					if cmd.Flags().Changed(name) {
 						return usagef("--demo brings its own project, model and Harness; leave out --%s", name)
 					}
