@@ -56,6 +56,8 @@ func Markdown(source string) template.HTML {
 		return `<p class="verbatim">` + Prose(source) + `</p>`
 	}
 	src := []byte(strings.ReplaceAll(source, "\r\n", "\n"))
+	document := markdownParser().Parse(text.NewReader(src))
+	keepExtraCells(document, src)
 	var rendered bytes.Buffer
 	// A bytes.Buffer takes every write, and no node renderer fails.
 	_ = renderer.NewRenderer(renderer.WithNodeRenderers(
@@ -63,7 +65,7 @@ func Markdown(source string) template.HTML {
 		util.Prioritized(extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), 500),
 		util.Prioritized(extension.NewStrikethroughHTMLRenderer(), 500),
 		util.Prioritized(ghtml.NewRenderer(ghtml.WithHardWraps()), 1000),
-	)).Render(&rendered, src, markdownParser().Parse(text.NewReader(src)))
+	)).Render(&rendered, src, document)
 
 	// Entities are decoded by now. No attribute holds such a character: the
 	// only ones made from the source are percent-encoded addresses.
@@ -76,6 +78,21 @@ func Markdown(source string) template.HTML {
 		}
 	}
 	return template.HTML(b.String())
+}
+
+// keepExtraCells adds to the last cell of each row what the dialect drops: the
+// cells that the table's head has no column for, as after a "||" in code.
+func keepExtraCells(n ast.Node, src []byte) {
+	if last := n.LastChild(); n.Kind() == east.KindTableRow && last != nil && last.Lines().Len() > 0 {
+		from := last.Lines().At(0).Stop
+		rest, _, _ := bytes.Cut(src[from:], []byte("\n"))
+		if rest = bytes.TrimRight(rest, "| \t"); len(rest) > 0 {
+			last.AppendChild(last, ast.NewTextSegment(text.NewSegment(from, from+len(rest))))
+		}
+	}
+	for child := n.FirstChild(); child != nil; child = child.NextSibling() {
+		keepExtraCells(child, src)
+	}
 }
 
 // tangled reports whether source would stall a page. Parsing is quadratic in

@@ -183,3 +183,10 @@ func BenchmarkColourOf5000Rows(b *testing.B) {
 		}
 	})
 }
+
+func TestATableHidesNoCell(t *testing.T) {
+	got := textOf(string(markup.Markdown("| Test | Means |\n|---|---|\n| one | plain |\n| two | `a || b` <i>is</i> true |\n| short |")))
+	if !strings.Contains(got, "\nplain\n") || !strings.Contains(got, "\n`a || b` <i>is</i> true\n") {
+		t.Errorf("the table reads %q", got)
+	}
+}
