@@ -10,6 +10,7 @@ import (
 
 	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
 	"free4chat-agent/harness/model/scripted"
+	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
 )
@@ -110,4 +111,19 @@ func TestRoomReachesAnyProviderAndIsToldWhatIsMissingOrCutShort(t *testing.T) {
 	ada.WaitTask(ada.StartTask(ada.WaitAgent().ID, "hello"), room.TaskFailed)
 	ada.WaitText("has the key: true")
 	ada.WaitEvent("the reason", func(e room.Event) bool { return e.Collab != nil && strings.Contains(e.Collab.Summary, "token") })
+}
+
+func TestTasksRunSideBySideAndAnInterruptEndsTheToolButNotTheHistory(t *testing.T) {
+	m := newDirectory(t, obedient, "")
+	ada := roomtest.Join(t, m.Up("--agent-dir", ".", "--allow-tool", "sh").OwnerURL, "Ada")
+	agent := ada.WaitAgent().ID
+	slow := ada.StartTask(agent, shell("sleep 600 & echo $! > pid; mv pid child; wait"))
+	testenv.Eventually(t, "the tool to start", func() bool { return exists(m, "child") })
+	ada.WaitTask(ada.StartTask(agent, "meanwhile"), room.TaskCompleted)
+
+	ada.Interrupt(slow)
+	ada.WaitTask(slow, room.TaskInterrupted)
+	waitUntilEnded(t, m, "child")
+	ada.SayInTask(slow, "what happened?")
+	ada.WaitText("The call was interrupted")
 }
