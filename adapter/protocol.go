@@ -34,6 +34,7 @@ var (
 	ErrTimeout        = errors.New("local capability timed out")
 	ErrMalformed      = errors.New("local capability response malformed")
 	ErrResultWithheld = errors.New("local capability result withheld")
+	ErrNoAdapter      = fmt.Errorf("%w: no Adapter is registered; see: free4chat-agent capability adapter register --help", ErrUnavailable)
 
 	errUnknownCapability = errors.New("unknown capability")
 )

@@ -1,7 +1,6 @@
 package adapter
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -74,7 +73,7 @@ func Import(data []byte, dir string, env []string) (Registration, error) {
 		Command string   `json:"command"`
 		Args    []string `json:"args"`
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &legacy); err != nil {
+	if err := json.Unmarshal(data, &legacy); err != nil {
 		return Registration{}, fmt.Errorf("%w: %w", errInvalid, err)
 	}
 	return Registration{Command: legacy.Command, Args: legacy.Args, Dir: dir, Env: env}.pinned()

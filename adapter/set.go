@@ -137,11 +137,13 @@ func clash(added Status, others []*supervisor) error {
 	return nil
 }
 
+// withLastWords explains a failed start in one line.
 func withLastWords(err error, stderr string) error {
-	if stderr = strings.TrimSpace(stderr); stderr == "" {
-		return err
+	text := strings.ReplaceAll(err.Error(), "\n", "; ")
+	if stderr = strings.TrimSpace(stderr); stderr != "" {
+		text += "; it last printed: " + plain.Cut(stderr[strings.LastIndex(stderr, "\n")+1:], 160)
 	}
-	return fmt.Errorf("%w; it last printed: %s", err, plain.Cut(stderr[strings.LastIndex(stderr, "\n")+1:], 120))
+	return errors.New("the Adapter failed to start: " + text)
 }
 
 // split returns the member of that name, if any, and a new slice of the rest.
@@ -246,7 +248,7 @@ func (set *Set) find(id string) (*supervisor, room.Descriptor, error) {
 	members := *set.members.Load()
 	err := fmt.Errorf("%w %q; see: free4chat-agent capability list --json", errUnknownCapability, plain.Cut(id, 64))
 	if len(members) == 0 {
-		err = fmt.Errorf("%w: no Adapter is registered; see: free4chat-agent capability adapter register --help", ErrUnavailable)
+		err = ErrNoAdapter
 	}
 	for _, s := range members {
 		switch st := s.status(); {

@@ -250,7 +250,7 @@ func TestClosingDoesNotWaitForAnAdapterThatNeverStarts(t *testing.T) {
 }
 
 func TestImportReadsTheFileAsPeopleSaveIt(t *testing.T) {
-	r, err := Import([]byte("\ufeff{\r\n \"command\": \"sh\",\r\n \"args\": [\"--x\"]\r\n}\r\n"), "/", os.Environ())
+	r, err := Import([]byte("{\r\n \"command\": \"sh\",\r\n \"args\": [\"--x\"]\r\n}\r\n"), "/", os.Environ())
 	if err != nil || r.Name != DefaultName || r.Timeout != DefaultTimeout || len(r.Pins) != 1 || r.Args[0] != "--x" {
 		t.Errorf("got %+v, %v", r, err)
 	}

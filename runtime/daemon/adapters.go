@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"free4chat-agent/adapter"
 	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/textfile"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/daemon/ipc"
 	"free4chat-agent/runtime/store"
@@ -103,12 +103,7 @@ func (d *daemon) openAdapters() error {
 }
 
 func importAdapter(path string, ours []adapter.Registration) (r adapter.Registration, err error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return r, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxLegacyBytes))
+	data, err := textfile.Read(path, maxLegacyBytes)
 	if err != nil {
 		return r, err
 	}
@@ -132,7 +127,7 @@ func (d *daemon) hostChanged() (residents int) {
 }
 
 func (d *daemon) handleAdapters(mux ipc.Mux) {
-	set := d.adapters.Set
+	set := d.adapters
 	settled(set, mux, OpAdapterRegister, func(_ context.Context, r adapter.Registration) (adapter.Status, error) {
 		return set.Register(r)
 	})
@@ -140,7 +135,7 @@ func (d *daemon) handleAdapters(mux ipc.Mux) {
 		return set.Reload(a.Name)
 	})
 	OpAdapterRemove.Handle(mux, func(_ context.Context, a AdapterName) (bool, error) { return set.Remove(a.Name) })
-	settled(set, mux, OpAdapterList, always(func() Adapters { return Adapters{set.Statuses(), d.adapters.notImported} }))
+	settled(set, mux, OpAdapterList, always(func() Adapters { return Adapters{set.Statuses(), set.notImported} }))
 	settled(set, mux, OpCapabilityList, always(set.Running))
 	settled(set, mux, OpCapabilityDescribe, func(_ context.Context, c CapabilityCall) (room.Descriptor, error) {
 		return set.Describe(c.CapabilityID)
@@ -157,9 +152,13 @@ func (d *daemon) handleAdapters(mux ipc.Mux) {
 
 // settled serves op once the saved Adapters have had their chance to start,
 // since the command that calls it may just have started the daemon.
-func settled[A, R any](set *adapter.Set, mux ipc.Mux, op ipc.Op[A, R], handler func(context.Context, A) (R, error)) {
+func settled[A, R any](set adapters, mux ipc.Mux, op ipc.Op[A, R], handler func(context.Context, A) (R, error)) {
 	op.Handle(mux, func(ctx context.Context, args A) (R, error) {
 		set.Settle(ctx)
-		return handler(ctx, args)
+		result, err := handler(ctx, args)
+		if errors.Is(err, adapter.ErrNoAdapter) && set.notImported != "" {
+			err = fmt.Errorf("%w: %s; mend it and run stop, or register the Adapter anew", adapter.ErrUnavailable, set.notImported)
+		}
+		return result, err
 	})
 }
