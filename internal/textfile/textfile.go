@@ -13,9 +13,8 @@ import (
 	"unicode/utf8"
 )
 
-// Read returns a regular file of at most limit bytes as UTF-8, with no byte
-// order mark. The file is UTF-8, or UTF-16 with a mark.
-func Read(path string, limit int) ([]byte, error) {
+// ReadRaw returns the bytes of a regular file that has at most limit of them.
+func ReadRaw(path string, limit int) ([]byte, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO must not block
 	if err != nil {
 		return nil, fmt.Errorf("%w; check the path", err)
@@ -29,7 +28,17 @@ func Read(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d KiB; make it smaller", path, limit>>10)
+		return nil, fmt.Errorf("%s is larger than %d KiB, which is the limit; make it smaller", path, limit>>10)
+	}
+	return data, nil
+}
+
+// Read is ReadRaw for text in UTF-8, or in UTF-16 with a byte order mark. It
+// returns UTF-8 with no mark.
+func Read(path string, limit int) ([]byte, error) {
+	data, err := ReadRaw(path, limit)
+	if err != nil {
+		return nil, err
 	}
 	switch data = decode(data); {
 	case len(bytes.TrimSpace(data)) == 0:
