@@ -39,7 +39,7 @@ func Start(tb testing.TB, flags ...string) *Browser {
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
 		// Each window would draw its toolbar in renderers that cost more than the page.
-		chromedp.Flag("disable-features", "Translate,InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton,"+
+		chromedp.Flag("disable-features", "WebRtcHideLocalIpsWithMdns,Translate,InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton,"+
 			"WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess"),
 		chromedp.Flag("in-process-gpu", true),
 		chromedp.Flag("disable-software-rasterizer", true),

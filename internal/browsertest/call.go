@@ -11,13 +11,9 @@ func Microphone(wav string) []string {
 	return flags
 }
 
-// Devices is Microphone without the permission. It keeps WebRTC on loopback,
-// and from announcing itself by multicast.
+// Devices is Microphone without the permission. It lets WebRTC use loopback.
 func Devices() []string {
-	return []string{
-		"use-fake-device-for-media-stream", "allow-loopback-in-peer-connection", "disable-audio-output",
-		"disable-features=WebRtcHideLocalIpsWithMdns,site-per-process,Translate,BlinkGenPropertyTrees",
-	}
+	return []string{"use-fake-device-for-media-stream", "allow-loopback-in-peer-connection", "disable-audio-output"}
 }
 
 // JoinCall joins the Room's call, and waits until it is connected.
