@@ -84,7 +84,7 @@ func statusSentence(status string) string {
 	case "canceled":
 		return "Not finished: the run was stopped."
 	case "blocked":
-		return "Not finished: an action was refused, or a budget ran out."
+		return "Not finished: an action was refused or could not be carried out, or a budget ran out."
 	case "input_required":
 		return "Not finished: a question got no answer."
 	case "incomplete":
