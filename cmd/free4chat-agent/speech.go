@@ -138,7 +138,7 @@ func resolveSlot(given speech.Slot, purpose string) (slot speech.Slot, direction
 
 func describeSpeech(r speech.Readiness) string {
 	if r.Ready {
-		return r.Provider
+		return "set up"
 	}
 	return r.Note
 }
