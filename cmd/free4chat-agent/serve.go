@@ -3,12 +3,18 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"free4chat-agent/cmd/free4chat-agent/host"
 	"free4chat-agent/room"
 )
+
+// serverGCPercent is below Go's 100. A busy server's memory is mostly the
+// buffers and stacks of idle connections, which need no room to double.
+const serverGCPercent = 40
 
 func newServeCommand() *cobra.Command {
 	options := host.Options{NoLocalAgent: true}
@@ -20,6 +26,9 @@ func newServeCommand() *cobra.Command {
   free4chat-agent room serve --data rooms.db --public-url https://rooms.example.com --create-key-file key.txt`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(serverGCPercent)
+			}
 			h, err := host.Start(options, cmd.ErrOrStderr())
 			if err != nil {
 				return err

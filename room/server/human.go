@@ -88,6 +88,15 @@ func (h *Human) State(q room.Query) (view room.State, err error) {
 	return view, err
 }
 
+// Events returns the Events and HasMore of a State, without the rest.
+func (h *Human) Events(q room.Query) (events []room.Event, more bool, err error) {
+	err = h.do(func(human state.Human) error {
+		events, more = human.Events(q)
+		return nil
+	})
+	return events, more, err
+}
+
 // Apply does what a frame asks. A session list or start waits for the Agent,
 // for up to 20 seconds.
 func (h *Human) Apply(ctx context.Context, frame room.HumanFrame) (room.FrameResult, error) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"free4chat-agent/room"
@@ -106,23 +105,21 @@ func (s *site) runApp(ctx context.Context, conn *websocket.Conn, link *server.Ap
 	// and ends when the handler has had its last word.
 	deaf := make(chan error, 1)
 	go func() { deaf <- listenToApp(ctx, conn, link) }()
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return keepAlive(running, conn) })
-	group.Go(func() error {
-		for {
-			select {
-			case <-running.Done():
-				return running.Err()
-			case err := <-deaf:
-				return err
-			case <-link.Changed():
-			}
-			if err := flushApp(running, conn, link); err != nil {
-				return err
-			}
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	keepAlive(running, conn, stop)
+	for {
+		select {
+		case <-running.Done():
+			return context.Cause(running)
+		case err := <-deaf:
+			return err
+		case <-link.Changed():
 		}
-	})
-	return group.Wait()
+		if err := flushApp(running, conn, link); err != nil {
+			return err
+		}
+	}
 }
 
 func flushApp(ctx context.Context, conn *websocket.Conn, link *server.AppLink) error {

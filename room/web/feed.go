@@ -29,7 +29,10 @@ func (s *screen) feed() []block {
 	if s.HasMore {
 		blocks = append(blocks, block{key: "earlier", template: "earlier"})
 	}
-	events := slices.Concat(s.strayCards(), s.Events)
+	events := s.Events
+	if strays := s.strayCards(); len(strays) > 0 {
+		events = append(strays, events...)
+	}
 	outcomes := outcomesOf(events)
 	var previous *room.Event
 	for i := range events {

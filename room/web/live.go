@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"reflect"
 	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
-	"golang.org/x/sync/errgroup"
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
@@ -23,6 +23,9 @@ const (
 	maxRequestBytes = 1 << 10
 	// requestEvery paces a page's requests, each of which may render a screen.
 	requestEvery = 20 * time.Millisecond
+	// compressFrom leaves alone an update of a message or two. It fits in a
+	// packet or two as it is, and a compressor takes over a megabyte.
+	compressFrom = 2 << 10
 )
 
 // request is all that a page says: what it wants to see. Each is answered
@@ -58,8 +61,9 @@ func (s *site) live(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
-		InsecureSkipVerify: true, // checked above, by a rule that knows the public URL
-		CompressionMode:    websocket.CompressionNoContextTakeover,
+		InsecureSkipVerify:   true, // checked above, by a rule that knows the public URL
+		CompressionMode:      websocket.CompressionNoContextTakeover,
+		CompressionThreshold: compressFrom,
 	})
 	if err != nil {
 		return // Accept has replied
@@ -109,6 +113,7 @@ type viewer struct {
 
 	asked   request
 	place   place
+	setting setting
 	facts   *facts
 	mirrors map[string]*mirror
 }
@@ -126,11 +131,11 @@ func (v *viewer) serve(ctx context.Context) error {
 	}
 
 	requests := make(chan request)
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return keepAlive(running, v.conn) })
-	group.Go(func() error { return v.show(running, requests, watch.Changed()) })
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	keepAlive(running, v.conn, stop)
 	go v.listen(ctx, running.Done(), requests)
-	return group.Wait()
+	return v.show(running, requests, watch.Changed())
 }
 
 // listen passes on requests until the socket closes, which its handler sees to.
@@ -149,36 +154,34 @@ func (v *viewer) listen(ctx context.Context, done <-chan struct{}, requests chan
 	}
 }
 
-func keepAlive(ctx context.Context, conn *websocket.Conn) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(pingEvery):
+// keepAlive pings until ctx ends or a ping fails. It has no goroutine meanwhile,
+// since a server has thousands of pages.
+func keepAlive(ctx context.Context, conn *websocket.Conn, fail func(error)) {
+	time.AfterFunc(pingEvery, func() {
+		if ctx.Err() != nil {
+			return
 		}
 		pingCtx, cancel := context.WithTimeout(ctx, pingEvery)
-		err := conn.Ping(pingCtx)
-		cancel()
-		if err != nil {
-			return err
+		defer cancel()
+		if err := conn.Ping(pingCtx); err != nil {
+			fail(err)
+			return
 		}
-	}
+		keepAlive(ctx, conn, fail)
+	})
 }
 
 func (v *viewer) show(ctx context.Context, requests <-chan request, changed <-chan struct{}) error {
+	refreshed := make(chan error, 1)
 	for owed := true; ; {
-		u, err := v.next()
-		if err != nil {
+		// Templates need a deep stack, which this goroutine would keep while it waits.
+		go func() { refreshed <- v.refresh(ctx, owed) }()
+		if err := <-refreshed; err != nil {
 			return err
-		}
-		if owed || u.Facts != nil || len(u.Regions) > 0 {
-			if err := send(ctx, v.conn, u); err != nil {
-				return err
-			}
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return context.Cause(ctx)
 		case <-changed:
 			owed = false
 		case v.asked, owed = <-requests:
@@ -187,6 +190,15 @@ func (v *viewer) show(ctx context.Context, requests <-chan request, changed <-ch
 			}
 		}
 	}
+}
+
+// refresh sends what has changed, and if an answer is owed even nothing.
+func (v *viewer) refresh(ctx context.Context, owed bool) error {
+	u, err := v.next()
+	if err == nil && (owed || u.Facts != nil || len(u.Regions) > 0) {
+		err = send(ctx, v.conn, u)
+	}
+	return err
 }
 
 // next returns what has changed since the last update.
@@ -198,10 +210,15 @@ func (v *viewer) next() (update, error) {
 	v.place, v.asked = screen.Place, request{ID: v.asked.ID}
 
 	u := update{ID: v.asked.ID, Now: screen.Now, Regions: map[string]*change{}}
-	if facts := screen.facts(); !reflect.DeepEqual(facts, v.facts) {
-		u.Facts, v.facts = facts, facts
+	regions := screen.conversation()
+	if setting := screen.setting(); !setting.same(v.setting) {
+		v.setting = setting
+		maps.Copy(regions, setting.surroundings())
+		if facts := setting.facts(); !reflect.DeepEqual(facts, v.facts) {
+			u.Facts, v.facts = facts, facts
+		}
 	}
-	for name, blocks := range screen.regions() {
+	for name, blocks := range regions {
 		if v.mirrors[name] == nil {
 			v.mirrors[name] = new(mirror)
 		}

@@ -1,5 +1,7 @@
 package web
 
+import "hash/maphash"
+
 // block is one element of a region.
 type block struct {
 	key      string // names it within its region
@@ -21,20 +23,39 @@ type change struct {
 
 // mirror remembers what a page was sent of one region.
 type mirror struct {
-	keys []string
-	// seen holds each block's stamp, or its HTML if it has none. It is nil
-	// until the first change, which is sent even for an empty region because a
-	// page that reconnects still shows the old one.
-	seen map[string]any
+	// sent is nil until the first change, which is sent even for an empty region
+	// because a page that reconnects still shows the old one.
+	sent []sentBlock
 }
+
+type sentBlock struct {
+	key   string
+	stamp any // the block's, or a digest of its HTML if it has none
+}
+
+type digest uint64
+
+var digestSeed = maphash.MakeSeed()
 
 // update returns the change that makes the page show blocks, or nil if it does.
 func (m *mirror) update(blocks []block) (*change, error) {
 	c := &change{Keys: []string{}, HTML: map[string]string{}}
-	keys, seen := make([]string, len(blocks)), make(map[string]any, len(blocks))
+	for c.Keep < min(len(blocks), len(m.sent)) && blocks[c.Keep].key == m.sent[c.Keep].key {
+		c.Keep++
+	}
+	moved := make(map[string]any, len(m.sent)-c.Keep)
+	for _, b := range m.sent[c.Keep:] {
+		moved[b.key] = b.stamp
+	}
+	sent := make([]sentBlock, len(blocks))
 	for i, b := range blocks {
-		keys[i], seen[b.key] = b.key, b.stamp
-		if b.stamp != nil && b.stamp == m.seen[b.key] {
+		last := moved[b.key]
+		if i < c.Keep {
+			last = m.sent[i].stamp
+		} else {
+			c.Keys = append(c.Keys, b.key)
+		}
+		if sent[i] = (sentBlock{b.key, b.stamp}); b.stamp != nil && b.stamp == last {
 			continue
 		}
 		html, err := render(b.template, b.data)
@@ -42,18 +63,14 @@ func (m *mirror) update(blocks []block) (*change, error) {
 			return nil, err
 		}
 		if b.stamp == nil {
-			seen[b.key] = html
+			sent[i].stamp = digest(maphash.String(digestSeed, html))
 		}
-		if seen[b.key] != m.seen[b.key] {
+		if sent[i].stamp != last {
 			c.HTML[b.key] = html
 		}
 	}
-	for c.Keep < min(len(keys), len(m.keys)) && keys[c.Keep] == m.keys[c.Keep] {
-		c.Keep++
-	}
-	c.Keys = append(c.Keys, keys[c.Keep:]...)
-	same := m.seen != nil && len(c.HTML) == 0 && len(c.Keys) == 0 && c.Keep == len(m.keys)
-	m.keys, m.seen = keys, seen
+	same := m.sent != nil && len(c.HTML) == 0 && len(c.Keys) == 0 && c.Keep == len(m.sent)
+	m.sent = sent
 	if same {
 		return nil, nil
 	}

@@ -47,16 +47,22 @@ type screen struct {
 
 // look reads the Room, and fills in what at leaves open.
 func look(human *server.Human, origin string, at place, earlier bool) (*screen, error) {
-	state, err := human.State(room.Query{Scope: room.RoomScope, Limit: 1})
+	lastChat := room.Query{Scope: room.RoomScope, Limit: 1}
+	events, _, err := human.Events(lastChat)
 	if err != nil {
 		return nil, err
 	}
-	s := &screen{State: state, Place: at, human: human, origin: origin}
-	if len(s.Events) > 0 {
-		s.LastChat = s.Events[0].Sequence
+	s := &screen{Place: at, human: human, origin: origin}
+	if len(events) > 0 {
+		s.LastChat = events[0].Sequence
 	}
-	if !slices.Contains([]string{viewChat, viewTask, viewInbox, viewNew, viewTranscript}, at.View) {
-		s.Place = s.landing()
+	if at.View != viewChat && at.View != viewTask { // those read the Room with their history
+		if s.State, err = human.State(lastChat); err != nil {
+			return nil, err
+		}
+		if !slices.Contains([]string{viewInbox, viewNew, viewTranscript}, at.View) {
+			s.Place = s.landing()
+		}
 	}
 	if s.Place.View == viewChat || s.Place.View == viewTask {
 		if err := s.readHistory(earlier); err != nil {
@@ -64,10 +70,14 @@ func look(human *server.Human, origin string, at place, earlier bool) (*screen, 
 		}
 	}
 	s.Tasks, s.Waiting = s.tasksOnTrial(), s.waiting()
+	s.findTask()
+	return s, nil
+}
+
+func (s *screen) findTask() {
 	if i := slices.IndexFunc(s.Tasks, func(t room.Task) bool { return t.RequestID == s.Place.Task }); i >= 0 {
 		s.Task = &task{s.Tasks[i], s}
 	}
-	return s, nil
 }
 
 // landing picks the most useful place for someone who has just arrived.
@@ -87,54 +97,57 @@ func (s *screen) landing() place {
 	return place{View: viewChat}
 }
 
-func (s *screen) readHistory(earlier bool) (err error) {
+func (s *screen) readHistory(earlier bool) error {
 	scope := room.Scope(s.Place.Task)
-	var before room.State
 	if s.Place.From <= 0 || earlier {
-		if before, err = s.human.State(room.Query{Scope: scope, Before: s.Place.From, Limit: pageOfHistory}); err != nil {
+		page, more, err := s.human.Events(room.Query{Scope: scope, Before: s.Place.From, Limit: pageOfHistory})
+		if err != nil {
 			return err
 		}
 		s.Place.From = 1
-		if before.HasMore {
-			s.Place.From = before.Events[0].Sequence
+		if more {
+			s.Place.From = page[0].Sequence
 		}
 	}
-	if before, err = s.human.State(room.Query{Scope: scope, Before: s.Place.From, Limit: 1}); err != nil {
+	before, _, err := s.human.Events(room.Query{Scope: scope, Before: s.Place.From, Limit: 1})
+	if err != nil {
 		return err
 	}
 	s.State, err = s.human.State(room.Query{Scope: scope, After: s.Place.From - 1})
-	s.HasMore = len(before.Events) > 0
+	s.HasMore = len(before) > 0
 	return err
 }
 
-func (s *screen) regions() map[string][]block {
-	one := func(template string) []block { return []block{{key: template, template: template, data: s}} }
+// whole returns a region that is one template of the screen.
+func (s *screen) whole(template string) []block {
+	return []block{{key: template, template: template, data: s}}
+}
+
+// conversation returns the regions that any message may change.
+func (s *screen) conversation() map[string][]block {
 	var feed []block
 	switch {
 	case s.Place.View == viewInbox:
-		feed = one("inbox")
+		feed = s.whole("inbox")
 	case s.Place.View == viewNew:
-		feed = one("new-task")
+		feed = s.whole("new-task")
 	case s.Place.View == viewTranscript:
 		feed = s.transcript()
 	case s.Place.View == viewTask && s.Task == nil:
-		feed = one("no-task")
+		feed = s.whole("no-task")
 	default:
 		feed = s.feed()
 	}
+	type link struct {
+		Href    string
+		Last    int64
+		Current bool
+	}
+	chat := link{s.Href(viewChat), s.LastChat, s.Place.View == viewChat}
 	return map[string][]block{
-		"places":  one("places"),
-		"tasks":   s.taskLinks(),
-		"roster":  one("roster"),
-		"header":  one("header"),
-		"notices": s.notices(),
-		"feed":    feed,
-		"people":  one("people"),
-		"invites": s.invites(),
-
-		"callers":   s.callers(),
-		"listeners": s.listeners(),
-		"speech":    s.speechMenu(),
+		"chat-link": {{key: "chat", template: "chat-link", data: chat, stamp: chat}},
+		"tasks":     s.taskLinks(),
+		"feed":      feed,
 	}
 }
 

@@ -23,7 +23,7 @@ func (h Human) State(q room.Query) room.State {
 		Questions:    []room.OpenQuestion{},
 		Media:        h.mediaView(),
 	}
-	view.Events, view.HasMore = h.events(q)
+	view.Events, view.HasMore = h.Events(q)
 	for _, s := range r.seats {
 		if s.Kind == room.Agent && s.Connected {
 			view.Agents = append(view.Agents, room.AgentState{
@@ -50,22 +50,30 @@ func (h Human) State(q room.Query) room.State {
 	return view
 }
 
-func (h Human) events(q room.Query) (events []room.Event, more bool) {
+// Events returns the Events and HasMore of a State, without the rest.
+func (h Human) Events(q room.Query) (events []room.Event, more bool) {
 	entries := h.r.log.after(q.After)
 	if q.Before > 0 {
 		entries = entries[:max(0, len(entries)-len(h.r.log.after(q.Before-1)))]
 	}
-	events = []room.Event{}
-	for _, e := range slices.Backward(entries) {
-		if q.Scope != "" && room.TaskID(q.Scope) != room.TaskID(e.ScopeID) {
+	// Count first: an Event is large, and a page asks for all that it shows.
+	selected := func(e *entry) bool { return q.Scope == "" || room.TaskID(q.Scope) == room.TaskID(e.ScopeID) }
+	count, from := 0, len(entries)
+	for i, e := range slices.Backward(entries) {
+		if !selected(e) {
 			continue
 		}
-		if more = q.Limit > 0 && len(events) == q.Limit; more {
+		if more = q.Limit > 0 && count == q.Limit; more {
 			break
 		}
-		events = append(events, e.forHuman(h.ID))
+		count, from = count+1, i
 	}
-	slices.Reverse(events)
+	events = make([]room.Event, 0, count)
+	for _, e := range entries[from:] {
+		if selected(e) {
+			events = append(events, e.forHuman(h.ID))
+		}
+	}
 	return events, more
 }
 

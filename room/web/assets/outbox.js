@@ -66,7 +66,7 @@ export class Outbox {
       if (result.message) toast(result.message);
       this.owner.delivered(letter, result);
     } catch (error) {
-      if (!(error instanceof Refusal) || error.code.endsWith("rate_limited")) return false;
+      if (!(error instanceof Refusal) || error.code.endsWith("rate_limited") || error.code === "server_closing") return false;
       forget(letter);
       toast(`Not sent. ${error.message}`, "problem");
       this.owner.returned(letter);

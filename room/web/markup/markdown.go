@@ -1,6 +1,7 @@
 package markup
 
 import (
+	"bufio"
 	"bytes"
 	"html"
 	"html/template"
@@ -49,6 +50,25 @@ var markdownParser = sync.OnceValue(func() parser.Parser {
 	)
 })
 
+// printer renders one message at a time. Making one costs more than most
+// messages do.
+type printer struct {
+	renderer.Renderer
+	painter painter
+	out     *bufio.Writer
+}
+
+var printers = sync.Pool{New: func() any {
+	p := &printer{out: bufio.NewWriter(nil)}
+	p.Renderer = renderer.NewRenderer(renderer.WithNodeRenderers(
+		util.Prioritized(overrides{&p.painter}, 0),
+		util.Prioritized(extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), 500),
+		util.Prioritized(extension.NewStrikethroughHTMLRenderer(), 500),
+		util.Prioritized(ghtml.NewRenderer(ghtml.WithHardWraps()), 1000),
+	))
+	return p
+}}
+
 // Markdown renders a message. Only web and mail links are live, an image is a
 // link to it, and a heading is no heading of the page.
 func Markdown(source string) template.HTML {
@@ -59,17 +79,17 @@ func Markdown(source string) template.HTML {
 	document := markdownParser().Parse(text.NewReader(src))
 	keepExtraCells(document, src)
 	var rendered bytes.Buffer
-	// A bytes.Buffer takes every write, and no node renderer fails.
-	_ = renderer.NewRenderer(renderer.WithNodeRenderers(
-		util.Prioritized(overrides{newPainter(Prompt)}, 0),
-		util.Prioritized(extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), 500),
-		util.Prioritized(extension.NewStrikethroughHTMLRenderer(), 500),
-		util.Prioritized(ghtml.NewRenderer(ghtml.WithHardWraps()), 1000),
-	)).Render(&rendered, src, document)
+	p := printers.Get().(*printer)
+	p.painter = *newPainter(Prompt)
+	p.out.Reset(&rendered)
+	_ = p.Render(p.out, src, document) // a bytes.Buffer takes every write, and no node renderer fails
+	p.out.Reset(nil)
+	printers.Put(p)
 
 	// Entities are decoded by now. No attribute holds such a character: the
 	// only ones made from the source are percent-encoded addresses.
 	var b strings.Builder
+	b.Grow(rendered.Len())
 	for _, r := range rendered.String() {
 		if hiddenInProse(r) {
 			spell(&b, r)
