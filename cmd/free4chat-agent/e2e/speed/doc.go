@@ -1,3 +1,3 @@
-// Package speed measures the built binary's Runtime, each figure beside a
+// Package speed measures the built binary, each figure beside a
 // baseline from the same run. docs/performance.md has the results.
 package speed
