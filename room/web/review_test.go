@@ -98,6 +98,9 @@ func TestAPhoneReviewsByTouch(t *testing.T) {
 
 	a.proposes(task, fix())
 	p.Comment("a - b", "Keep a test for this.")
+	if widths := browsertest.Eval[[]string](p, `() => [...new Set([...document.querySelectorAll(".row > *")].map(e => getComputedStyle(e).tabSize))]`); len(widths) != 1 {
+		t.Errorf("changed and unchanged lines are indented differently: tabs are %v wide", widths)
+	}
 	p.RequestChanges()
 	if got := a.hears("Keep a test").Text; !strings.Contains(got, "calc.go:4 (a removed line)") {
 		t.Errorf("the Agent heard %q", got)
@@ -113,6 +116,9 @@ func TestAPhoneReviewsByTouch(t *testing.T) {
 	if got := a.decision(card).SelectedOptionID; got != "yes" {
 		t.Errorf("the Agent heard %q", got)
 	}
+	p.Visit("Inbox")
+	p.See(".empty", "Nothing is waiting")
+	wantNone(t, p, "#notify")
 }
 
 func TestKeysDecideOnlyOnPurpose(t *testing.T) {

@@ -1,7 +1,7 @@
 // Tells a person what is new: the tab's title, unread marks, a notification,
 // and a word for a screen reader.
 
-import { action, all, byId, setText } from "./dom.js";
+import { action, all, byId, setText, touch } from "./dom.js";
 import { go } from "./places.js";
 import { drafts, preferences, state } from "./state.js";
 import { announce, toast } from "./toast.js";
@@ -9,7 +9,8 @@ import { announce, toast } from "./toast.js";
 /** @type {Map<string, Notification | undefined> | undefined} what has been told, by key */
 let told;
 
-const canNotify = () => "Notification" in window && isSecureContext;
+// A phone would grant the permission, and then show nothing from an ordinary tab.
+const canNotify = () => "Notification" in window && isSecureContext && !touch();
 const notifying = () => canNotify() && Notification.permission === "granted" && preferences.get("notify", false);
 
 export function showAttention() {
