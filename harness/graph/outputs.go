@@ -77,7 +77,11 @@ func (r *run) outputTools() []tool {
 			return r.publish(ctx, "live-view", a.View)
 		}).shownAs("other"),
 		define(task.Architect, task.RoomAct, "room_app_request", "Read or update a Room App.", func(ctx context.Context, a request) (string, error) {
-			return r.deliver(ctx, a.Payload, "--payload-file=", "room-app", "request", "--app-instance="+a.Instance)
+			result, err := r.callWithFile(ctx, a.Payload, "--payload-file=", "room-app", "request", "--app-instance="+a.Instance)
+			if kind := a.Payload["type"]; err == nil && kind != "describe" && kind != "observe" { // which only read
+				r.noteDelivery()
+			}
+			return result, err
 		}).shownAs("other"),
 	}
 }
@@ -86,13 +90,15 @@ func (r *run) publish(ctx context.Context, kind string, content map[string]any) 
 	if r.req.Room == nil || r.req.Room.TaskID == "" {
 		return "", miss{errors.New("only a Task can show this; ask the user to start one")}
 	}
-	return r.deliver(ctx, content, "--file=", kind, "publish", "--task-request-id="+r.req.Room.TaskID)
+	result, err := r.callWithFile(ctx, content, "--file=", kind, "publish", "--task-request-id="+r.req.Room.TaskID)
+	if err == nil {
+		r.noteDelivery()
+	}
+	return result, err
 }
 
-// deliver runs a Runtime command that takes content as a file, named by flag.
-// Its success is the receipt of a request such as "create a poll", which reads
-// like a change to the project but is none.
-func (r *run) deliver(ctx context.Context, content map[string]any, flag string, args ...string) (string, error) {
+// callWithFile runs a Runtime command that takes content as a file, named by flag.
+func (r *run) callWithFile(ctx context.Context, content map[string]any, flag string, args ...string) (string, error) {
 	file, err := os.CreateTemp("", "free4chat-*.json")
 	if err != nil {
 		return "", miss{err}
@@ -107,12 +113,16 @@ func (r *run) deliver(ctx context.Context, content map[string]any, flag string, 
 	if err = cmp.Or(err, file.Close()); err != nil {
 		return "", miss{err}
 	}
-	result, err := r.callRuntime(ctx, append(args, flag+file.Name())...)
-	if err == nil && !r.planned && !slices.Contains(r.res.RunReport.Roles, string(task.Coder)) && len(r.writes) == 0 {
+	return r.callRuntime(ctx, append(args, flag+file.Name())...)
+}
+
+// noteDelivery takes a change in the Room as the receipt of a request such as
+// "create a poll", which reads like a change to the project but is none.
+func (r *run) noteDelivery() {
+	if !r.planned && !slices.Contains(r.res.RunReport.Roles, string(task.Coder)) && len(r.writes) == 0 {
 		r.delivered = true
 		r.record.BecomeQuestion()
 	}
-	return result, err
 }
 
 // withoutEdits adds to the reply of a run that worked in the Room alone what its

@@ -57,3 +57,15 @@ func TestAnOutputDoesNotStandInForAPlannedEditNorARefusedOneForAnything(t *testi
 		})
 	}
 }
+
+func TestReadingARoomAppMeetsNoRequestForAChange(t *testing.T) {
+	for kind, want := range map[string]response.Status{"describe": response.Incomplete, "observe": response.Incomplete, "add": response.Completed} {
+		t.Run(kind, func(t *testing.T) {
+			r := outputsRig(t)
+			request := call("room_app_request", obj{"instance": "checklist:1", "payload": obj{"type": kind}})
+			r.architect(call("room_apps", obj{}), request, say("I added it."), say("I added it."))
+			res := r.begin(obj{"text": "add the release to the checklist", "taskRequestId": "t1"}, acp.TextBlock(bootstrap))()
+			equal(t, "status", res.Status, want)
+		})
+	}
+}
