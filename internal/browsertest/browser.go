@@ -23,6 +23,10 @@ import (
 	"free4chat-agent/internal/testenv"
 )
 
+// Each window would draw its toolbar in renderers that cost more than the page.
+const featuresOff = "WebRtcHideLocalIpsWithMdns,Translate,InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton," +
+	"WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess"
+
 // Browser is one Chromium process, which ends with its test.
 type Browser struct {
 	tb  testing.TB
@@ -38,9 +42,7 @@ func Start(tb testing.TB, flags ...string) *Browser {
 		chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
-		// Each window would draw its toolbar in renderers that cost more than the page.
-		chromedp.Flag("disable-features", "WebRtcHideLocalIpsWithMdns,Translate,InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton,"+
-			"WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess"),
+		chromedp.Flag("disable-features", featuresOff),
 		chromedp.Flag("in-process-gpu", true),
 		chromedp.Flag("disable-software-rasterizer", true),
 		chromedp.Flag("no-proxy-server", true),
@@ -51,6 +53,9 @@ func Start(tb testing.TB, flags ...string) *Browser {
 	)
 	for _, flag := range flags {
 		if name, value, ok := strings.Cut(flag, "="); ok {
+			if name == "disable-features" { // Chromium reads only one such list
+				value += "," + featuresOff
+			}
 			options = append(options, chromedp.Flag(name, value))
 		} else {
 			options = append(options, chromedp.Flag(name, true))

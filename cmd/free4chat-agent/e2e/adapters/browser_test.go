@@ -170,9 +170,7 @@ func BenchmarkClick(b *testing.B) {
 	for _, w := range []way{dataChannel, noMedia} {
 		b.Run(w.name+"/stock", func(b *testing.B) { w.timeClicks(b, start(b)) })
 		b.Run(w.name+"/unheld", func(b *testing.B) {
-			flags := browsertest.Devices()
-			flags[slices.IndexFunc(flags, func(f string) bool { return strings.HasPrefix(f, "disable-features=") })] += ",DeferRendererTasksAfterInput"
-			w.timeClicks(b, browsertest.Start(b, flags...))
+			w.timeClicks(b, browsertest.Start(b, append(browsertest.Devices(), "disable-features=DeferRendererTasksAfterInput")...))
 		})
 	}
 }
