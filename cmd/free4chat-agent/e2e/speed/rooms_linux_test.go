@@ -128,10 +128,12 @@ func runLoad(b *testing.B, rooms int, data bool) *load {
 	for l.missing() > 0 && sending.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	l.cpuMicros = float64((processorTime(b, server.Pid()) - before).Microseconds()) / float64(l.messages)
+	used := processorTime(b, server.Pid()) - before
+	l.cpuMicros = float64(used.Microseconds()) / float64(l.messages)
 	l.peakMiB = peakMemory(b, server.Pid())
 	if l.lost = l.missing(); l.lost != 0 {
-		b.Errorf("with %d Rooms, %d deliveries are missing %v after the last send was due", rooms, l.lost, drainTime)
+		b.Errorf("with %d Rooms, %d deliveries are missing %v after the last send was due; the server had %.2f cores, and at most %.0f MiB",
+			rooms, l.lost, drainTime, used.Seconds()/time.Since(l.due(0)).Seconds(), l.peakMiB)
 	}
 	return l
 }

@@ -30,7 +30,7 @@ type team struct {
 	agent  *client.Seat
 }
 
-// person has a connection of their own, as a browser would.
+// person has a connection of their own, and like a page sends one message at a time.
 type person struct {
 	room.Seat
 	http *http.Client
@@ -60,7 +60,7 @@ func (t *team) send(ctx context.Context, p *person, frame room.HumanFrame) error
 // gather makes the Room, and has everyone read it until ctx ends.
 func (t *team) gather(ctx context.Context) error {
 	for i := range t.people {
-		p := &person{http: &http.Client{Transport: new(http.Transport)}}
+		p := &person{http: &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1}}}
 		context.AfterFunc(ctx, p.http.CloseIdleConnections)
 		if t.people[i] = p; i == 0 {
 			if err := p.post(ctx, t.origin+room.PathRooms, struct{}{}, &t.keys); err != nil {
