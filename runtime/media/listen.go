@@ -25,16 +25,11 @@ const (
 // source is one microphone.
 type source struct{ participantID, sessionID, trackName string }
 
-// hear transcribes under those grants until ctx is done. What was heard on a
-// connection that fails is still written down.
-func (s *Session) hear(ctx context.Context, line *line, g grants) {
-	scribe := newScribe(s, line.seat, g)
-	var writing sync.WaitGroup
-	defer writing.Wait()
-	writing.Go(func() { scribe.run(ctx) })
-
+// hear passes what is said to a scribe until ctx is done, including what was
+// heard on a connection that fails.
+func (s *Session) hear(ctx context.Context, line *line, scribe *scribe) {
 	purpose := room.PurposeTranscript
-	if g.notes != 0 {
+	if scribe.grants.notes != 0 {
 		purpose = room.PurposeMeetingNotes
 	}
 	line.use(ctx, func(ctx context.Context, c *call) error {

@@ -126,20 +126,27 @@ func (s *Session) Run(ctx context.Context) {
 
 // work is the running parts of a plan.
 type work struct {
-	line                       *line
-	dialing, hearing, speaking part
+	line                                *line
+	scribe                              *scribe
+	dialing, writing, hearing, speaking part
 }
 
 func (w *work) follow(ctx context.Context, s *Session, p plan) {
+	// The scribe outlasts a line, which a grant of voice replaces in mid-sentence.
+	if w.writing.key != p.hearing {
+		w.writing.stop()
+		w.scribe = newScribe(s, p.hearing.seat, p.hearing.grants)
+	}
 	if w.dialing.key != p.line {
 		w.speaking.stop()
 		w.hearing.stop()
 		w.dialing.stop()
 		w.line = newLine(s, p.line.seat)
 	}
-	line := w.line
+	line, scribe := w.line, w.scribe
 	w.dialing.ensure(ctx, p.line, line.run)
-	w.hearing.ensure(ctx, p.hearing, func(ctx context.Context) { s.hear(ctx, line, p.hearing.grants) })
+	w.writing.ensure(ctx, p.hearing, scribe.run)
+	w.hearing.ensure(ctx, p.hearing, func(ctx context.Context) { s.hear(ctx, line, scribe) })
 	w.speaking.ensure(ctx, p.speaking, func(ctx context.Context) { line.use(ctx, s.speak) })
 }
 
