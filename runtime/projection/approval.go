@@ -96,7 +96,7 @@ func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secre
 	for i, o := range request.Options {
 		b := button{nativeID: o.ID, Option: room.Option{
 			OptionID: o.ID,
-			Name:     room.Cut(plain.Line(secrets.String(strings.TrimSpace(cmp.Or(o.Name, o.ID)))), room.MaxOptionName),
+			Name:     room.Cut(plain.Line(secrets.String(cmp.Or(strings.TrimSpace(o.Name), strings.TrimSpace(o.ID), "Unnamed"))), room.MaxOptionName),
 			Kind:     room.Cut(plain.Line(secrets.String(o.Kind)), room.MaxCardKind),
 			Standing: !rejects(o.Kind) && (strings.Contains(o.Kind, "always") || p.kind == "switch_mode"),
 		}}
