@@ -11,11 +11,11 @@ const armAfter = 600;
 const shelfName = (app) => `allowed/${app.appInstanceId}`;
 
 /**
- * An answer holds for the code and the capability that it was given for.
+ * An answer holds for the code, the capability and the actions that it was given for.
  * @param {import("./outputs").App} app
  * @param {import("./capabilities").Descriptor} capability
  */
-const grant = (app, capability) => `${app.bundleRevision}/${capability.capabilityId}`;
+const grant = (app, capability) => `${app.bundleRevision}/${capability.capabilityId}/${capability.actions.map((action) => action.name).join()}`;
 
 /**
  * @param {import("./outputs").App} app
