@@ -35,7 +35,7 @@ func TestATurnStreamsInOrderAndKeepsThoughtsOutOfTheReply(t *testing.T) {
 
 func TestTheGraphsStreamIsProvisional(t *testing.T) {
 	c := scripted(t)
-	c.Self, c.Launcher = c.Launcher.Command, Launcher{ID: ProtoID}
+	c.Self, c.Launcher = c.Launcher.Command, Launcher{ID: ProtoID, builtIn: true}
 	_, s := start(t, c)
 	var last Chunk
 	result := play(t, s, `say draft && restart better && result {"answer":"final"}`, Handler{Text: func(c Chunk) { last = c }})
