@@ -79,12 +79,13 @@ func (in inspector) inspect(p *browsertest.Page, name string, prepare ...func())
 		for _, step := range prepare {
 			step()
 		}
+		p.Gone("[data-arming], [data-busy]") // such a card is dimmed
 		for _, theme := range []string{"dark", "light"} {
 			p.SetDark(theme == "dark")
 			screen := name + "-" + width + "-" + theme
 			// Only the colours differ between themes.
 			for _, fault := range browsertest.Eval[[]string](p, `async dark => {
-				await Promise.allSettled(document.getAnimations().map(a => a.finished));
+				for (const a of document.getAnimations()) a.cancel(); // a transition jumps to its end
 				const {violations} = await axe.run({preload: false, resultTypes: ["violations"], ...(dark && {runOnly: ["color-contrast"]})});
 				const wide = [...document.querySelectorAll("html, #scroller, dialog[open]")].filter(e => e.scrollWidth > e.clientWidth);
 				return [...wide.map(e => e.localName + " overflows sideways"), ...violations.filter(v => ["serious", "critical"].includes(v.impact))
@@ -143,7 +144,7 @@ func TestEveryScreenIsAccessibleAndFits(t *testing.T) {
 
 	a.proposes(task, edit("Keep coupons valid through their last day", couponFix()...))
 	p.Comment("AddDate", "At midnight exactly, this still accepts it. Use !Before.")
-	in.inspect(p, "review", show(openCard), func() { p.Gone("[data-arming]") })
+	in.inspect(p, "review", show(openCard))
 	p.RequestChanges()
 
 	a.proposes(task, room.PermissionRequest{
