@@ -125,7 +125,7 @@ func (c *checker) turn(t *turn) {
 func (c *checker) attempts(trigger room.Event) {
 	mark := markOf(request(trigger))
 	turns := c.turnsOf(mark)
-	for i := 0; i < len(turns)-1; i++ {
+	for i := range len(turns) - 1 {
 		c.require(turns[i].toolCalls == 0 && !turns[i].finished, noRerun, "%s ran again after attempt %d", mark, i+1)
 	}
 }
@@ -173,7 +173,7 @@ func (c *checker) repeats(mark string, replies []room.Event) {
 		first := replies[i]
 		hidden := c.strict && (c.excuse(c.inFlight[mark], "a repeat of a late reply") ||
 			c.excuse(again.Sequence-first.Sequence >= retained, "a repeat of an evicted reply") || c.excuse(c.amnesia, "a crash on a full disk") ||
-			c.excuse(first.ScopeID != "" && again.ScopeID == "", "a repeat of a reply in a lost Task"))
+			c.excuse(first.ScopeID != "" && (again.ScopeID == "" || again.Participant.ID != first.Participant.ID), "a repeat of a reply in a lost Task"))
 		c.require(hidden, oneReply, "the reply to %s is in events %d and %d", mark, first.Sequence, again.Sequence)
 	}
 }

@@ -76,6 +76,11 @@ func TestSeedsThatFoundBugs(t *testing.T) {
 		"a failed look-up made the Agent a guest in a Task": 198,
 		"a withdrawal was lost while the link was down":     240,
 		"an evicted Task kept its activity":                 305,
+		"a notice was repeated after each crash":            289,
+		"the checker did not await a lost seat's end":       627,
+		"the checker did not await a void card's end":       1175,
+		"the checker missed a Task lost and regained":       2039,
+		"the checker overlooked a clock set back":           2469,
 	} {
 		t.Run(bug, func(t *testing.T) {
 			t.Parallel()

@@ -27,7 +27,8 @@ type world struct {
 	luck *dice // for all that is decided as the run goes
 
 	server       *server.Server
-	skew         atomic.Int64 // of its clock
+	skew         atomic.Int64  // of its clock
+	setBack      time.Duration // in all
 	keys         room.Keys
 	owner, guest *person
 	reviewed     sync.Map
@@ -90,6 +91,7 @@ func (w *world) openRoom() (closeRoom func()) {
 }
 
 func (w *world) jump(d time.Duration) {
+	w.setBack += max(0, -d)
 	w.skew.Add(int64(d))
 	w.server.Tick()
 }
@@ -127,6 +129,14 @@ func (w *world) settle() {
 		var answered bool
 		if w.edit(func() { answered = len(w.replies(probe)) > 0 || w.stuck != "" }); answered {
 			break
+		}
+	}
+	// A hosted Room keeps lost participants and void cards until they expire,
+	// which is later by as much as its clock has gone back.
+	if w.strict {
+		time.Sleep(w.setBack)
+		if len(w.owner.state().Approvals) > 0 {
+			time.Sleep(room.MaxCardLifetime)
 		}
 	}
 	w.final = w.owner.state()
