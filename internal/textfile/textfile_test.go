@@ -13,7 +13,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	for saved, want := range map[string]string{
 		"aé": "aé", "\xef\xbb\xbfaé": "aé", "\xff\xfea\x00\xe9\x00": "aé", "\xfe\xff\x00a\x00\xe9": "aé",
-		"a\xe9": "save it as UTF-8", "a\x00b\x00": "save it as UTF-8", "\xef\xbb\xbf\r\n": "is empty", strings.Repeat("a", 1025): "limit of 1 KiB",
+		"a\xe9": "save it as UTF-8", "a\x00b\x00": "save it as UTF-8", "\xef\xbb\xbf\r\n": "is empty", strings.Repeat("a", 1025): "larger than 1 KiB",
 	} {
 		if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
 			t.Fatal(err)
