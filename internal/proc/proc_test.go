@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"free4chat-agent/internal/testenv"
 )
 
@@ -22,7 +24,7 @@ import (
 // for a program that starts a tree of its own.
 func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "detach" && os.Args[1] != "own" {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m) // exits
 	}
 	cmd := exec.Command("/bin/sleep", "600")
 	var err error
