@@ -4,17 +4,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"free4chat-agent/cmd/free4chat-agent/boot"
 	"free4chat-agent/cmd/free4chat-agent/host"
 	"free4chat-agent/room"
 )
 
 // serverGCPercent is below Go's 100. A busy server's memory is mostly the
 // buffers and stacks of idle connections, which need no room to double.
-const serverGCPercent = 40
+const serverGCPercent = 70
 
 func newServeCommand() *cobra.Command {
 	options := host.Options{NoLocalAgent: true}
@@ -27,7 +27,7 @@ func newServeCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(serverGCPercent)
+				boot.SetGCPercent(serverGCPercent)
 			}
 			h, err := host.Start(options, cmd.ErrOrStderr())
 			if err != nil {

@@ -7,13 +7,31 @@ package boot
 
 import (
 	"runtime/debug"
+	"sync"
 	"time"
 )
 
 // respite outlasts a short command, which then never collects at all.
 const respite = 100 * time.Millisecond
 
-var usual = debug.SetGCPercent(-1)
+var (
+	mu      sync.Mutex
+	percent = debug.SetGCPercent(-1)
+)
 
 // ResumeGC lets the collector start again shortly.
-func ResumeGC() { time.AfterFunc(respite, func() { debug.SetGCPercent(usual) }) }
+func ResumeGC() {
+	time.AfterFunc(respite, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		debug.SetGCPercent(percent)
+	})
+}
+
+// SetGCPercent is [debug.SetGCPercent], except that ResumeGC will not undo it.
+func SetGCPercent(p int) {
+	mu.Lock()
+	defer mu.Unlock()
+	percent = p
+	debug.SetGCPercent(percent)
+}
