@@ -35,26 +35,18 @@ func (s *Server) newHub(roomID string, r *state.Room) *hub {
 // reader is a connection that waits for a Room to change. It fetches for
 // itself, so the Room never waits for it and queues nothing on its behalf.
 type reader struct {
-	wake   chan struct{} // holds at most one signal
+	signal func()        // must not block
 	stream *state.Stream // nil for a reader of every change
 	owed   func() bool   // if set, says when there is something for this reader alone
 }
 
-func (r *reader) signal() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
-}
-
 // subscribe adds a reader. It must be called within do.
-func (h *hub) subscribe(stream *state.Stream) *reader {
-	r := &reader{wake: make(chan struct{}, 1), stream: stream}
+func (h *hub) subscribe(r reader) *reader {
 	if h.readers == nil {
 		h.readers = map[*reader]struct{}{}
 	}
-	h.readers[r] = struct{}{}
-	return r
+	h.readers[&r] = struct{}{}
+	return &r
 }
 
 // unsubscribe removes a reader, and runs last unless the Room has ended.
@@ -166,15 +158,27 @@ func (h *hub) end(reason error) error {
 	return reason
 }
 
-// until calls ready, at once and after each signal, until it says so, fails or
+// bell is the signal of a reader that has a goroutine to wait with. Rings merge.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// until calls ready, at once and after each ring, until it says so, fails or
 // ctx ends. The end of ctx is no error.
-func (r *reader) until(ctx context.Context, ready func() (bool, error)) error {
+func (b bell) until(ctx context.Context, ready func() (bool, error)) error {
 	for {
 		if ok, err := ready(); ok || err != nil {
 			return err
 		}
 		select {
-		case <-r.wake:
+		case <-b:
 		case <-ctx.Done():
 			return nil
 		}

@@ -155,42 +155,29 @@ func (h *Human) Attachment(id string) (attachment room.Attachment, data []byte, 
 	return attachment, data, err
 }
 
-// Watch keeps a person present, and says when their Room changes.
-type Watch struct {
-	reader *reader
-	close  func()
-}
+// Watch keeps a person present, and calls changed, which must not block, after
+// any change to their Room. The caller must call stop, at least once, and
+// Server.Close waits for that: it counts as a change, after which State fails.
+func (h *Human) Watch(changed func()) (stop func(), err error) { return h.watch(true, changed) }
 
-// Watch starts to watch the Room. The caller must close the result, and
-// Server.Close waits for that: it causes a signal, after which State fails.
-func (h *Human) Watch() (*Watch, error) { return h.watch(true) }
-
-func (h *Human) watch(page bool) (*Watch, error) {
+func (h *Human) watch(page bool, changed func()) (stop func(), err error) {
 	release, err := h.hub.server.takeSocket()
 	if err != nil {
 		return nil, err
 	}
-	w := new(Watch)
+	var changes *reader
 	var socket state.Socket
 	if err := h.do(func(human state.Human) error {
 		if socket, err = human.Open(page); err == nil {
-			w.reader = h.hub.subscribe(nil)
+			changes = h.hub.subscribe(reader{signal: changed})
 		}
 		return err
 	}); err != nil {
 		release()
 		return nil, err
 	}
-	w.close = sync.OnceFunc(func() {
-		h.hub.unsubscribe(w.reader, socket.Close)
+	return sync.OnceFunc(func() {
+		h.hub.unsubscribe(changes, socket.Close)
 		release()
-	})
-	return w, nil
+	}), nil
 }
-
-// Changed is signalled after any change. Signals merge, so a slow reader
-// misses nothing and holds nobody up.
-func (w *Watch) Changed() <-chan struct{} { return w.reader.wake }
-
-// Close ends the watch. It is safe to call twice.
-func (w *Watch) Close() { w.close() }

@@ -122,14 +122,15 @@ func serveState(h *Human, _ http.ResponseWriter, r *http.Request) (any, error) {
 	if ok, err := ready(); ok || err != nil || wait == 0 {
 		return view, err
 	}
-	w, err := h.watch(false)
+	changed := newBell()
+	unwatch, err := h.watch(false, changed.ring)
 	if err != nil {
 		return nil, err
 	}
-	defer w.Close()
+	defer unwatch()
 	ctx, cancel := context.WithTimeout(r.Context(), time.Duration(min(wait, int64(maxStateWait.Seconds())))*time.Second)
 	defer cancel()
-	err = w.reader.until(ctx, ready)
+	err = changed.until(ctx, ready)
 	return view, err
 }
 

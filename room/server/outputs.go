@@ -139,24 +139,24 @@ type AppSource = state.AppSource
 type AppLink struct {
 	Source AppSource
 
-	human  *Human
-	link   *state.AppLink
-	reader *reader
-	close  func()
+	human   *Human
+	link    *state.AppLink
+	changed bell
+	close   func()
 }
 
 // OpenApp opens a Generated App at a bundle revision, or a Room App at 0. The
-// caller must close the result, as it would a Watch.
+// caller must close the result, and Server.Close waits for that.
 func (h *Human) OpenApp(instanceID string, bundleRevision int64) (*AppLink, error) {
 	release, err := h.hub.server.takeSocket()
 	if err != nil {
 		return nil, err
 	}
-	l := &AppLink{human: h}
+	l := &AppLink{human: h, changed: newBell()}
+	var changes *reader
 	if err := h.do(func(human state.Human) error {
 		if l.link, l.Source, err = human.OpenApp(instanceID, bundleRevision); err == nil {
-			l.reader = h.hub.subscribe(nil)
-			l.reader.owed = l.link.Pending
+			changes = h.hub.subscribe(reader{signal: l.changed.ring, owed: l.link.Pending})
 		}
 		return err
 	}); err != nil {
@@ -164,14 +164,14 @@ func (h *Human) OpenApp(instanceID string, bundleRevision int64) (*AppLink, erro
 		return nil, err
 	}
 	l.close = sync.OnceFunc(func() {
-		h.hub.unsubscribe(l.reader, l.link.Close)
+		h.hub.unsubscribe(changes, l.link.Close)
 		release()
 	})
 	return l, nil
 }
 
 // Changed is signalled when Next may have something to give.
-func (l *AppLink) Changed() <-chan struct{} { return l.reader.wake }
+func (l *AppLink) Changed() <-chan struct{} { return l.changed }
 
 // Next returns what the page is owed. After an error the link is of no use.
 func (l *AppLink) Next() (messages []room.AppMessage, err error) {

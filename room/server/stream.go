@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/socket"
 	"free4chat-agent/room/server/state"
 )
 
@@ -21,7 +22,7 @@ const (
 	closeGrace = 500 * time.Millisecond
 )
 
-// serveStream runs an Agent's event stream until either side ends it.
+// serveStream starts an Agent's event stream, which lasts until either side ends it.
 func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) (any, error) {
 	h, err := headerHandle(r)
 	if err = cmp.Or(s.checkOrigin(r, false), err); err != nil {
@@ -38,80 +39,86 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) (any, error
 	if err != nil {
 		return nil, err
 	}
-	defer release()
 
 	// Connect before the handshake ends, so that an Agent whose dial has
 	// returned can already publish its state.
-	l := new(link)
-	if l.hub, err = s.hub(h.Room); err != nil {
+	l, err := s.connect(h, cursor)
+	if err != nil {
+		release()
 		return nil, err
 	}
-	if err := l.hub.do(func(r *state.Room) error {
-		agent, err := s.agent(r, h)
+	l.conn, err = socket.Accept(w, r, websocket.AcceptOptions{})
+	go func() {
+		defer release()
+		defer l.hub.unsubscribe(l.reader, l.stream.Disconnect)
 		if err == nil {
-			l.reader = l.hub.subscribe(agent.Connect(cursor))
+			l.run(s.closing)
 		}
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	defer l.hub.unsubscribe(l.reader, l.stream.Disconnect)
-
-	if l.conn, err = websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}); err == nil {
-		l.conn.SetReadLimit(maxAgentFrame)
-		l.run(s.closing)
-	}
+	}()
 	return nil, nil // Accept has answered
 }
 
 // link joins an Agent's WebSocket to its stream in the Room.
 type link struct {
 	*reader
-	hub  *hub
-	conn *websocket.Conn
+	hub    *hub
+	conn   *websocket.Conn
+	writer socket.Errand
 }
 
+func (s *Server) connect(h handle, cursor int64) (l *link, err error) {
+	l = new(link)
+	if l.hub, err = s.hub(h.Room); err != nil {
+		return nil, err
+	}
+	return l, l.hub.do(func(r *state.Room) error {
+		agent, err := s.agent(r, h)
+		if err == nil {
+			l.reader = l.hub.subscribe(reader{signal: l.writer.Ask, stream: agent.Connect(cursor)})
+		}
+		return err
+	})
+}
+
+// run returns once the connection is closed.
 func (l *link) run(closing context.Context) {
 	// Cancelling ctx cuts the connection, without a close frame.
 	ctx, cut := context.WithCancel(context.Background())
 	defer cut()
 	defer context.AfterFunc(closing, func() { time.AfterFunc(closeGrace, cut) })()
 
-	verdict := make(chan websocket.StatusCode, 1)
-	go func() {
-		defer close(verdict)
-		verdict <- l.read(ctx)
-	}()
-	_ = l.conn.Close(l.write(ctx, verdict), "") // nothing is left to do for a peer that has gone
-	cut()
-	for range verdict { // wait for the reader
-		continue
+	// Either side may end it, and the Agent hears the code of the first.
+	end := func(code websocket.StatusCode) {
+		_ = l.conn.Close(code, "") // nothing is left to do for a peer that has gone
+		cut()
 	}
+	l.conn.SetReadLimit(maxAgentFrame)
+	l.writer.Start(func() {
+		if ctx.Err() != nil {
+			return
+		}
+		if code := l.writeNext(ctx); code != 0 {
+			end(code)
+		}
+	})
+	end(l.read(ctx))
 }
 
-// write sends frames until there is a reason to close, and returns it.
-func (l *link) write(ctx context.Context, verdict <-chan websocket.StatusCode) websocket.StatusCode {
-	for {
-		select {
-		case code := <-verdict:
-			return code
-		case <-l.wake: // the hub signals again while more is pending
-		}
-		var frame room.ServerFrame
-		var code int
-		if err := l.hub.do(func(*state.Room) error {
-			frame, code = l.stream.Next()
-			return nil
-		}); err != nil {
-			return websocket.StatusGoingAway // a Room with a stream cannot expire
-		}
-		if code != 0 {
-			return websocket.StatusCode(code)
-		}
-		if frame != nil && l.send(ctx, frame) != nil {
-			return websocket.StatusInternalError
-		}
+// writeNext sends a frame, or returns a reason to close. The hub signals again
+// while more is pending.
+func (l *link) writeNext(ctx context.Context) websocket.StatusCode {
+	var frame room.ServerFrame
+	var code int
+	if err := l.hub.do(func(*state.Room) error {
+		frame, code = l.stream.Next()
+		return nil
+	}); err != nil {
+		return websocket.StatusGoingAway // a Room with a stream cannot expire
 	}
+	if code == 0 && frame != nil && l.send(ctx, frame) != nil {
+		return websocket.StatusInternalError
+	}
+	return websocket.StatusCode(code)
 }
 
 func (l *link) send(ctx context.Context, frame room.ServerFrame) error {

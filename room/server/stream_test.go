@@ -88,11 +88,16 @@ func TestARoomKeepsItsOwnTimer(t *testing.T) {
 	req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL, nil))(t)
 	req.Header.Set("Authorization", "Bearer "+roomtest.Join(t, keys.OwnerURL, "Olga").Token)
 	olga := must(s.Authenticate(req, keys.RoomID))(t)
-	watch := must(olga.Watch())(t)
-	defer watch.Close()
+	changed := make(chan struct{}, 1)
+	defer must(olga.Watch(func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}))(t)()
 	for len(must(olga.State(room.Query{}))(t).Away) == 0 {
 		select {
-		case <-watch.Changed():
+		case <-changed:
 		case <-time.After(testenv.Patience):
 			t.Fatal("the Agent's lease never ran out")
 		}

@@ -168,15 +168,16 @@ func (s *Server) hold(ctx context.Context, roomID string, ready func() (bool, er
 	if err != nil {
 		return err
 	}
+	changed := newBell()
 	var changes *reader
 	if err := h.do(func(*state.Room) error {
-		changes = h.subscribe(nil)
+		changes = h.subscribe(reader{signal: changed.ring})
 		return nil
 	}); err != nil {
 		return err
 	}
 	defer h.unsubscribe(changes, func() {})
-	return changes.until(ctx, ready)
+	return changed.until(ctx, ready)
 }
 
 func updateCapabilities(_ *call, a state.Agent, args struct{ Capabilities []string }) (any, error) {

@@ -13,6 +13,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/server/socket"
 	"free4chat-agent/room/web/sandbox"
 )
 
@@ -70,7 +71,7 @@ func (t task) onTrial() bool {
 // appLink is the socket of one open App. It first says how to frame the App,
 // and then carries room.AppMessage both ways. Its last word is why it ends.
 func (s *site) appLink(w http.ResponseWriter, r *http.Request, human *server.Human) error {
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // member has checked the origin
+	conn, err := socket.Accept(w, r, websocket.AcceptOptions{}) // member has checked the origin
 	if err != nil {
 		return nil // Accept has replied
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
@@ -14,6 +15,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/server/socket"
 )
 
 const (
@@ -60,26 +62,27 @@ func (s *site) live(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "This socket serves the Room's own pages only.", http.StatusForbidden)
 		return
 	}
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
-		InsecureSkipVerify:   true, // checked above, by a rule that knows the public URL
+	conn, err := socket.Accept(w, r, websocket.AcceptOptions{
 		CompressionMode:      websocket.CompressionNoContextTakeover,
 		CompressionThreshold: compressFrom,
 	})
 	if err != nil {
 		return // Accept has replied
 	}
-	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(maxRequestBytes)
 
-	roomID := r.PathValue("room")
-	human, err := s.server.Authenticate(r, roomID)
-	if err == nil {
-		v := viewer{conn: conn, human: human, origin: s.server.Origin(r), mirrors: map[string]*mirror{}}
-		err = v.serve(r.Context())
+	v := &viewer{
+		site: s, conn: conn, roomID: r.PathValue("room"), origin: s.server.Origin(r),
+		requests: make(chan request, 1), mirrors: map[string]*mirror{},
 	}
-	if send(r.Context(), conn, update{Gate: s.gate(roomID, err)}) == nil {
-		_ = conn.Close(websocket.StatusNormalClosure, "")
+	if v.human, err = s.server.Authenticate(r, v.roomID); err == nil {
+		v.unwatch, err = v.human.Watch(v.writer.Ask)
 	}
+	if err != nil {
+		v.turnAway(err)
+		return
+	}
+	go v.serve()
 }
 
 func (s *site) gate(roomID string, err error) *gate {
@@ -107,47 +110,61 @@ func send(ctx context.Context, conn *websocket.Conn, u update) error {
 // viewer is one open page. Nothing queues for it: however slowly it reads, it
 // is next sent the difference between what it has and what is.
 type viewer struct {
-	conn   *websocket.Conn
-	human  *server.Human
-	origin string
+	site           *site
+	conn           *websocket.Conn
+	human          *server.Human
+	roomID, origin string
+	unwatch        func()
+	requests       chan request // from the listener to the writer
+	writer         socket.Errand
 
-	asked   request
+	// The rest is the writer's.
+	asked   *request // the newest; nil until the page has said what it wants
 	place   place
 	setting setting
 	facts   *facts
 	mirrors map[string]*mirror
 }
 
-// serve updates the page until it goes or may no longer see the Room. In the
-// second case it tells the page why by returning, with the socket still open.
-func (v *viewer) serve(ctx context.Context) error {
-	watch, err := v.human.Watch()
-	if err != nil {
-		return err
+// serve updates the page until it goes or may no longer see the Room.
+func (v *viewer) serve() {
+	ctx, stop := context.WithCancel(context.Background())
+	var once sync.Once
+	end := func(why error) {
+		once.Do(func() {
+			stop()
+			v.unwatch()
+			v.turnAway(why)
+		})
 	}
-	defer watch.Close()
-	if err := wsjson.Read(ctx, v.conn, &v.asked); err != nil {
-		return err
-	}
-
-	requests := make(chan request)
-	running, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	keepAlive(running, v.conn, stop)
-	go v.listen(ctx, running.Done(), requests)
-	return v.show(running, requests, watch.Changed())
+	keepAlive(ctx, v.conn, end)
+	v.writer.Start(func() {
+		if err := v.refresh(ctx); err != nil {
+			end(err)
+		}
+	})
+	end(v.listen(ctx.Done()))
 }
 
-// listen passes on requests until the socket closes, which its handler sees to.
-func (v *viewer) listen(ctx context.Context, done <-chan struct{}, requests chan<- request) {
-	defer close(requests)
+// turnAway tells the page why it may not see the Room, and closes its socket.
+func (v *viewer) turnAway(why error) {
+	if send(context.Background(), v.conn, update{Gate: v.site.gate(v.roomID, why)}) == nil {
+		_ = v.conn.Close(websocket.StatusNormalClosure, "")
+	}
+	_ = v.conn.CloseNow()
+}
+
+// listen passes on requests until the socket closes. It reads with no deadline,
+// because a cancelled read would close the socket before turnAway has spoken.
+func (v *viewer) listen(done <-chan struct{}) error {
 	for {
 		var r request
-		if wsjson.Read(ctx, v.conn, &r) != nil {
-			return
+		if err := wsjson.Read(context.Background(), v.conn, &r); err != nil {
+			return err
 		}
 		select {
-		case requests <- r:
+		case v.requests <- r:
+			v.writer.Ask()
 			time.Sleep(requestEvery)
 		case <-done:
 		}
@@ -171,29 +188,20 @@ func keepAlive(ctx context.Context, conn *websocket.Conn, fail func(error)) {
 	})
 }
 
-func (v *viewer) show(ctx context.Context, requests <-chan request, changed <-chan struct{}) error {
-	refreshed := make(chan error, 1)
-	for owed := true; ; {
-		// Templates need a deep stack, which this goroutine would keep while it waits.
-		go func() { refreshed <- v.refresh(ctx, owed) }()
-		if err := <-refreshed; err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-changed:
-			owed = false
-		case v.asked, owed = <-requests:
-			if !owed {
-				return errors.New("the page closed its socket")
-			}
-		}
+// refresh sends what has changed, and in answer to a request even nothing.
+func (v *viewer) refresh(ctx context.Context) error {
+	owed := false
+	select {
+	case <-ctx.Done():
+		return nil
+	case r := <-v.requests:
+		v.asked, owed = &r, true
+	default:
 	}
-}
-
-// refresh sends what has changed, and if an answer is owed even nothing.
-func (v *viewer) refresh(ctx context.Context, owed bool) error {
+	if v.asked == nil { // nothing to show yet, but the Room may have ended
+		_, _, err := v.human.Events(room.Query{Limit: 1})
+		return err
+	}
 	u, err := v.next()
 	if err == nil && (owed || u.Facts != nil || len(u.Regions) > 0) {
 		err = send(ctx, v.conn, u)
@@ -207,7 +215,7 @@ func (v *viewer) next() (update, error) {
 	if err != nil {
 		return update{}, err
 	}
-	v.place, v.asked = screen.Place, request{ID: v.asked.ID}
+	v.place, *v.asked = screen.Place, request{ID: v.asked.ID}
 
 	u := update{ID: v.asked.ID, Now: screen.Now, Regions: map[string]*change{}}
 	regions := screen.conversation()

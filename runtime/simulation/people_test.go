@@ -18,8 +18,9 @@ import (
 // person is a Human with a page open, on a link that never fails.
 type person struct {
 	*world
-	human *server.Human
-	watch *server.Watch
+	human   *server.Human
+	changed chan struct{}
+	unwatch func()
 }
 
 func (w *world) enter(name, key string) *person {
@@ -33,9 +34,15 @@ func (w *world) enter(name, key string) *person {
 	entry.Header.Set("Authorization", "Bearer "+seat.Token)
 	human, err := w.server.Authenticate(entry, w.keys.RoomID)
 	w.must(err)
-	watch, err := human.Watch()
+	p := &person{world: w, human: human, changed: make(chan struct{}, 1)}
+	p.unwatch, err = human.Watch(func() {
+		select {
+		case p.changed <- struct{}{}:
+		default:
+		}
+	})
 	w.must(err)
-	return &person{w, human, watch}
+	return p
 }
 
 // state returns the Room with its newest event only.
@@ -53,8 +60,8 @@ func (p *person) send(frame room.HumanFrame) {
 // follow records the Room's events and has people attend to its cards, until
 // the server closes.
 func (p *person) follow() {
-	defer p.watch.Close()
-	for cursor := int64(0); ; <-p.watch.Changed() {
+	defer p.unwatch()
+	for cursor := int64(0); ; <-p.changed {
 		s, err := p.human.State(room.Query{After: cursor})
 		if err != nil {
 			return

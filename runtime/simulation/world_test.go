@@ -84,7 +84,7 @@ func (w *world) openRoom() (closeRoom func()) {
 	w.owner, w.guest = w.enter("Ada", w.keys.OwnerKey), w.enter("Ben", w.keys.InviteKey)
 	go w.owner.follow()
 	return func() {
-		w.guest.watch.Close()
+		w.guest.unwatch()
 		w.must(front.Close())
 		w.server.Close()
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -112,6 +114,10 @@ func runLoad(b *testing.B, rooms int, data bool) *load {
 		work.Go(func() error { return teams[i].gather(ctx) })
 	}
 	must(b, work.Wait())
+
+	// The clients' own collections would count as delays of the server.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 
 	sending, stop := context.WithTimeout(ctx, loadTime+drainTime)
 	defer stop()
