@@ -25,6 +25,10 @@ const (
 	doubtInterval = 30 * time.Second
 )
 
+// gatherTime passes between a change and its post. Nobody sees the delay; a
+// prompt or a reply goes first, and a state that is over by then costs no post.
+const gatherTime = 5 * time.Millisecond
+
 // Link is the connection that a Board publishes on.
 type Link interface {
 	Ready(ctx context.Context) (*link.Conn, error)
@@ -137,6 +141,7 @@ func (b *Board) Run(ctx context.Context, l Link) {
 		if e == nil {
 			select {
 			case <-b.wake:
+				time.Sleep(gatherTime)
 			case <-recheck:
 				if recheck = nil; b.resendDoubted() {
 					recheck = time.After(doubtInterval)
