@@ -8,7 +8,7 @@ LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 WEB_TOOLS := room/web/node_modules/.package-lock.json
 
-.PHONY: build up demo install test soak lint bench interop dist clean
+.PHONY: build up demo install test race fuzz soak lint bench interop dist clean
 
 build:
 	go build -ldflags='-s -w' -o $(BINARY) ./cmd/free4chat-agent
@@ -26,6 +26,12 @@ install:
 # Tests build and run the real binary, which Go's test cache cannot see.
 test:
 	go test -count=1 -timeout=40m ./...
+
+race:
+	scripts/race.sh
+
+fuzz:
+	scripts/fuzz.sh
 
 # The fault tests of docs/testing.md, at length.
 soak:

@@ -56,6 +56,7 @@ func New(tb testing.TB) *Machine {
 		"PATH=" + os.Getenv("PATH"), "HOME=" + m.Home, "TMPDIR=" + root, "LANG=C.UTF-8",
 		"FREE4CHAT_AGENT_DIR=" + m.State, "FREE4CHAT_MCP_URL=" + nowhere + "/mcp",
 		"OLLAMA_URL=" + nowhere, "LMSTUDIO_URL=" + nowhere, "LLAMACPP_SERVER_URL=" + nowhere,
+		"GORACE=" + os.Getenv("GORACE"), // for a binary built with the race detector
 	}
 	tb.Cleanup(m.shutDown)
 	return m
