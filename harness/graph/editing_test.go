@@ -65,7 +65,7 @@ func TestRequestDecidesWhichToolsArchitectHas(t *testing.T) {
 		"hello":                             "",
 		"explain it, don't change anything": reading + "explorer worker_packet " + asking,
 		"read-only: run the tests":          reading + "explorer worker_packet run_check execute_command " + asking,
-		"make it blue":                      reading + "plan_task coder explorer tester worker_packet run_check execute_command " + asking,
+		"it should be blue":                 reading + "plan_task coder explorer tester worker_packet run_check execute_command " + asking,
 	} {
 		r := newRig(t)
 		r.architect(say("Here it is."))

@@ -147,7 +147,7 @@ func TestClaimOfSuccessWithoutAnEditIsReplaced(t *testing.T) {
 func TestClaimOfAnEditNeedsAReceiptEvenWhereNoKeywordAskedForOne(t *testing.T) {
 	r := newRig(t)
 	r.architect(say("I've changed it to add."), say("Done."))
-	equal(t, "answer", r.expect(response.Incomplete, "make it sum").Answer, "No files were changed.")
+	equal(t, "answer", r.expect(response.Incomplete, "it should sum").Answer, "No files were changed.")
 	r.architect(say("I changed the sum last time."))
 	r.expect(response.Completed, "what did you do?")
 }

@@ -56,7 +56,11 @@ var (
 		`review|read|research|search|look up|` + checkVerbs + `)\b`)
 	anyWrite = lazy(`(?:^|[^\w./-])(?:` + writeVerbs + `|docstrings?|docs|documentation|linting|migration|type checking)(?:$|[^\w./-]|\.(?:\s|$))`)
 	newWrite = lazy(clause + writeVerbs + `\b`)
-	newCheck = lazy(clause + checkVerbs + `\b`)
+	// These verbs order a change only as a request's first word, and not in
+	// "make sure", "make me a list" or "make test fails".
+	writeOpener = lazy(`^(?:make|correct|repair|rewrite|simplify|insert|append|migrate|upgrade|bump|revert)\s`)
+	otherMaking = lazy(`^(?:correct me|make (?:sure|certain|sense|me|us|no|an? (?:list|summary|plan|table|guess|suggestion|case)|test|lint|build|check|install))\b`)
+	newCheck    = lazy(clause + checkVerbs + `\b`)
 	// "Check whether the README mentions it" asks for a look, not for a check.
 	enquiry    = lazy(`^(?:check|verify) (?:whether|if|that|what|where|which|how|why)\b`)
 	aboutTools = lazy(`\b(?:tests?|builds?|lint|compiles?|pass(?:es)?)\b`)
@@ -121,7 +125,7 @@ func asksForChange(text string) bool {
 	if readOnlyOpener().MatchString(text) {
 		return newWrite().MatchString(text)
 	}
-	return anyWrite().MatchString(text)
+	return anyWrite().MatchString(text) || writeOpener().MatchString(text) && !otherMaking().MatchString(text)
 }
 
 // IsDoc reports whether a path names a file of prose.

@@ -39,7 +39,7 @@ func TestRejectedPlanChangesNothingAndListsTheValidChecks(t *testing.T) {
 		{"unknown_check_ids", Plan{Criteria: good, CheckIDs: []string{"unit", "other"}}},
 		{"regression_scope_missing", Plan{Criteria: good, Paths: []string{"tests/test_a.py"}, NeedsRootTest: true}},
 	} {
-		r := record("make it blue")
+		r := record("it should be blue")
 		before := r.View()
 		err := r.Adopt(c.plan)
 		if code(err) != c.code || !strings.Contains(err.Error(), "unit, lint") {
