@@ -284,8 +284,8 @@ func longCard(n int) room.PermissionRequest {
 	return edit("Rename everything", change("big.go", before.String(), strings.ReplaceAll(before.String(), "old", "new")))
 }
 
+// It does not run beside other browsers, because colour has a budget of time.
 func TestALongDiffIsWholeAndGainsItsColour(t *testing.T) {
-	t.Parallel()
 	p, a, task := working(t)
 	a.proposes(task, longCard(5000))
 	if got := len(p.Changes()); got != 2500 {
