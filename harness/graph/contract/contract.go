@@ -56,11 +56,12 @@ var (
 		`review|read|research|search|look up|` + checkVerbs + `)\b`)
 	anyWrite = lazy(`(?:^|[^\w./-])(?:` + writeVerbs + `|docstrings?|docs|documentation|linting|migration|type checking)(?:$|[^\w./-]|\.(?:\s|$))`)
 	newWrite = lazy(clause + writeVerbs + `\b`)
-	// These verbs order a change only as a request's first word, and not in
-	// "make sure", "make me a list" or "make test fails".
-	writeOpener = lazy(`^(?:make|correct|repair|rewrite|simplify|insert|append|migrate|upgrade|bump|revert)\s`)
-	otherMaking = lazy(`^(?:correct me|make (?:sure|certain|sense|me|us|no|an? (?:list|summary|plan|table|guess|suggestion|case)|test|lint|build|check|install))\b`)
-	newCheck    = lazy(clause + checkVerbs + `\b`)
+	// "Make it work" orders a change. "Make a diagram", "make sure" and "make
+	// demo fails" do not.
+	makeIt      = lazy(`^make\s`)
+	otherMaking = lazy(`^make\s+(?:an?|some|sure|certain|sense|me|us|no|your|(?:the|that|this) (?:answer|reply|summary|explanation)|` +
+		`\S+ (?:fails|failed|prints|says|gives|hangs|takes|is|was|does|doesn't))\b|^make\s+\S+$`)
+	newCheck = lazy(clause + checkVerbs + `\b`)
 	// "Check whether the README mentions it" asks for a look, not for a check.
 	enquiry    = lazy(`^(?:check|verify) (?:whether|if|that|what|where|which|how|why)\b`)
 	aboutTools = lazy(`\b(?:tests?|builds?|lint|compiles?|pass(?:es)?)\b`)
@@ -89,14 +90,15 @@ func For(request string) Contract {
 		return Contract{Kind: DirectAnswer}
 	}
 	c := Contract{Kind: Question, Writes: !bansChanges(text)}
+	question := text == normal(request) && strings.HasSuffix(text, "?") // and not a polite order
 	switch {
-	case c.Writes && asksForChange(text):
+	case c.Writes && (asksForChange(text) || !question && makeIt().MatchString(text) && !otherMaking().MatchString(text)):
 		c.Kind = Change
 	case newCheck().MatchString(text) && (aboutTools().MatchString(text) || !enquiry().MatchString(text)):
 		c.Kind = Verification
 	}
 	c.Commands = c.Writes || c.Kind == Verification
-	c.Asks = c.Kind == Question && (readOnlyOpener().MatchString(text) || text == normal(request) && strings.HasSuffix(text, "?"))
+	c.Asks = c.Kind == Question && (readOnlyOpener().MatchString(text) || question)
 	c.Docs = namesDocs().MatchString(text) && !namesCode().MatchString(text)
 	return c
 }
@@ -125,7 +127,7 @@ func asksForChange(text string) bool {
 	if readOnlyOpener().MatchString(text) {
 		return newWrite().MatchString(text)
 	}
-	return anyWrite().MatchString(text) || writeOpener().MatchString(text) && !otherMaking().MatchString(text)
+	return anyWrite().MatchString(text)
 }
 
 // IsDoc reports whether a path names a file of prose.
