@@ -284,14 +284,21 @@ func longCard(n int) room.PermissionRequest {
 	return edit("Rename everything", change("big.go", before.String(), strings.ReplaceAll(before.String(), "old", "new")))
 }
 
-// It does not run beside other browsers, because colour has a budget of time.
-func TestALongDiffIsWholeAndGainsItsColour(t *testing.T) {
+// The diff takes longer to colour than a reader is kept waiting. The colour
+// that follows has a budget of time too, so no other browser runs meanwhile.
+func TestALongDiffGainsItsColour(t *testing.T) {
+	p, a, task := working(t)
+	a.proposes(task, longCard(2400))
+	p.Wait("colour in the first new line", `() => document.querySelector(".row ins .k")`)
+}
+
+func TestALongDiffIsWhole(t *testing.T) {
+	t.Parallel()
 	p, a, task := working(t)
 	a.proposes(task, longCard(5000))
 	if got := len(p.Changes()); got != 2500 {
 		t.Errorf("the card has %d changed lines", got)
 	}
-	p.Wait("colour in the first new line", `() => document.querySelector(".row ins .k")`)
 	p.Comment(`"new", 1249`, "The last one.")
 	p.RequestChanges()
 	a.hears("big.go:3749")
