@@ -74,11 +74,13 @@ type Server struct {
 
 	closing context.Context // done once Close has been called
 	cancel  context.CancelFunc
+	sockets context.Context // done closeGrace later
+	cut     context.CancelFunc
 	active  sync.WaitGroup // one for each socket
 
-	mu      sync.RWMutex // guards the fields below; a hub may take it while locked, so never the reverse
-	hubs    map[string]*hub
-	sockets int
+	mu   sync.RWMutex // guards the fields below; a hub may take it while locked, so never the reverse
+	hubs map[string]*hub
+	open int // sockets
 }
 
 // New returns a server with no Rooms.
@@ -95,6 +97,7 @@ func New(config Config) *Server {
 	s.rules.Lease = cmp.Or(config.Lease, room.Lease)
 	s.rules.Media = config.SFU != nil
 	s.closing, s.cancel = context.WithCancel(context.Background())
+	s.sockets, s.cut = context.WithCancel(context.Background())
 	s.mux.Handle(room.PathMCP, s.mcpHandler())
 	s.mux.HandleFunc("GET /agent.md", s.serveGuide)
 	s.mux.HandleFunc("GET "+pathHealth, s.serveHealth)
@@ -124,9 +127,17 @@ func (s *Server) Close() {
 	s.mu.Lock()
 	s.cancel()
 	s.mu.Unlock()
+	defer time.AfterFunc(closeGrace, s.cut).Stop()
 	s.Tick()
 	s.active.Wait()
 }
+
+// closeGrace is how long a peer has to take its last message while the server closes.
+const closeGrace = 500 * time.Millisecond
+
+// SocketContext is the context for writing to a socket that Close waits for. It
+// ends when Close has waited long enough for peers that do not read.
+func (s *Server) SocketContext() context.Context { return s.sockets }
 
 // Tick makes every Room look at the clock. Rooms keep their own timers, so
 // only a caller that moves Config.Now by hand needs it.
@@ -265,14 +276,14 @@ func (s *Server) takeSocket() (release func(), err error) {
 	switch {
 	case s.closing.Err() != nil:
 		return nil, s.whyClosing()
-	case s.sockets >= s.config.MaxSockets:
+	case s.open >= s.config.MaxSockets:
 		return nil, room.Refuse("too_many_sockets", "This server has as many connections as it may. Try again shortly.")
 	}
-	s.sockets++
+	s.open++
 	s.active.Add(1)
 	return sync.OnceFunc(func() {
 		s.mu.Lock()
-		s.sockets--
+		s.open--
 		s.mu.Unlock()
 		s.active.Done()
 	}), nil

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/coder/websocket"
 
@@ -16,11 +15,7 @@ import (
 	"free4chat-agent/room/server/state"
 )
 
-const (
-	maxAgentFrame = 256 << 10
-	// closeGrace is how long a peer has to answer a close while the server shuts down.
-	closeGrace = 500 * time.Millisecond
-)
+const maxAgentFrame = 256 << 10
 
 // serveStream starts an Agent's event stream, which lasts until either side ends it.
 func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) (any, error) {
@@ -52,7 +47,7 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request) (any, error
 		defer release()
 		defer l.hub.unsubscribe(l.reader, l.stream.Disconnect)
 		if err == nil {
-			l.run(s.closing)
+			l.run(s.sockets)
 		}
 	}()
 	return nil, nil // Accept has answered
@@ -81,11 +76,10 @@ func (s *Server) connect(h handle, cursor int64) (l *link, err error) {
 }
 
 // run returns once the connection is closed.
-func (l *link) run(closing context.Context) {
+func (l *link) run(ctx context.Context) {
 	// Cancelling ctx cuts the connection, without a close frame.
-	ctx, cut := context.WithCancel(context.Background())
+	ctx, cut := context.WithCancel(ctx)
 	defer cut()
-	defer context.AfterFunc(closing, func() { time.AfterFunc(closeGrace, cut) })()
 
 	// Either side may end it, and the Agent hears the code of the first.
 	end := func(code websocket.StatusCode) {

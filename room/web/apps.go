@@ -81,15 +81,17 @@ func (s *site) appLink(w http.ResponseWriter, r *http.Request, human *server.Hum
 	revision, _ := strconv.ParseInt(r.URL.Query().Get("revision"), 10, 64) // a Room App has none
 	link, err := human.OpenApp(r.PathValue("app"), revision)
 	if err == nil {
-		err = s.runApp(r.Context(), conn, link)
+		defer link.Close() // after the last word, since the process may then exit
+		err = s.runApp(s.server.SocketContext(), conn, link)
 	}
+	ctx, cancel := context.WithTimeout(s.server.SocketContext(), lastWordTime)
+	defer cancel()
 	_, refusal := server.Explain(err)
-	_ = sendApp(r.Context(), conn, room.AppMessage{Type: "closed", Message: refusal.Message}) // the page may be what went
+	_ = sendApp(ctx, conn, room.AppMessage{Type: "closed", Message: refusal.Message}) // the page may be what went
 	return nil
 }
 
 func (s *site) runApp(ctx context.Context, conn *websocket.Conn, link *server.AppLink) error {
-	defer link.Close()
 	var frame sandbox.Frame
 	var remove func()
 	if bundle := link.Source.Bundle; bundle != nil {

@@ -25,6 +25,8 @@ const (
 	maxRequestBytes = 1 << 10
 	// requestEvery paces a page's requests, each of which may render a screen.
 	requestEvery = 20 * time.Millisecond
+	// lastWordTime is how long a socket that is closing may take to say why.
+	lastWordTime = 2 * time.Second
 	// compressFrom leaves alone an update of a message or two. It fits in a
 	// packet or two as it is, and a compressor takes over a megabyte.
 	compressFrom = 2 << 10
@@ -75,14 +77,15 @@ func (s *site) live(w http.ResponseWriter, r *http.Request) {
 		site: s, conn: conn, roomID: r.PathValue("room"), origin: s.server.Origin(r),
 		requests: make(chan request, 1), mirrors: map[string]*mirror{},
 	}
+	var unwatch func()
 	if v.human, err = s.server.Authenticate(r, v.roomID); err == nil {
-		v.unwatch, err = v.human.Watch(v.writer.Ask)
+		unwatch, err = v.human.Watch(v.writer.Ask)
 	}
 	if err != nil {
-		v.turnAway(err)
+		v.turnAway(err, func() {})
 		return
 	}
-	go v.serve()
+	go v.serve(unwatch)
 }
 
 func (s *site) gate(roomID string, err error) *gate {
@@ -114,7 +117,6 @@ type viewer struct {
 	conn           *websocket.Conn
 	human          *server.Human
 	roomID, origin string
-	unwatch        func()
 	requests       chan request // from the listener to the writer
 	writer         socket.Errand
 
@@ -127,14 +129,13 @@ type viewer struct {
 }
 
 // serve updates the page until it goes or may no longer see the Room.
-func (v *viewer) serve() {
-	ctx, stop := context.WithCancel(context.Background())
+func (v *viewer) serve(unwatch func()) {
+	ctx, stop := context.WithCancel(v.site.server.SocketContext())
 	var once sync.Once
 	end := func(why error) {
 		once.Do(func() {
 			stop()
-			v.unwatch()
-			v.turnAway(why)
+			v.turnAway(why, unwatch)
 		})
 	}
 	keepAlive(ctx, v.conn, end)
@@ -147,8 +148,12 @@ func (v *viewer) serve() {
 }
 
 // turnAway tells the page why it may not see the Room, and closes its socket.
-func (v *viewer) turnAway(why error) {
-	if send(context.Background(), v.conn, update{Gate: v.site.gate(v.roomID, why)}) == nil {
+// It calls told in between, since the process may exit as soon as it has.
+func (v *viewer) turnAway(why error, told func()) {
+	ctx, cancel := context.WithTimeout(v.site.server.SocketContext(), lastWordTime)
+	defer cancel()
+	err := send(ctx, v.conn, update{Gate: v.site.gate(v.roomID, why)})
+	if told(); err == nil {
 		_ = v.conn.Close(websocket.StatusNormalClosure, "")
 	}
 	_ = v.conn.CloseNow()
@@ -193,7 +198,7 @@ func (v *viewer) refresh(ctx context.Context) error {
 	owed := false
 	select {
 	case <-ctx.Done():
-		return nil
+		return ctx.Err()
 	case r := <-v.requests:
 		v.asked, owed = &r, true
 	default:
