@@ -3,12 +3,15 @@ package projection
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
 )
+
+const maxQuotedAnswer = 60
 
 // askInTasks puts a form to one Human in a Room that has no question cards. The
 // only answer there is a line of text, so each field is a question of its own.
@@ -30,7 +33,12 @@ func (a *Asker) askField(ctx context.Context, field acp.Field, text string, dead
 	form := acp.Question{Fields: []acp.Field{field}}
 	for problem := ""; ; {
 		asked := &taskQuestion{asker: a, text: secrets.String(problem + text)}
-		if _, err := a.await(ctx, asked, deadline, false); err != nil || asked.answer == "" {
+		_, err := a.await(ctx, asked, deadline, false)
+		if err != nil && asked.answer != "" { // it has been taken, and will get no turn of its own
+			a.notify(fmt.Sprintf("I will not act on %q. It answered a question whose turn had just ended. Send it again if it still matters.",
+				room.Cut(secrets.String(asked.answer), maxQuotedAnswer)))
+		}
+		if err != nil || asked.answer == "" {
 			return nil, err
 		}
 		values := []string{asked.answer}
@@ -110,9 +118,11 @@ func (q *taskQuestion) hear(event room.Event, shown postings) verdict {
 		}
 		return settled
 	}
+	// A message in the turn's own conversation answers only if it is known to be
+	// the later of the two. Any other is left to get a turn.
 	task := room.TaskID(event.ScopeID)
-	written := event.Type == room.TypeText && event.Addressed && event.Sequence > shown[0].sequence
-	if !written || task != turn.TaskID && !shown.has(task) {
+	later := slices.ContainsFunc(shown, func(p posting) bool { return p.sequence != 0 && p.sequence < event.Sequence })
+	if event.Type != room.TypeText || !event.Addressed || !shown.has(task) && (task != turn.TaskID || !later) {
 		return unrelated
 	}
 	q.answer = strings.TrimSpace(event.Text)
