@@ -205,6 +205,7 @@ func (r *Resident) retire(a scope.Admission) {
 	if s := a.Released; s != nil {
 		r.log.Info().Str("scope", scopeKey(s.Name)).Msg("scope_released")
 		r.pool.Drop(s.Lane, s.Session.ID)
+		r.board.SetActivity(room.Activity{ScopeID: s.Name}) // its last turn may have ended in this round
 	}
 	if s := a.Forgotten; s != nil {
 		r.sessionLost(s)

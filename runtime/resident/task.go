@@ -46,6 +46,10 @@ type task struct {
 
 	AppLetter uint64 `json:"appLetter,omitempty"` // that of the App in its latest reply to have one
 	AppFault  string `json:"appFault,omitempty"`  // why the last reply's App was not published
+
+	// acceptance is the letter that last showed it as Working. It is not stored,
+	// because a crash may leave the Room knowing more than the store does.
+	acceptance uint64
 }
 
 func (t *task) scope() string { return room.Scope(t.ID) }
@@ -122,15 +126,19 @@ func (r *record) decides(t *task, trigger room.Event) bool {
 // accept shows a Task as Working, if the trigger makes it so. It returns the
 // letter to wait for, or 0.
 func (r *Resident) accept(t *task, trigger room.Event) (letter uint64) {
-	if !r.decides(t, trigger) || t.Step == room.Accepted {
+	switch {
+	case !r.decides(t, trigger):
 		return 0
+	case t.Step == room.Accepted && t.acceptance != 0:
+		return t.acceptance
 	}
 	first := t.Step == room.Requested
 	r.setStep(t, room.Accepted)
 	if !first && !r.has(room.ExtTasks) {
 		return 0 // a hosted Task cannot return to Working
 	}
-	return r.sendStep(room.CollabArgs{RequestID: t.ID, Decision: room.Accepted})
+	t.acceptance = r.sendStep(room.CollabArgs{RequestID: t.ID, Decision: room.Accepted})
+	return t.acceptance
 }
 
 // verdict is how a turn ended, as a Task shows it.

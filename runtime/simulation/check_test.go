@@ -2,7 +2,9 @@ package simulation
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"free4chat-agent/room"
@@ -36,11 +38,12 @@ type checker struct {
 	byMark   map[string]room.Event // people's messages
 	breaches []breach
 	// excused counts the uses of each allowance that docs/runtime.md makes.
-	excused map[string]int
+	excused  map[string]int
+	unquoted map[int64]int // the triggers put down to each notice, by its sequence
 }
 
 func check(h *history) *checker {
-	c := &checker{history: h, byMark: map[string]room.Event{}, excused: map[string]int{}}
+	c := &checker{history: h, byMark: map[string]room.Event{}, excused: map[string]int{}, unquoted: map[int64]int{}}
 	for _, e := range h.events {
 		if mark := markOf(request(e)); mark != "" && e.Participant.Kind == room.Human {
 			c.byMark[mark] = e
@@ -146,6 +149,7 @@ func (c *checker) outcome(trigger room.Event) {
 	case c.refused(trigger), slices.ContainsFunc(c.answers, func(a string) bool { return mentions(a, mark) }):
 	case c.strict && strings.HasSuffix(trigger.Text, "that one") && c.told(trigger.Sequence, "This was not passed on"):
 	case len(turns) == 0 && !c.queued[trigger.Sequence] && c.missed(trigger):
+	case len(turns) == 0 && c.excuse(c.counted(trigger), "a refusal that is counted and not quoted"):
 	default:
 		c.require(false, noLoss, "nothing came of %s", mark)
 	}
@@ -157,6 +161,22 @@ func (c *checker) refused(trigger room.Event) bool {
 	return c.toldOf(mark, "I will not act on") || c.toldOf(mark, "I have given up on") ||
 		trigger.Collab != nil && slices.ContainsFunc(c.steps(trigger.Collab.RequestID, room.Failed), notStarted)
 }
+
+// counted reports whether a notice's "and N more" can stand for a trigger. Each
+// stands for no more than N.
+func (c *checker) counted(trigger room.Event) bool {
+	for _, e := range c.said(func(e room.Event) bool { return e.Sequence > trigger.Sequence && scopeOf(e) == scopeOf(trigger) }) {
+		if m := andMore.FindStringSubmatch(e.Text); m != nil {
+			if n, _ := strconv.Atoi(m[1]); c.unquoted[e.Sequence] < n {
+				c.unquoted[e.Sequence]++
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var andMore = regexp.MustCompile(`^I will not act on .* and (\d+) more\.`)
 
 // missed reports whether a hosted Room kept a trigger from the Agent, and
 // people were asked to send it again.

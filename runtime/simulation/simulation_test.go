@@ -81,6 +81,12 @@ func TestSeedsThatFoundBugs(t *testing.T) {
 		"the checker did not await a void card's end":       1175,
 		"the checker missed a Task lost and regained":       2039,
 		"the checker overlooked a clock set back":           2469,
+		"a Task stayed Failed while it ran after a crash":   6600,
+		"a turn began before its Task was Working again":    6940,
+		"the checker wanted each of a flood named":          9618,
+		"a released scope kept its activity":                10918,
+		"a message from before a question answered it":      11871,
+		"an answer to an interrupted turn vanished":         18861,
 	} {
 		t.Run(bug, func(t *testing.T) {
 			t.Parallel()
