@@ -47,7 +47,7 @@ func (r *Resident) load() (*link.Past, error) {
 	}
 	err = json.Unmarshal(work.State, &r.record)
 	for _, data := range work.Outbox {
-		letter := outbox.Letter{MaybeSent: true}
+		letter := outbox.Letter{MaybeSent: true, Inherited: true}
 		if err == nil {
 			err = json.Unmarshal(data, &letter)
 		}

@@ -169,11 +169,8 @@ func (o *Outbox) attempt(ctx context.Context, conn *link.Conn, l *Letter) (seque
 			return 0, err
 		}
 		if l.MaybeSent && l.Step == nil && l.App == nil { // the Room takes each kind of step only once
-			e, found, err := conn.Search(ctx, max(l.After, o.lastSent), func(e room.Event) bool {
-				return l.became(e) && o.config.IsSelf(e.Participant.ID)
-			})
-			if err != nil || found {
-				return e.Sequence, err
+			if sequence, err := o.findCopy(ctx, conn, l); err != nil || sequence != 0 {
+				return sequence, err
 			}
 		}
 	}
@@ -182,6 +179,25 @@ func (o *Outbox) attempt(ctx context.Context, conn *link.Conn, l *Letter) (seque
 		l.MaybeSent = true
 	}
 	return sequence, err
+}
+
+// findCopy returns the sequence at which the Room already has a letter, or 0.
+// Letters go in order, so a copy follows the last one sent. But what an earlier
+// run sent can lie before a letter that this run has had to repeat.
+func (o *Outbox) findCopy(ctx context.Context, conn *link.Conn, l *Letter) (int64, error) {
+	after := o.lastSent
+	if l.Inherited {
+		after = o.lastFound
+	}
+	e, found, err := conn.Search(ctx, max(l.After, after), func(e room.Event) bool {
+		unclaimed := e.Sequence > o.lastSent || e.Participant.ID != conn.Participant.ID
+		return unclaimed && l.became(e) && o.config.IsSelf(e.Participant.ID)
+	})
+	if err != nil || !found {
+		return 0, err
+	}
+	o.lastFound = max(o.lastFound, e.Sequence)
+	return e.Sequence, nil
 }
 
 func (l *Letter) send(ctx context.Context, conn *link.Conn, key string) (sequence int64, err error) {

@@ -37,6 +37,8 @@ type Letter struct {
 
 	// MaybeSent says that an earlier attempt may have reached the Room.
 	MaybeSent bool `json:"-"`
+	// Inherited says that an earlier run wrote it.
+	Inherited bool `json:"-"`
 }
 
 // App is a Generated App for a Task. Sending one again changes nothing.
@@ -70,6 +72,7 @@ type Outbox struct {
 
 	// Used by Run alone.
 	lastSent   int64
+	lastFound  int64  // like lastSent, but without what this run has sent itself
 	diverted   string // the Task whose letters last went to Room chat
 	incomplete string // the Task of which a letter was last given up
 
@@ -82,7 +85,7 @@ type Outbox struct {
 // New returns an empty Outbox.
 func New(config Config) *Outbox {
 	return &Outbox{
-		config: config, lastSent: config.LastSent,
+		config: config, lastSent: config.LastSent, lastFound: config.LastSent,
 		pace: rate.NewLimiter(hostedRate, hostedBurst), changed: make(chan struct{}),
 	}
 }
