@@ -44,9 +44,31 @@ func (p *Page) Count(selector, text string) int {
 }
 
 // Click clicks, or on a phone taps, the last element that See would find, once
-// it is enabled, at rest and not covered. It aims near the element's left end,
-// which for a line of a diff is its number.
+// it is enabled, at rest and not covered.
 func (p *Page) Click(selector, text string) {
+	p.tb.Helper()
+	top := cmp.Or(p.outer, p)
+	var at [2]float64
+	// For a moment after a frame appears or goes, Chromium sends the pointer's
+	// events to what was there before.
+	testenv.Eventually(p.tb, fmt.Sprintf("the pointer to reach %s with %q", selector, text), func() bool {
+		at = p.aim(selector, text)
+		if top.touch {
+			return true
+		}
+		top.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
+		return p.Count(":is("+selector+"):hover", text) > 0
+	})
+	if top.touch {
+		top.Do(chromedp.TapXY(at[0], at[1]))
+	} else {
+		top.Do(chromedp.MouseClickXY(at[0], at[1]))
+	}
+}
+
+// aim returns where in the window to click an element: near its left end, which
+// for a line of a diff is its number.
+func (p *Page) aim(selector, text string) [2]float64 {
 	p.tb.Helper()
 	at := await[[2]float64](p, fmt.Sprintf("%s with %q to take a click", selector, text), `async (selector, text) => {
 		const e = `+shown+`(selector, text).at(-1);
@@ -58,21 +80,11 @@ func (p *Page) Click(selector, text string) {
 		await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
 		return hit() && aim().join() === before.join() ? before : null;
 	}`, selector, text)
-	if p.outer != nil {
-		corner := Eval[[2]float64](p.outer, `() => { const r = `+appFrame+`.getBoundingClientRect(); return [r.x, r.y]; }`)
-		at = [2]float64{at[0] + corner[0], at[1] + corner[1]}
-		// For a moment after a frame appears, the pointer's events miss it.
-		testenv.Eventually(p.tb, "the pointer to reach the App", func() bool {
-			p.outer.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
-			return p.outer.touch || p.Count(":is("+selector+"):hover", text) > 0
-		})
-		p = p.outer
+	if p.outer == nil {
+		return at
 	}
-	if p.touch {
-		p.Do(chromedp.TapXY(at[0], at[1]))
-	} else {
-		p.Do(chromedp.MouseClickXY(at[0], at[1]))
-	}
+	corner := Eval[[2]float64](p.outer, `() => { const r = `+appFrame+`.getBoundingClientRect(); return [r.x, r.y]; }`)
+	return [2]float64{at[0] + corner[0], at[1] + corner[1]}
 }
 
 // Type clicks a field and adds text to it.
