@@ -55,6 +55,7 @@ const answerField = "answer"
 type handler struct {
 	acp.Client // for files and terminals, which are never offered
 	unread     chan struct{}
+	closed     <-chan struct{} // from then on, updates may go uncounted
 
 	mu       sync.Mutex // guards the fields below
 	project  string
@@ -85,7 +86,11 @@ func (h *handler) current() (project string, front Frontend) {
 }
 
 func (h *handler) SessionUpdate(_ context.Context, n acp.SessionNotification) error {
-	<-h.unread
+	select {
+	case <-h.unread:
+	case <-h.closed:
+		return nil
+	}
 	h.mu.Lock()
 	h.apply(n.Update)
 	front, progress := h.front, h.progress
