@@ -3,10 +3,7 @@ package terminal_test
 import (
 	"testing"
 
-	"go.uber.org/goleak"
+	"free4chat-agent/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	// The highlighter's clock stops by itself, a second after its last use.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
-}
+func TestMain(m *testing.M) { testenv.RunWithHighlighter(m) }

@@ -3,7 +3,7 @@ package web_test
 import (
 	"testing"
 
-	"go.uber.org/goleak"
+	"free4chat-agent/internal/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { testenv.RunWithHighlighter(m) }

@@ -8,16 +8,13 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
-	"go.uber.org/goleak"
 
 	"free4chat-agent/harness/terminal/command"
 	"free4chat-agent/harness/terminal/terminaltest"
 	"free4chat-agent/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
-}
+func TestMain(m *testing.M) { testenv.RunWithHighlighter(m) }
 
 // person sits at the full screen, over the real graph. Their clock moves only
 // when they pause.
