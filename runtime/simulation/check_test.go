@@ -149,6 +149,7 @@ func (c *checker) outcome(trigger room.Event) {
 	case c.refused(trigger), slices.ContainsFunc(c.answers, func(a string) bool { return mentions(a, mark) }):
 	case c.strict && strings.HasSuffix(trigger.Text, "that one") && c.told(trigger.Sequence, "This was not passed on"):
 	case len(turns) == 0 && !c.queued[trigger.Sequence] && c.missed(trigger):
+	case len(turns) == 0 && c.excuse(c.evictedOwnTask(trigger), "a message that evicted its own Task"):
 	case len(turns) == 0 && c.excuse(c.counted(trigger), "a refusal that is counted and not quoted"):
 	default:
 		c.require(false, noLoss, "nothing came of %s", mark)
@@ -185,10 +186,20 @@ func (c *checker) missed(trigger room.Event) bool {
 		c.excuse(c.told(trigger.Sequence, "The Room dropped some messages"), "a message evicted unread"))
 }
 
+// retained is how many messages a hosted Room keeps.
+const retained = 100
+
+// evictedOwnTask reports whether a trigger pushed its Task's request out of a
+// hosted Room, which then shows the Agent neither it nor a sign of it.
+func (c *checker) evictedOwnTask(trigger room.Event) bool {
+	return c.strict && slices.ContainsFunc(c.events, func(e room.Event) bool {
+		return e.Sequence == trigger.Sequence-retained && e.Collab != nil && e.Collab.Kind == room.Requested && scopeOf(e) == scopeOf(trigger)
+	})
+}
+
 // repeats allows a second copy of a reply only where a hosted Room hid the
 // first from the Runtime.
 func (c *checker) repeats(mark string, replies []room.Event) {
-	const retained = 100
 	for i, again := range replies[1:] {
 		first := replies[i]
 		hidden := c.strict && (c.excuse(c.inFlight[mark], "a repeat of a late reply") ||

@@ -56,6 +56,19 @@ func TestAHostedTaskDiesWithItsRequest(t *testing.T) {
 	}
 }
 
+func TestAFollowUpThatEvictsItsOwnHostedTaskReachesNoAgent(t *testing.T) {
+	for chatter, want := range map[int]int{98: 1, 99: 0} {
+		_, ann, bot := pair(t, "strict")
+		chat(t, ann, chatter, "x")
+		if call := ann.Apply(room.HumanFrame{Type: room.FrameChat, TaskRequestID: "task", Text: "and this"}); call.Err != nil {
+			t.Fatal(call.Err)
+		}
+		if batch := bot.Events(int64(1 + chatter)); len(batch.Events) != want || batch.Truncated {
+			t.Errorf("after %d messages: got %d events, truncated = %v; want %d and no sign of a loss", chatter, len(batch.Events), batch.Truncated, want)
+		}
+	}
+}
+
 func TestOurTaskOutlivesItsMessages(t *testing.T) {
 	_, ann, bot := pair(t, "ownerless")
 	for range 5001 {
