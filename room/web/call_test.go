@@ -217,8 +217,9 @@ func TestEveryoneSeesWhoIsListeningAndWhatItHeard(t *testing.T) {
 	vic.Phone()
 	ada.JoinCall()
 	grace.Click(`#call-bar [data-do="call-join"]`, "")
+	grace.See(`[data-call="connected"] #call-bar`, "") // joining moves the bar's buttons
 	grace.Click("#speech summary", "")
-	grace.See("#speech", "Only an approver")
+	grace.See("#speech p", "Only an approver")
 	if grace.Count("#speech button", "") > 0 {
 		t.Error("a collaborator is offered a grant")
 	}
