@@ -126,7 +126,7 @@ func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secre
 
 func rejects(kind string) bool { return kind == acp.RejectOnce || kind == acp.RejectAlways }
 
-func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Duration) (room.Posted, time.Duration, error) {
+func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Duration) (time.Duration, error) {
 	card, files, lifetime := p.nativeCard(), []room.AttachmentArgs(nil), min(left, room.MaxLongCardLifetime)
 	if !p.native {
 		card, files = p.hostedCard()
@@ -135,13 +135,13 @@ func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Dur
 	// Each new card gets its files again: a hosted Room keeps only the last few.
 	for i := 0; i < len(files) && p.attachedFor != id; i++ {
 		if _, err := seat.SendAttachment(ctx, files[i]); err != nil {
-			return room.Posted{}, 0, err
+			return 0, err
 		}
 	}
 	p.attachedFor = id
 	card.RequestID, card.TaskRequestID, card.ExpiresInMs = id, p.taskID, lifetime.Milliseconds()
-	posted, err := seat.RequestPermission(ctx, card)
-	return posted, lifetime, err
+	_, err := seat.RequestPermission(ctx, card)
+	return lifetime, err
 }
 
 func (p *approval) nativeCard() room.PermissionRequest {

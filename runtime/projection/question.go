@@ -112,11 +112,11 @@ type cardQuestion struct {
 	reply room.Question // set once it is settled
 }
 
-func (q *cardQuestion) post(ctx context.Context, seat Seat, id string, left time.Duration) (room.Posted, time.Duration, error) {
+func (q *cardQuestion) post(ctx context.Context, seat Seat, id string, left time.Duration) (time.Duration, error) {
 	card, lifetime := q.card, min(left, room.MaxLongCardLifetime)
 	card.RequestID, card.ExpiresInMs = id, lifetime.Milliseconds()
-	posted, err := seat.Ask(ctx, card)
-	return posted, lifetime, err
+	_, err := seat.Ask(ctx, card)
+	return lifetime, err
 }
 
 func (q *cardQuestion) hear(event room.Event, shown postings) verdict {

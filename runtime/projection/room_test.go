@@ -27,12 +27,13 @@ type stage struct {
 	session *acp.Session
 	asker   *Asker
 	audit   chan store.Decision
+	notices chan string
 }
 
 func newStage(t *testing.T, config server.Config) *stage {
 	t.Helper()
 	rooms := roomtest.Start(t, config)
-	s := &stage{keys: rooms.NewRoom(), audit: make(chan store.Decision, 8)}
+	s := &stage{keys: rooms.NewRoom(), audit: make(chan store.Decision, 8), notices: make(chan string, 8)}
 	c, err := client.New(rooms.Endpoint, nil)
 	check(t, err)
 	t.Cleanup(c.Close)
@@ -66,7 +67,7 @@ func newStage(t *testing.T, config server.Config) *stage {
 	check(t, err)
 	s.owner = roomtest.Join(t, s.keys.OwnerURL, "Ada")
 	s.task = s.owner.StartTask(s.owner.WaitAgent().ID, "work")
-	s.asker = desk.Turn(Turn{TaskID: s.task, Project: project, Human: s.owner.ParticipantID, Notify: func(string) {}})
+	s.asker = desk.Turn(Turn{TaskID: s.task, Project: project, Human: s.owner.ParticipantID, Notify: func(text string) { s.notices <- text }})
 	return s
 }
 
@@ -102,6 +103,9 @@ func TestAnEditAndAQuestionGoThroughARealRoom(t *testing.T) {
 		s.owner.Decide(card, room.AllowOnce)
 		if config.Strict {
 			s.owner.Wait("the question's Task", func(state room.State) bool { return len(state.Tasks) == 2 })
+			if notice := <-s.notices; !strings.Contains(notice, "Reply here") {
+				t.Fatalf("notice = %q", notice)
+			}
 			s.owner.SayInTask(s.task, "Teal")
 		} else {
 			s.owner.Answer(s.owner.WaitQuestion(), "Teal")

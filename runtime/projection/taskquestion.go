@@ -3,7 +3,6 @@ package projection
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -78,28 +77,28 @@ func wording(q acp.Question, i int) string {
 // taskQuestion is a question sent as a collab request, which a hosted Room
 // shows as a Task of its own.
 type taskQuestion struct {
-	asker   *Asker
-	text    string
-	pointed bool   // the turn's own conversation has been told
-	answer  string // empty for a skip
+	asker  *Asker
+	text   string
+	asked  int64  // its first sequence, once the Room has confirmed it
+	answer string // empty for a skip
 }
 
-func (q *taskQuestion) post(ctx context.Context, seat Seat, id string, _ time.Duration) (room.Posted, time.Duration, error) {
+func (q *taskQuestion) post(ctx context.Context, seat Seat, id string, _ time.Duration) (time.Duration, error) {
 	turn, desk := q.asker.turn, q.asker.desk
 	desk.update(func() { desk.questionTasks.add(id) })
 	sent, err := seat.SendCollab(ctx, room.CollabArgs{
 		RequestID: id, TargetParticipantID: turn.Human, Summary: room.Cut(q.text, room.MaxSummary),
 		Details: map[string]string{"to answer": "Write in this Task, or Accept and then Mark complete with your answer. Decline skips the question."},
 	})
-	if err == nil && !q.pointed {
-		q.pointed = true
+	if err == nil && q.asked == 0 {
+		desk.update(func() { q.asked = sent.Sequence })
 		here := "here"
 		if turn.TaskID == "" {
 			here = "here, mentioning me"
 		}
 		q.asker.notify(fmt.Sprintf("%s\n\nI am waiting for an answer. Reply %s, or in the Task that I opened for this question.", q.text, here))
 	}
-	return room.Posted{Sequence: sent.Sequence}, 0, err
+	return 0, err
 }
 
 func (q *taskQuestion) hear(event room.Event, shown postings) verdict {
@@ -121,7 +120,7 @@ func (q *taskQuestion) hear(event room.Event, shown postings) verdict {
 	// A message in the turn's own conversation answers only if it is known to be
 	// the later of the two. Any other is left to get a turn.
 	task := room.TaskID(event.ScopeID)
-	later := slices.ContainsFunc(shown, func(p posting) bool { return p.sequence != 0 && p.sequence < event.Sequence })
+	later := q.asked != 0 && q.asked < event.Sequence
 	if event.Type != room.TypeText || !event.Addressed || !shown.has(task) && (task != turn.TaskID || !later) {
 		return unrelated
 	}

@@ -31,7 +31,7 @@ var errTimeout = errors.New("nobody answered in time")
 type request interface {
 	// post shows it under id; doing so twice is harmless. It returns when the
 	// Room will take it down, as a lifetime of at most left, or zero for never.
-	post(ctx context.Context, seat Seat, id string, left time.Duration) (room.Posted, time.Duration, error)
+	post(ctx context.Context, seat Seat, id string, left time.Duration) (time.Duration, error)
 	// hear judges an event, and keeps the answer if it is one.
 	hear(event room.Event, shown postings) verdict
 }
@@ -48,9 +48,8 @@ const (
 
 // posting is one showing of a request.
 type posting struct {
-	id       string
-	agent    string // the participant who posted it
-	sequence int64  // zero until the Room has confirmed it
+	id    string
+	agent string // the participant who posted it
 }
 
 // postings are those of one request, oldest first. A decision on an earlier
@@ -172,11 +171,10 @@ func (d *Desk) show(ctx context.Context, w *waiter, deadline time.Time) error {
 		d.mu.Unlock()
 
 		if due {
-			posted, lifetime, err := w.request.post(ctx, seat, id, max(left, room.MinCardLifetime))
+			lifetime, err := w.request.post(ctx, seat, id, max(left, room.MinCardLifetime))
 			retry, expiry = nil, nil
 			switch pause, ok := retries.after(err); {
 			case err == nil:
-				d.update(func() { w.shown[len(w.shown)-1].sequence = posted.Sequence })
 				if lifetime > 0 {
 					expiry = time.After(lifetime + expirySlack)
 				}

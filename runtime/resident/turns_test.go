@@ -46,6 +46,7 @@ func TestAnswerToAQuestionStartsNoTurn(t *testing.T) {
 			g.WaitEvent("the question", func(e room.Event) bool {
 				return e.Collab != nil && e.Collab.TargetParticipantID == g.ParticipantID && e.Collab.Kind == room.Requested
 			})
+			g.WaitText("Reply here")
 			g.SayInTask(task, "main")
 		} else {
 			g.Answer(g.WaitQuestion(), "main")
