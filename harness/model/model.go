@@ -9,6 +9,7 @@ package model
 import (
 	"context"
 	"encoding/json"
+	"time"
 )
 
 // Model answers requests. Implementations are safe for concurrent use.
@@ -40,8 +41,12 @@ type Message struct {
 	Tool   string `json:"tool,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
 
-	// Thoughts is the reasoning behind Calls, which some providers require to
-	// be sent back unchanged. It is never shown.
+	// Label is the Harness's own mark on a message. No provider sees it.
+	Label string `json:"label,omitempty"`
+
+	// Thoughts is the reasoning behind a reply, which some providers require to
+	// be sent back unchanged. It is never shown. Without it the message is still
+	// whole, so a Harness drops it whenever it rewrites anything earlier.
 	Thoughts *Thoughts `json:"thoughts,omitempty"`
 }
 
@@ -111,6 +116,29 @@ type Request struct {
 	// OnText, if set, receives the answer as it is written, on the caller's
 	// goroutine. That text is provisional: the reply's own Text is what counts.
 	OnText func(delta string)
+
+	// OnRetry, if set, is told before each further try, on the caller's
+	// goroutine. The text passed to OnText so far is then void.
+	OnRetry func(Retry)
+
+	// NoCalls asks for a reply in words. Tools are still sent, so that the
+	// request starts as the one before it did.
+	NoCalls bool
+
+	// Thread, if set, is the same in every request of one conversation.
+	Thread *Thread
+}
+
+// Retry is a further try at a request.
+type Retry struct {
+	Wait time.Duration // before it is made
+	Why  string        // one line, fit to show to a person
+}
+
+// Thread ties together the requests of one conversation, which are made one at
+// a time.
+type Thread struct {
+	ID string // lets a provider route them to one cache
 }
 
 // Reply is the outcome of one inference. Append its Message to the
@@ -135,6 +163,9 @@ type Usage struct {
 	Cached    int  `json:"cached,omitempty"` // read from the provider's prompt cache
 	Output    int  `json:"output"`
 	Estimated bool `json:"estimated,omitempty"` // the server reported no counts
+
+	Cost   float64 `json:"cost,omitempty"`   // in US dollars
+	Priced bool    `json:"priced,omitempty"` // the model's price is known
 }
 
 // ToolMode is how tools are put to a model.

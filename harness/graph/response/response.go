@@ -47,6 +47,12 @@ type Session struct {
 	Notice string `json:"notice,omitempty"`
 }
 
+// Options is what a client may put in a prompt's _meta.
+type Options struct {
+	// ExpectChange makes a run that changes no file Incomplete.
+	ExpectChange bool `json:"expect_change,omitempty"`
+}
+
 // Response is the result of one prompt.
 type Response struct {
 	Status Status `json:"status"`
@@ -61,6 +67,8 @@ type Response struct {
 
 	Diff         string `json:"diff"`          // unified: what this run applied
 	ProposalDiff string `json:"proposal_diff"` // unified: what it proposed, applied or not
+	// Patch is the change exactly, for git apply at the repository's root.
+	Patch string `json:"patch,omitempty"`
 
 	ChangeReview         *Review       `json:"change_review"` // nil unless the run was a change task
 	Verification         *Verification `json:"verification"`  // nil when there was nothing to verify
@@ -183,6 +191,8 @@ type Report struct {
 	ModelCalls   int       `json:"model_calls"`
 	InputTokens  int       `json:"input_tokens"`
 	OutputTokens int       `json:"output_tokens"`
+	CachedTokens int       `json:"cached_tokens"`      // the part of the input that a cache served
+	Cost         *float64  `json:"cost_usd,omitempty"` // nil unless the model's price is known
 	Commands     []Command `json:"commands"`
 	Streams      []Stream  `json:"streams"`
 }
