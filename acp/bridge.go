@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -105,12 +104,13 @@ func (c Config) npmInstall(ctx context.Context, staging string, env []string) er
 		return &Error{Code: CodeNoNpm, Text: fmt.Sprintf("%s has to be installed first, and npm is not on PATH. Install Node.js 22 or later, with npm.", b)}
 	}
 	output := &stderrLog{secrets: c.Secrets}
-	cmd := exec.Command(npm, "install", "--prefix", staging, "--ignore-scripts", "--no-audit", "--no-fund", "--no-progress", "--loglevel=error", b.String())
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = staging, env, output, output
-	tree, err := c.Ledger.Start(cmd)
+	tree, err := proc.Start(proc.Spec{
+		Argv: []string{npm, "install", "--prefix", staging, "--ignore-scripts", "--no-audit", "--no-fund", "--no-progress", "--loglevel=error", b.String()},
+		Dir:  staging, Env: env, Stdout: output, Stderr: output, Ledger: c.Ledger, Grace: endGrace,
+	})
 	if err == nil {
 		err = c.awaitInstall(ctx, tree)
-		tree.End(endGrace)
+		tree.End()
 	}
 	switch {
 	case err == nil:

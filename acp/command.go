@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 
 	"free4chat-agent/internal/proc"
 )
 
-// command returns what starts the Harness, installing its bridge if need be.
-func (c Config) command(ctx context.Context, env []string) (*exec.Cmd, error) {
+// command returns the argv of the Harness, installing its bridge if need be.
+func (c Config) command(ctx context.Context, env []string) ([]string, error) {
 	l := c.Launcher
 	if info, err := os.Stat(c.Dir); err != nil || !info.IsDir() {
 		return nil, &Error{
@@ -37,9 +36,7 @@ func (c Config) command(ctx context.Context, env []string) (*exec.Cmd, error) {
 		}
 		args = append([]string{entry}, args...)
 	}
-	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = c.Dir, env
-	return cmd, nil
+	return append([]string{program}, args...), nil
 }
 
 // program finds the launcher's executable.

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os/exec"
 	"strings"
 	"time"
 
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 )
@@ -36,37 +36,35 @@ func (l Launcher) Probe(ctx context.Context, c Config) Probe {
 	if l.bridge != (bridge{}) {
 		p.Maturity = "bridge"
 	}
-	env := append(keep(c.Environ, strings.Fields("PATH HOME LANG LC_ALL LC_CTYPE TERM NO_COLOR")), l.env...)
-	program, err := l.program(c.Self, env)
+	environ := append(env.Keep(c.Environ, "PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TERM", "NO_COLOR"), l.env...)
+	program, err := l.program(c.Self, environ)
 	if err != nil {
 		p.Note = err.Error()
 		return p
 	}
-	version, err := versionOf(ctx, program, env)
+	version, err := versionOf(ctx, program, environ)
 	if err != nil {
 		p.Note = fmt.Sprintf("`%s --version` failed: %v.", l.Command, err)
 		return p
 	}
 	p.ExecutableAvailable, p.Ready = true, true
 	if l.bridge != (bridge{}) {
-		p.Ready, p.Note = l.bridgeState(c.StateDir, version, env)
+		p.Ready, p.Note = l.bridgeState(c.StateDir, version, environ)
 	}
 	return p
 }
 
-func versionOf(ctx context.Context, program string, env []string) (string, error) {
+func versionOf(ctx context.Context, program string, environ []string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("no answer in %s", probeTimeout))
 	defer cancel()
 	output := new(stderrLog)
-	cmd := exec.Command(program, "--version")
-	cmd.Env, cmd.Stdout = append([]string{}, env...), output
-	err := proc.Run(ctx, cmd, 0)
+	err := proc.Run(ctx, proc.Spec{Argv: []string{program, "--version"}, Env: environ, Stdout: output})
 	return output.tail(), err
 }
 
-func (l Launcher) bridgeState(stateDir, nodeVersion string, env []string) (ready bool, note string) {
+func (l Launcher) bridgeState(stateDir, nodeVersion string, environ []string) (ready bool, note string) {
 	_, notInstalled := l.bridge.entry(l.bridge.dir(stateDir))
-	_, hasNpm := proc.LookPath("npm", "", env)
+	_, hasNpm := proc.LookPath("npm", "", environ)
 	switch {
 	case notInstalled == nil:
 		ready, note = true, l.bridge.String()+" is installed."
@@ -78,7 +76,7 @@ func (l Launcher) bridgeState(stateDir, nodeVersion string, env []string) (ready
 	if err := l.checkNode(nodeVersion); err != nil {
 		ready, note = false, err.Error()
 	}
-	if l.lacksProgram(env) {
+	if l.lacksProgram(environ) {
 		ready, note = false, note+" "+l.notInstalled(l.needs).Text
 	}
 	return ready, note

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/redact"
 )
 
@@ -37,50 +38,36 @@ func (l Launcher) Inherited(environ []string) []string {
 	if l.bridge != (bridge{}) {
 		patterns = append(patterns, "npm_config_registry", "NPM_CONFIG_REGISTRY")
 	}
-	return keep(environ, patterns)
-}
-
-func keep(environ, patterns []string) []string {
-	var kept []string
-	for _, entry := range environ {
-		name, _, _ := strings.Cut(entry, "=")
-		if slices.ContainsFunc(patterns, func(pattern string) bool {
-			prefix, open := strings.CutSuffix(pattern, "*")
-			return name == pattern || open && strings.HasPrefix(name, prefix)
-		}) {
-			kept = append(kept, entry)
-		}
-	}
-	return kept
+	return env.Keep(environ, patterns...)
 }
 
 // environment layers the child's variables; of two with one name, os/exec
 // keeps the later.
 func (c Config) environment() []string {
 	l := c.Launcher
-	env := []string{} // nil would mean all of this process's
+	var environ []string
 	if l.ID == ProtoID {
 		// A run that waits for a Room's people needs more than the graph's
 		// own ten minutes.
-		env = append(env, "PROTOAGENT_RUN_MAX_SECONDS=3600")
+		environ = append(environ, "PROTOAGENT_RUN_MAX_SECONDS=3600")
 	}
-	env = append(env, slices.Concat(l.Inherited(c.Environ), c.AgentEnv, l.env)...)
+	environ = append(environ, slices.Concat(l.Inherited(c.Environ), c.AgentEnv, l.env)...)
 	if l.passwordVariable != "" {
-		env = append(env, l.passwordVariable+"="+rand.Text())
+		environ = append(environ, l.passwordVariable+"="+rand.Text())
 	}
 	if l.modelVariable != "" && c.Model != "" {
-		env = append(env, l.modelVariable+"="+c.Model)
+		environ = append(environ, l.modelVariable+"="+c.Model)
 	}
 	if c.Self != "" {
-		env = append(env, "FREE4CHAT_AGENT_BIN="+c.Self)
+		environ = append(environ, "FREE4CHAT_AGENT_BIN="+c.Self)
 	}
-	return env
+	return environ
 }
 
 // secretsIn returns the values that must not leave this machine.
-func secretsIn(env, agentEnv []string) []string {
-	secrets := redact.FromEnv(env)
-	for _, entry := range env {
+func secretsIn(environ, agentEnv []string) []string {
+	secrets := redact.FromEnv(environ)
+	for _, entry := range environ {
 		// A proxy's or a registry's address may hold a password.
 		_, value, _ := strings.Cut(entry, "=")
 		if address, err := url.Parse(value); err == nil {

@@ -15,7 +15,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -123,7 +122,7 @@ func spawn(ctx context.Context, c Config) (*Harness, error) {
 	if err := traceFile.append(nil); err != nil {
 		return nil, &Error{Code: CodeStart, Detail: err.Error(), Text: "The ACP trace cannot be written. Give --acp-trace another file."}
 	}
-	cmd, err := c.command(ctx, env)
+	argv, err := c.command(ctx, env)
 	if err != nil {
 		return nil, err
 	}
@@ -131,31 +130,23 @@ func spawn(ctx context.Context, c Config) (*Harness, error) {
 		config: c, done: make(chan struct{}), sessions: map[string]*Session{},
 		log: &stderrLog{secrets: c.Secrets, file: cappedFile{c.LogFile, maxLogBytes}},
 	}
-	// The pipes are ours, since those of exec.Cmd close with output unread.
-	childIn, stdin, inErr := os.Pipe()
-	stdout, childOut, outErr := os.Pipe()
-	if err = errors.Join(inErr, outErr); err == nil {
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, h.log
-		h.tree, err = c.Ledger.Start(cmd)
-	}
-	_, _ = childIn.Close(), childOut.Close()
+	peer, err := proc.StartPeer(proc.Spec{Argv: argv, Dir: c.Dir, Env: env, Stderr: h.log, Ledger: c.Ledger, Grace: endGrace})
 	if err != nil {
-		_, _ = stdin.Close(), stdout.Close()
 		failed := h.errorf(CodeStart, "could not be started. %s", c.Launcher.checkAdvice())
 		failed.Detail = err.Error()
 		return nil, failed
 	}
 	fromLink, toSDK := io.Pipe()
-	h.stdin = stdin
+	h.tree, h.stdin = peer.Tree, peer.Stdin
 	h.link = &link{
-		stdin: stdin, toSDK: toSDK, log: h.log,
+		stdin: peer.Stdin, toSDK: toSDK, log: h.log,
 		waiting: map[string]bool{}, next: make(chan chan struct{}, 1),
 		trace:    trace{c.Secrets, traceFile, h.tree.Pid()},
 		onUpdate: h.onUpdate, onOversize: h.onOversize,
 	}
 	h.conn = sdk.NewConnection(h.onRequest, h.link, fromLink)
 	h.conn.SetLogger(slog.New(slog.DiscardHandler)) // it would quote the Harness unredacted
-	go h.supervise(stdout)
+	go h.supervise(peer.Stdout)
 	return h, nil
 }
 
@@ -175,7 +166,7 @@ func (h *Harness) supervise(stdout *os.File) {
 	case <-eof:
 		h.awaitExit()
 	}
-	h.tree.End(endGrace)
+	h.tree.End()
 	_ = h.stdin.Close()
 	output.finish()
 	<-eof
@@ -304,6 +295,6 @@ func (h *Harness) Close() {
 
 func (h *Harness) kill() {
 	h.stopped.Store(true)
-	h.tree.End(endGrace)
+	h.tree.End()
 	<-h.done
 }

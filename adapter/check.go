@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/proc"
 	"free4chat-agent/room"
 )
 
@@ -43,13 +45,13 @@ func Check(ctx context.Context, r Registration) Report {
 	if !report.record("find the program", err) {
 		return report
 	}
-	var stderr tail
+	stderr := proc.Output{Tail: stderrTailBytes}
 	if p, err := launch(r, "", &stderr, ctx.Done()); report.record("list and describe", err) {
 		report.Capability = &p.descriptor
 		report.exercise(p, r)
 		p.stop(exitGrace)
 	}
-	report.Stderr = stderr.String()
+	report.Stderr = plain.Text(stderr.String())
 	return report
 }
 

@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"reflect"
 	"strconv"
-	"sync"
 	"time"
 
-	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/room"
 )
@@ -37,10 +34,13 @@ type process struct {
 
 // launch starts an Adapter and learns its descriptor. Closing quit cuts that short.
 func launch(r Registration, ledger proc.Ledger, stderr io.Writer, quit <-chan struct{}) (*process, error) {
-	p, err := spawn(r, ledger, stderr)
+	peer, err := proc.StartPeer(proc.Spec{
+		Argv: append([]string{r.Executable}, r.Args...), Dir: r.Dir, Env: Environment(r.Env), Stderr: stderr, Ledger: ledger, Grace: exitGrace,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%w: start %s: %w", ErrUnavailable, r.Executable, err)
 	}
+	p := &process{tree: peer.Tree, stdin: peer.Stdin, stdout: peer.Stdout, lines: bufio.NewReaderSize(peer.Stdout, maxLineBytes)}
 	introduced := make(chan struct{})
 	defer close(introduced)
 	go func() {
@@ -55,31 +55,6 @@ func launch(r Registration, ledger proc.Ledger, stderr io.Writer, quit <-chan st
 		return nil, err
 	}
 	return p, nil
-}
-
-func spawn(r Registration, ledger proc.Ledger, stderr io.Writer) (*process, error) {
-	childIn, stdin, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer childIn.Close()
-	stdout, childOut, err := os.Pipe()
-	if err != nil {
-		stdin.Close()
-		return nil, err
-	}
-	defer childOut.Close()
-
-	cmd := exec.Command(r.Executable, r.Args...)
-	cmd.Dir, cmd.Env = r.Dir, Environment(r.Env)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, stderr
-	tree, err := ledger.Start(cmd)
-	if err != nil {
-		stdin.Close()
-		stdout.Close()
-		return nil, err
-	}
-	return &process{tree: tree, stdin: stdin, stdout: stdout, lines: bufio.NewReaderSize(stdout, maxLineBytes)}, nil
 }
 
 func (p *process) introduce(timeout time.Duration) error {
@@ -167,27 +142,7 @@ func (p *process) stop(patience time.Duration) (willingly bool) {
 		willingly = true
 	case <-time.After(patience):
 	}
-	p.tree.End(exitGrace)
+	p.tree.End()
 	p.stdout.Close()
 	return willingly
-}
-
-// tail keeps the end of an Adapter's stderr, across restarts.
-type tail struct {
-	mu   sync.Mutex
-	data []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.data = append(t.data, p...)
-	t.data = t.data[max(0, len(t.data)-stderrTailBytes):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return plain.Text(string(t.data))
 }

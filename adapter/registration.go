@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/proc"
 )
 
@@ -57,13 +58,9 @@ type Pin struct {
 	SHA256 string `json:"sha256"`
 }
 
-// Environment returns those of env's entries that an Adapter may see.
-func Environment(env []string) []string {
-	allowed := strings.Fields("PATH HOME USER TMPDIR TEMP TMP LANG LC_ALL")
-	return slices.DeleteFunc(append([]string{}, env...), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(allowed, name)
-	})
+// Environment returns those entries that an Adapter may see.
+func Environment(environ []string) []string {
+	return env.Keep(environ, "PATH", "HOME", "USER", "TMPDIR", "TEMP", "TMP", "LANG", "LC_ALL")
 }
 
 // Import reads the capability-adapter.json of the official Runtime, and

@@ -115,7 +115,7 @@ func (set *Set) register(r Registration) (Status, error) {
 	s := newSupervisor(r, set.options.Ledger, set.options.OnChange)
 	p, err := s.start()
 	if err != nil {
-		return Status{}, withLastWords(err, s.stderr.String())
+		return Status{}, withLastWords(err, s.stderr.LastLine())
 	}
 	go s.run(p)
 	if err = clash(s.status(), others); err == nil {
@@ -138,10 +138,10 @@ func clash(added Status, others []*supervisor) error {
 }
 
 // withLastWords explains a failed start in one line.
-func withLastWords(err error, stderr string) error {
+func withLastWords(err error, line string) error {
 	text := strings.ReplaceAll(err.Error(), "\n", "; ")
-	if stderr = strings.TrimSpace(stderr); stderr != "" {
-		text += "; it last printed: " + plain.Cut(stderr[strings.LastIndex(stderr, "\n")+1:], 160)
+	if line != "" {
+		text += "; it last printed: " + plain.Cut(plain.Text(line), 160)
 	}
 	return errors.New("the Adapter failed to start: " + text)
 }
@@ -181,7 +181,7 @@ func (set *Set) Statuses() []Status {
 	statuses := []Status{}
 	for _, s := range *set.members.Load() {
 		st := s.status()
-		st.Stderr, st.ChangedFile = s.stderr.String(), s.reg.changedFile()
+		st.Stderr, st.ChangedFile = plain.Text(s.stderr.String()), s.reg.changedFile()
 		statuses = append(statuses, st)
 	}
 	return statuses

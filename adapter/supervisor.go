@@ -61,7 +61,7 @@ type supervisor struct {
 	reg      Registration
 	ledger   proc.Ledger
 	onChange func()
-	stderr   tail
+	stderr   proc.Output   // its end, across restarts
 	calls    chan call     // ErrBusy when full
 	tried    chan struct{} // closed once the first start has worked or failed
 	settle   func()        // closes tried
@@ -76,7 +76,7 @@ func newSupervisor(r Registration, ledger proc.Ledger, onChange func()) *supervi
 	tried := make(chan struct{})
 	return &supervisor{
 		tried: tried, settle: sync.OnceFunc(func() { close(tried) }),
-		reg: r, ledger: ledger, onChange: onChange,
+		reg: r, ledger: ledger, onChange: onChange, stderr: proc.Output{Tail: stderrTailBytes},
 		calls:   make(chan call, maxWaitingCalls),
 		quit:    make(chan struct{}),
 		done:    make(chan struct{}),

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"free4chat-agent/internal/proc"
 	"free4chat-agent/runtime/daemon/statedir"
 	"free4chat-agent/runtime/speech"
 )
@@ -113,9 +114,9 @@ func askAtTerminal(cmd *cobra.Command, provider string) (string, error) {
 // askInDialog lets an Agent run the command without seeing the key.
 func askInDialog(cmd *cobra.Command, provider string) (string, error) {
 	script := fmt.Sprintf(`text returned of (display dialog "API key for %s" default answer "" with hidden answer with title "free4chat-agent")`, provider)
-	key, err := exec.CommandContext(cmd.Context(), "/usr/bin/osascript", "-e", script).Output()
-	if err != nil {
+	var key strings.Builder
+	if proc.Run(cmd.Context(), proc.Spec{Argv: []string{"/usr/bin/osascript", "-e", script}, Env: os.Environ(), Stdout: &key}) != nil {
 		return "", errors.New("no key was entered; at a terminal, run: free4chat-agent speech setup --provider " + provider)
 	}
-	return string(key), nil
+	return key.String(), nil
 }

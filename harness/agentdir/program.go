@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"free4chat-agent/harness/agentdir/manifest"
 	"free4chat-agent/harness/approval"
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/redact"
 )
@@ -124,26 +124,23 @@ func (c command) run(ctx context.Context) exit {
 	timeout := time.Duration(c.TimeoutSeconds) * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %s", timeout))
 	defer cancel()
-	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
-	for name, value := range c.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	cmd.Env = append(cmd.Env, c.declared...) // the later entry wins
-	stdout, stderr := proc.Head{Limit: c.MaxOutputBytes}, proc.Head{Limit: c.MaxOutputBytes}
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Cwd, strings.NewReader(c.Stdin), &stdout, &stderr
-	err := c.ledger.Run(ctx, cmd, exitGrace)
+	stdout, stderr := &proc.Output{Head: c.MaxOutputBytes}, &proc.Output{Head: c.MaxOutputBytes}
+	err := proc.Run(ctx, proc.Spec{
+		Argv: c.Argv, Dir: c.Cwd, Env: append(env.List(c.Env), c.declared...),
+		Stdin: strings.NewReader(c.Stdin), Stdout: stdout, Stderr: stderr, Ledger: c.ledger, Grace: exitGrace,
+	})
 	return exit{c.printed(stdout), c.printed(stderr), err}
 }
 
 // printed redacts at once: a secret is no longer recognised after the limit
 // has cut it short, or a job's status has spelt it as JSON.
-func (c command) printed(output proc.Head) string {
-	text := strings.ToValidUTF8(string(output.Kept), "\ufffd")
-	if output.Dropped == 0 {
+func (c command) printed(output *proc.Output) string {
+	text := strings.ToValidUTF8(output.String(), "\ufffd")
+	if output.Dropped() == 0 {
 		return c.secrets.String(text)
 	}
 	safe, held := c.secrets.Prefix(text)
-	return safe + fmt.Sprintf("\n[%d more bytes of output were dropped]", output.Dropped+len(held))
+	return safe + fmt.Sprintf("\n[%d more bytes of output were dropped]", output.Dropped()+len(held))
 }
 
 func (e exit) forModel() (string, error) {

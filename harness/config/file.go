@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"free4chat-agent/internal/private"
+	"free4chat-agent/internal/safefile"
 )
 
 const (
@@ -36,7 +36,7 @@ func Load(dir string) (*Config, error) {
 // fails or leaves them invalid, the file stays as it was.
 func Update(dir string, edit func(*Config) error) error {
 	path := Path(dir)
-	unlock, err := private.Lock(path)
+	unlock, err := safefile.Lock(path)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func Update(dir string, edit func(*Config) error) error {
 	if len(data) >= maxFileSize {
 		return fmt.Errorf("%s would be larger than 1 MiB; use a shorter value", path)
 	}
-	return private.Write(path, append(data, '\n'))
+	return safefile.Write(path, append(data, '\n'))
 }
 
 // load returns the settings, and the whole document that they came from.

@@ -126,7 +126,7 @@ func (m *mcpRole) connect(ctx context.Context, name string) (*mcptools.Conn, err
 		Input: map[string]string{"server": name, "target": m.servers[i].Target()},
 	}
 	err := r.gate(ctx, task.MCP, action, func() error {
-		conn, err := mcptools.Connect(ctx, m.servers[i], r.project.Root(), r.session.engine.getenv)
+		conn, err := mcptools.Connect(ctx, m.servers[i], r.project.Root(), r.session.engine.opts.Environ)
 		if err != nil {
 			return failedAction{err}
 		}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -97,11 +96,13 @@ func (r *run) callRuntime(ctx context.Context, args ...string) (string, error) {
 func (r *run) runRuntime(ctx context.Context, args ...string) (string, error) {
 	e := r.session.engine
 	var stdout, stderr bytes.Buffer
-	cmd := exec.Command(e.getenv("FREE4CHAT_AGENT_BIN"), args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.project.Root(), e.opts.Environ, &stdout, &stderr
+	spec := proc.Spec{
+		Argv: append([]string{e.getenv("FREE4CHAT_AGENT_BIN")}, args...),
+		Dir:  r.project.Root(), Env: e.opts.Environ, Stdout: &stdout, Stderr: &stderr, Grace: roomCallGrace,
+	}
 	callCtx, cancel := context.WithTimeout(ctx, roomCallTime)
 	defer cancel()
-	if err := proc.Run(callCtx, cmd, roomCallGrace); err != nil {
+	if err := proc.Run(callCtx, spec); err != nil {
 		line, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
 		return "", cmp.Or[error](ctx.Err(), miss{errors.New(plain.Cut(cmp.Or(line, err.Error()), 300))})
 	}

@@ -19,7 +19,7 @@ import (
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/model"
 	"free4chat-agent/internal/plain"
-	"free4chat-agent/internal/private"
+	"free4chat-agent/internal/safefile"
 )
 
 const (
@@ -143,7 +143,7 @@ func (s *Store) locked(id string, change func(path string) error) error {
 	if err != nil {
 		return err
 	}
-	unlock, err := private.Lock(s.dir)
+	unlock, err := safefile.Lock(s.dir)
 	if err != nil {
 		return err
 	}
@@ -188,5 +188,5 @@ func write(path string, c *Conversation) error {
 	if err := errors.Join(enc.Encode(header{version, c.Info}), enc.Encode(c)); err != nil {
 		return fmt.Errorf("save session: %w", err)
 	}
-	return private.Write(path, b.Bytes())
+	return safefile.Write(path, b.Bytes())
 }

@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 
 	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/safefile"
 )
 
 // The stored index is a line naming its format, one record for each file that
@@ -77,22 +78,16 @@ func (r *records) text() string { return r.take(r.number(4)) }
 
 // save replaces the stored catalog. It does not sync: the checksum tells when
 // a crash has spoilt the file, and it can be rebuilt.
-func save(file string, c *catalog) (err error) {
-	defer func() {
-		if failed, ok := errors.AsType[*os.PathError](err); ok {
-			err = fmt.Errorf("save the index in the config directory: %w", failed.Err)
-		}
-	}()
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return err
+func save(file string, c *catalog) error {
+	err := safefile.WriteUnsynced(file, c.encode)
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		return fmt.Errorf("save the index in the config directory: %w", failed.Err)
 	}
-	f, err := os.CreateTemp(filepath.Dir(file), ".saving-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
+	return err
+}
 
-	out := bufio.NewWriterSize(f, 1<<16)
+func (c *catalog) encode(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 1<<16)
 	fmt.Fprintf(out, formatLine, formatVersion)
 	var record []byte
 	var sum uint32
@@ -109,8 +104,5 @@ func save(file string, c *catalog) (err error) {
 		sum = crc32.Update(sum, crc32.IEEETable, record)
 		_, _ = out.Write(record) // Flush reports any error
 	}
-	if err := cmp.Or(binary.Write(out, binary.BigEndian, sum), out.Flush(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), file)
+	return cmp.Or(binary.Write(out, binary.BigEndian, sum), out.Flush())
 }

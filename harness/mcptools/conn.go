@@ -10,8 +10,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +19,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"free4chat-agent/harness/config"
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/redact"
@@ -54,14 +53,14 @@ type Conn struct {
 
 // Connect starts or dials the server, and lists its tools, within 45 s. A stdio
 // server runs in dir. The connection outlives ctx, until Close.
-func Connect(ctx context.Context, s Server, dir string, getenv func(string) string) (*Conn, error) {
+func Connect(ctx context.Context, s Server, dir string, environ []string) (*Conn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errTimeLimit)
 	defer cancel()
 	life, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, hangUp)()
 
-	c := &Conn{server: s, secrets: redact.New(s.Secrets(getenv)...), hangUp: hangUp}
-	link, err := c.transport(dir, getenv)
+	c := &Conn{server: s, secrets: redact.New(s.Secrets(func(name string) string { return env.Get(environ, name) })...), hangUp: hangUp}
+	link, err := c.transport(dir, environ)
 	if err == nil {
 		c.client = client.NewClient(link)
 		err = c.client.Start(life)
@@ -72,28 +71,28 @@ func Connect(ctx context.Context, s Server, dir string, getenv func(string) stri
 	if err != nil {
 		why := c.explain(ctx, err)
 		c.Close()
-		if c.child != nil && c.child.stderr.last() != "" {
-			why += "; it said: " + c.quote(c.child.stderr.last())
+		if c.child != nil && c.child.stderr.LastLine() != "" {
+			why += "; it said: " + c.quote(c.child.stderr.LastLine())
 		}
 		return nil, fmt.Errorf("cannot connect to MCP server %s: %s. Check its settings with: free4chat-agent code mcp test %s", s.Name, why, s.Name)
 	}
 	return c, nil
 }
 
-func (c *Conn) transport(dir string, getenv func(string) string) (transport.Interface, error) {
+func (c *Conn) transport(dir string, environ []string) (transport.Interface, error) {
 	s := c.server
 	if s.Transport == config.Stdio {
 		var err error
-		if c.child, err = startChild(s, dir, getenv); err != nil {
+		if c.child, err = startChild(s, dir, environ); err != nil {
 			return nil, err
 		}
-		return transport.NewIO(&lineLimit{r: c.child.stdout}, c.child.stdin, nil), nil
+		return transport.NewIO(&lineLimit{r: c.child.Stdout}, c.child.Stdin, nil), nil
 	}
 
 	headers := make(map[string]string)
 	maps.Copy(headers, s.headers)
 	for header, variable := range s.HeadersEnv {
-		if headers[header] = strings.TrimSpace(getenv(variable)); headers[header] == "" {
+		if headers[header] = strings.TrimSpace(env.Get(environ, variable)); headers[header] == "" {
 			return nil, fmt.Errorf("its %s header needs the variable %s, which is not set", header, variable)
 		}
 	}
@@ -160,70 +159,31 @@ func (c *Conn) Close() {
 // child is a stdio server. It is started here, not by mcp-go, which would give
 // it our whole environment and leave its children running.
 type child struct {
-	tree          *proc.Tree
-	stdin, stdout *os.File
-	stderr        tail
+	proc.Peer
+	stderr *proc.Output
 }
 
-func startChild(s Server, dir string, getenv func(string) string) (*child, error) {
-	cmd := exec.Command(s.Command, s.Args...)
-	cmd.Dir, cmd.Env = dir, []string{}
-	for _, name := range inherited {
-		if value := getenv(name); value != "" {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
-	cmd.Env = append(cmd.Env, s.env...)
-
-	itsIn, stdin, err := os.Pipe()
+func startChild(s Server, dir string, environ []string) (*child, error) {
+	stderr := &proc.Output{Tail: 4096}
+	peer, err := proc.StartPeer(proc.Spec{
+		Argv: append([]string{s.Command}, s.Args...), Dir: dir, Env: append(env.Keep(environ, inherited...), s.env...), Stderr: stderr, Grace: exitGrace,
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer itsIn.Close()
-	stdout, itsOut, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, stdin.Close())
-	}
-	defer itsOut.Close()
-	c := &child{stdin: stdin, stdout: stdout}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = itsIn, itsOut, &c.stderr
-	if c.tree, err = proc.Start(cmd); err != nil {
-		return nil, errors.Join(err, stdin.Close(), stdout.Close())
-	}
-	return c, nil
+	return &child{peer, stderr}, nil
 }
 
 // end lets the server exit at the end of its input, as the protocol asks,
 // before it is signalled.
 func (c *child) end() {
-	_ = c.stdin.Close()
+	_ = c.Stdin.Close()
 	select {
-	case <-c.tree.Done():
+	case <-c.Done():
 	case <-time.After(exitGrace):
 	}
-	c.tree.End(exitGrace)
-	_ = c.stdout.Close()
-}
-
-// tail keeps the end of a log.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-4096):]
-	return len(p), nil
-}
-
-func (t *tail) last() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	text := bytes.TrimSpace(t.text)
-	return string(text[bytes.LastIndexByte(text, '\n')+1:])
+	c.End()
+	_ = c.Stdout.Close()
 }
 
 // lineLimit fails at a line longer than maxMessage, which mcp-go would buffer

@@ -66,9 +66,7 @@ func newServer() *server.MCPServer {
 	return s
 }
 
-func getenv(name string) string {
-	return map[string]string{"PATH": os.Getenv("PATH"), "TOKEN": "Bearer " + token, "OPENAI_API_KEY": "canary"}[name]
-}
+var environ = []string{"PATH=" + os.Getenv("PATH"), "TOKEN=Bearer " + token, "OPENAI_API_KEY=canary"}
 
 func stdio(allow ...string) mcptools.Server {
 	self, _ := os.Executable()
@@ -82,7 +80,7 @@ func remote(t *testing.T, transport config.Transport) mcptools.Server {
 		handler = server.NewSSEServer(newServer())
 	}
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != getenv("TOKEN") {
+		if r.Header.Get("Authorization") != "Bearer "+token {
 			http.Error(w, "who are you?", http.StatusUnauthorized)
 			return
 		}
@@ -98,7 +96,7 @@ func connect(t *testing.T, s mcptools.Server) *mcptools.Conn {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel() // the connection must outlive it
-	conn, err := mcptools.Connect(ctx, s, t.TempDir(), getenv)
+	conn, err := mcptools.Connect(ctx, s, t.TempDir(), environ)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -228,7 +226,7 @@ func TestFailureToConnectNamesTheCause(t *testing.T) {
 	unset.HeadersEnv["Authorization"] = "UNSET"
 	refused.HeadersEnv = nil
 	for want, s := range map[string]mcptools.Server{"not found": missing, "database is locked": broken, "UNSET, which is not set": unset, "authoriz": refused} {
-		if _, err := mcptools.Connect(t.Context(), s, t.TempDir(), getenv); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := mcptools.Connect(t.Context(), s, t.TempDir(), environ); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v; want %q", err, want)
 		}
 	}
@@ -240,7 +238,7 @@ func TestServersOfTheSessionAreUsedBesideConfiguredOnes(t *testing.T) {
 	if err := json.Unmarshal(fmt.Appendf(nil, `[
 		{"name":"My Tools","command":%q,"args":[%q],"env":[{"name":"GIVEN","value":"yes"}]},
 		{"type":"http","name":"web","url":%q,"headers":[{"name":"Authorization","value":%q}]},
-		{"name":"docs","command":"other","args":[],"env":[]}]`, own.Command, serveArg, web.URL+"?key="+token, getenv("TOKEN")), &passed); err != nil {
+		{"name":"docs","command":"other","args":[],"env":[]}]`, own.Command, serveArg, web.URL+"?key="+token, "Bearer "+token), &passed); err != nil {
 		t.Fatal(err)
 	}
 	configured := mcptools.Configured(&config.Config{MCPServers: map[string]config.MCPServer{"docs": {Transport: config.Stdio, Command: "docs", Args: []string{"a b"}}}})

@@ -3,10 +3,10 @@ package verify
 import (
 	"context"
 	"errors"
-	"os/exec"
 	"sync"
-	"syscall"
 	"time"
+
+	"free4chat-agent/internal/proc"
 )
 
 const (
@@ -49,24 +49,25 @@ func Run(ctx context.Context, c Command, onOutput func(stream, text string)) Res
 		}}
 	}
 	stdout, stderr := watch("stdout"), watch("stderr")
-	cmd := &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Dir: c.Cwd, Env: c.environ(), Stdout: stdout, Stderr: stderr}
+	spec := proc.Spec{Argv: c.Argv, Dir: c.Cwd, Env: c.environ(), Stdout: stdout, Stderr: stderr, Ledger: c.Ledger, Grace: killGrace}
 
 	errTimeout := errors.New("timed out")
 	limited, cancel := context.WithTimeoutCause(ctx, time.Duration(c.TimeoutSeconds)*time.Second, errTimeout)
 	defer cancel()
 	began := time.Now()
 	err := limited.Err()
+	var tree *proc.Tree
 	if err == nil {
-		err = c.Ledger.Run(limited, cmd, killGrace)
+		tree, err = proc.Start(spec)
+	}
+	if err == nil {
+		err = tree.Finish(limited)
 	}
 	r.DurationSeconds = time.Since(began).Round(time.Millisecond).Seconds()
 
 	r.ExitCode = -1
-	if state := cmd.ProcessState; state != nil {
-		r.ExitCode = state.ExitCode()
-		if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-			r.ExitCode = -int(status.Signal())
-		}
+	if tree != nil {
+		r.ExitCode = tree.ExitCode()
 	}
 	switch {
 	case errors.Is(err, errTimeout):
@@ -74,7 +75,7 @@ func Run(ctx context.Context, c Command, onOutput func(stream, text string)) Res
 	case err != nil && ctx.Err() != nil:
 		r.BudgetExceeded = errors.Is(ctx.Err(), context.DeadlineExceeded)
 		r.Canceled = !r.BudgetExceeded
-	case cmd.ProcessState == nil:
+	case tree == nil:
 		r.ExitCode, r.clues.unstarted = notStarted, true
 		_, _ = stderr.Write([]byte("could not start: " + err.Error()))
 	}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	"free4chat-agent/internal/private"
+	"free4chat-agent/internal/safefile"
 )
 
 const (
@@ -141,7 +141,7 @@ func (e *entry) store(files ...snapshot) error {
 		if !file.exists() {
 			continue
 		}
-		if err := private.Write(filepath.Join(e.dir, file.revision), file.data); err != nil {
+		if err := safefile.Write(filepath.Join(e.dir, file.revision), file.data); err != nil {
 			return err
 		}
 	}
@@ -171,7 +171,7 @@ func (e *entry) save(state State) error {
 		return err
 	}
 	defer syncDir(e.dir)
-	return private.Write(filepath.Join(e.dir, recordFile), data)
+	return safefile.Write(filepath.Join(e.dir, recordFile), data)
 }
 
 // snapshot returns the file at one of the entry's two revisions.

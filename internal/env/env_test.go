@@ -1,6 +1,9 @@
 package env
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestTheLastEntryOfExactlyThatNameWins(t *testing.T) {
 	environ := []string{"A=first", "A=x=y", "AB=other", "EMPTY="}
@@ -11,5 +14,15 @@ func TestTheLastEntryOfExactlyThatNameWins(t *testing.T) {
 		if value, set := Lookup(environ, name); value != "" || set != want {
 			t.Errorf("%s = %q, set %t", name, value, set)
 		}
+	}
+}
+
+func TestKeepAndWithoutDivideAnEnvironmentByName(t *testing.T) {
+	environ := []string{"A=1", "AB=2", "LC_ALL=C", "B=LC_X"}
+	if got := Keep(environ, "A", "LC_*"); !slices.Equal(got, []string{"A=1", "LC_ALL=C"}) {
+		t.Errorf("Keep = %q", got)
+	}
+	if got := Without(environ, "A", "LC_*"); !slices.Equal(got, []string{"AB=2", "B=LC_X"}) {
+		t.Errorf("Without = %q", got)
 	}
 }

@@ -4,14 +4,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"free4chat-agent/internal/safefile"
 )
 
 const ledgerVersion = 1
@@ -28,35 +30,17 @@ type entry struct {
 	family
 }
 
-// Start is the package's Start, and records the tree until it has ended.
-func (l Ledger) Start(cmd *exec.Cmd) (*Tree, error) {
-	t, err := Start(cmd)
-	if err != nil || l == "" {
-		return t, err
+// record enters a tree and returns its file. That need not reach the disk,
+// since no process outlives the machine.
+func (l Ledger) record(f family) (file string, err error) {
+	if l == "" {
+		return "", nil
 	}
-	file := filepath.Join(string(l), t.family.Marker+".json")
-	t.forget = func() { _ = os.Remove(file) } // the next sweep removes what stays
-	if err := record(file, t.family); err != nil {
-		t.End(0)
-		return nil, fmt.Errorf("record the child process: %w", err)
-	}
-	return t, nil
-}
-
-// record does not sync: no process outlives the machine.
-func record(file string, f family) error {
 	self, _ := inspect(os.Getpid())
-	data, err := json.Marshal(entry{Version: ledgerVersion, Boot: bootID(), Owner: self.id, family: f})
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return err
-	}
-	if err := os.WriteFile(file+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(file+".new", file)
+	file = filepath.Join(string(l), f.Marker+".json")
+	return file, safefile.WriteUnsynced(file, func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(entry{Version: ledgerVersion, Boot: bootID(), Owner: self.id, family: f})
+	})
 }
 
 // Sweep ends every recorded tree whose owner is gone, and returns how many

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -26,16 +27,17 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "detach" && os.Args[1] != "own" {
 		goleak.VerifyTestMain(m) // exits
 	}
-	cmd := exec.Command("/bin/sleep", "600")
-	var err error
 	if os.Args[1] == "own" {
-		cmd.Env = []string{}
-		_, err = Ledger(os.Args[2]).Start(cmd)
-	} else {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		err = cmd.Start()
+		tree, err := Start(Spec{Argv: []string{"/bin/sleep", "600"}, Ledger: Ledger(os.Args[2])})
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(tree.Pid())
+		return
 	}
-	if err != nil {
+	cmd := exec.Command("/bin/sleep", "600")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
 		panic(err)
 	}
 	fmt.Println(cmd.Process.Pid)
@@ -44,29 +46,31 @@ func TestMain(m *testing.M) {
 	}
 }
 
+func shell(script string) Spec {
+	return Spec{Argv: []string{"sh", "-c", script, os.Args[0]}, Env: os.Environ(), Grace: 50 * time.Millisecond}
+}
+
 // startScript runs a shell script, in which $0 is the test binary, and returns
 // its tree and the pid that it prints.
-func startScript(t *testing.T, script string) (*Tree, int) {
+func startScript(t *testing.T, script string, change ...func(*Spec)) (*Tree, int) {
 	t.Helper()
-	r, w, err := os.Pipe()
+	spec := shell(script)
+	for _, apply := range change {
+		apply(&spec)
+	}
+	peer, err := StartPeer(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer r.Close()
-	cmd := exec.Command("sh", "-c", script, os.Args[0])
-	cmd.Stdout = w
-	tree, err := Start(cmd)
-	w.Close()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { tree.End(0) })
-	line, _ := bufio.NewReader(r).ReadString('\n')
+	defer peer.Stdin.Close()
+	defer peer.Stdout.Close()
+	t.Cleanup(peer.End)
+	line, _ := bufio.NewReader(peer.Stdout).ReadString('\n')
 	pid, err := strconv.Atoi(strings.TrimSpace(line))
 	if err != nil || !Alive(pid) {
 		t.Fatalf("the script printed %q, want a running pid", line)
 	}
-	return tree, pid
+	return peer.Tree, pid
 }
 
 func TestEndLeavesNoSurvivor(t *testing.T) {
@@ -86,7 +90,7 @@ func TestEndLeavesNoSurvivor(t *testing.T) {
 			if c.rootExits {
 				<-tree.Done()
 			}
-			tree.End(50 * time.Millisecond)
+			tree.End()
 			if Alive(pid) || Alive(tree.Pid()) {
 				t.Errorf("after End, descendant alive = %v, root alive = %v", Alive(pid), Alive(tree.Pid()))
 			}
@@ -95,9 +99,9 @@ func TestEndLeavesNoSurvivor(t *testing.T) {
 }
 
 func TestEndSparesOtherTreesAndAllowsACleanExit(t *testing.T) {
-	tree, _ := startScript(t, `trap "exit 7" TERM; echo $$; while :; do sleep 0.05; done`)
+	tree, _ := startScript(t, `trap "exit 7" TERM; echo $$; while :; do sleep 0.05; done`, func(s *Spec) { s.Grace = testenv.Patience })
 	_, bystander := startScript(t, `sleep 600 & echo $!; wait`)
-	tree.End(testenv.Patience)
+	tree.End()
 	if exit, ok := errors.AsType[*exec.ExitError](tree.Wait()); !ok || exit.ExitCode() != 7 {
 		t.Errorf("exit = %v, want status 7 from the trap", tree.Wait())
 	}
@@ -122,12 +126,53 @@ func TestUsageCountsTheTree(t *testing.T) {
 	}
 }
 
-func TestRunEndsWithItsContext(t *testing.T) {
+func TestFinishEndsEvenATidyTreeWithItsContext(t *testing.T) {
+	tree, pid := startScript(t, `sleep 600 & echo $!; wait`, func(s *Spec) { s.Tidy = true })
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	cmd := exec.Command("sleep", "600")
-	if err := Run(ctx, cmd, 0); !errors.Is(err, context.Canceled) || Alive(cmd.Process.Pid) {
-		t.Errorf("Run = %v, alive = %v", err, Alive(cmd.Process.Pid))
+	if err := tree.Finish(ctx); !errors.Is(err, context.Canceled) || Alive(pid) || tree.ExitCode() >= 0 {
+		t.Errorf("Finish = %v, alive = %v, exit code %d", err, Alive(pid), tree.ExitCode())
+	}
+}
+
+func TestAProgramGetsOnlyTheEnvironmentOfItsSpec(t *testing.T) {
+	var out strings.Builder
+	if err := Run(t.Context(), Spec{Argv: []string{"/usr/bin/env"}, Stdout: &out}); err != nil || strings.Count(out.String(), "=") != 1 {
+		t.Errorf("Run = %v; want only the marker in %q", err, &out)
+	}
+	if err := Run(t.Context(), Spec{Argv: []string{"env"}}); !errors.Is(err, exec.ErrNotFound) {
+		t.Errorf("with no PATH in the Spec, Run = %v", err)
+	}
+}
+
+func TestOutputKeepsBothEndsHoweverItIsWritten(t *testing.T) {
+	var text string
+	for i := range 100 {
+		text += fmt.Sprintf("line %02d\n", i)
+	}
+	for _, size := range []int{1, 7, 64, len(text)} {
+		out := Output{Head: 40, Tail: 40}
+		for chunk := range slices.Chunk([]byte(text), size) {
+			_, _ = out.Write(chunk)
+		}
+		if out.String() != text[:40]+text[760:] || out.Dropped() != 720 || out.LastLine() != "line 99" {
+			t.Errorf("in writes of %d: kept %q, dropped %d", size, out.String(), out.Dropped())
+		}
+		if got, want := out.Ends(70), "line 00\nline 01\n[... 768 bytes left out ...]\nline 98\nline 99\n"; got != want {
+			t.Errorf("in writes of %d: Ends = %q", size, got)
+		}
+	}
+}
+
+func BenchmarkRun(b *testing.B) {
+	for _, tidy := range []bool{false, true} {
+		b.Run(fmt.Sprint("tidy=", tidy), func(b *testing.B) {
+			for b.Loop() {
+				if err := Run(b.Context(), Spec{Argv: []string{"/usr/bin/true"}, Tidy: tidy}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
 
@@ -135,16 +180,16 @@ func TestSweepEndsOnlyTheTreesOfADeadOwner(t *testing.T) {
 	ledger := Ledger(t.TempDir())
 	crashed, leftover := startScript(t, `"$0" own '`+string(ledger)+`'`)
 	<-crashed.Done()
-	live, err := ledger.Start(exec.Command("sleep", "600"))
+	live, err := Start(Spec{Argv: []string{"/bin/sleep", "600"}, Ledger: ledger})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer live.End(0)
+	defer live.End()
 
 	if n, err := ledger.Sweep(0); n != 1 || err != nil || Alive(leftover) || !Alive(live.Pid()) {
 		t.Errorf("Sweep = %d, %v; leftover alive = %v, live tree alive = %v", n, err, Alive(leftover), Alive(live.Pid()))
 	}
-	live.End(0)
+	live.End()
 	if files, _ := os.ReadDir(string(ledger)); len(files) != 0 {
 		t.Errorf("the ledger still holds %v", files)
 	}

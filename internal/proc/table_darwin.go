@@ -1,7 +1,7 @@
 package proc
 
 import (
-	"os/exec"
+	"context"
 	"strconv"
 	"strings"
 
@@ -50,9 +50,10 @@ func residentBytes(members []process) int64 {
 	for i, p := range members {
 		pids[i] = strconv.Itoa(p.id.Pid)
 	}
-	out, _ := exec.Command("/bin/ps", "-o", "rss=", "-p", strings.Join(pids, ",")).Output()
+	var out strings.Builder
+	_ = Run(context.Background(), Spec{Argv: []string{"/bin/ps", "-o", "rss=", "-p", strings.Join(pids, ",")}, Stdout: &out, Tidy: true})
 	var kib int64
-	for field := range strings.FieldsSeq(string(out)) {
+	for field := range strings.FieldsSeq(out.String()) {
 		n, _ := strconv.ParseInt(field, 10, 64)
 		kib += n
 	}

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
+	"free4chat-agent/internal/proc"
 	"free4chat-agent/runtime/daemon/statedir"
 )
 
@@ -81,17 +80,17 @@ func spawn(dir statedir.Dir, lifetime Lifetime) (<-chan error, error) {
 	}
 	defer stderr.Close()
 
-	cmd := exec.Command(self, "daemon", "--detached", string(lifetime))
-	cmd.Args[0] = "free4chat-agent" // under another name it would be another command
-	cmd.Env = append(os.Environ(), statedir.Variable+"="+string(dir))
-	cmd.Dir, cmd.Stderr = "/", stderr // keep no project's volume busy
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	ended, err := proc.Detach(proc.Spec{
+		Path: self, Argv: []string{"free4chat-agent", "daemon", "--detached", string(lifetime)}, // under another name it would be another command
+		Dir: "/", // keep no project's volume busy
+		Env: append(os.Environ(), statedir.Variable+"="+string(dir)), Stderr: stderr,
+	})
+	if err != nil {
 		return nil, err
 	}
 	exited := make(chan error, 1)
 	go func() { // ends with the daemon or with this process
-		err := cmd.Wait()
+		err := <-ended
 		if said, _ := os.ReadFile(dir.Stderr()); err != nil && len(said) > start {
 			first, _, _ := strings.Cut(string(said[start:]), "\n")
 			err = errors.New(strings.TrimPrefix(first, "free4chat-agent: "))

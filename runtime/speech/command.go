@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ func (c command) usesFile() bool {
 
 func (c command) Recognize(ctx context.Context, pcm []int16) (string, error) {
 	wav := audio.WAV(pcm, audio.HeardRate)
-	text := proc.Head{Limit: maxTextBytes}
+	text := proc.Output{Head: maxTextBytes}
 	err := withTempFile(func(path string) error {
 		if !c.usesFile() {
 			return c.run(ctx, path, string(wav), &text)
@@ -45,7 +44,7 @@ func (c command) Recognize(ctx context.Context, pcm []int16) (string, error) {
 		}
 		return c.run(ctx, path, "", &text)
 	})
-	return words(string(text.Kept)), err
+	return words(text.String()), err
 }
 
 func (c command) Synthesize(ctx context.Context, sentence string, emit func([]int16) error) error {
@@ -99,27 +98,21 @@ func (c command) pipe(ctx context.Context, input string, read func(io.Reader) er
 func (c command) run(ctx context.Context, wavPath, input string, output io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	cmd := exec.Command(c.argv[0])
+	argv := []string{c.argv[0]}
 	for _, arg := range c.argv[1:] {
-		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg, WAVPlaceholder, wavPath))
+		argv = append(argv, strings.ReplaceAll(arg, WAVPlaceholder, wavPath))
 	}
-	stderr := proc.Head{Limit: maxTextBytes}
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.env, strings.NewReader(input), output, &stderr
-	tree, err := c.ledger.Start(cmd)
-	if err != nil {
-		return fmt.Errorf("start %s: %w", c.argv[0], err)
+	stderr := proc.Output{Tail: maxTextBytes}
+	err := proc.Run(ctx, proc.Spec{
+		Argv: argv, Env: c.env, Stdin: strings.NewReader(input), Stdout: output, Stderr: &stderr, Ledger: c.ledger, Grace: 100 * time.Millisecond,
+	})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("%s: %w", argv[0], ctx.Err())
 	}
-	defer tree.End(100 * time.Millisecond)
-	select {
-	case <-ctx.Done():
-		return fmt.Errorf("%s: %w", c.argv[0], ctx.Err())
-	case <-tree.Done():
-	}
-	if err := tree.Wait(); err != nil {
-		said := strings.TrimSpace(string(stderr.Kept))
-		return fmt.Errorf("%s failed (%w) %s", c.argv[0], err, quoted(said[strings.LastIndex(said, "\n")+1:], ""))
-	}
-	return nil
+	return fmt.Errorf("%s failed (%w) %s", argv[0], err, quoted(stderr.LastLine(), ""))
 }
 
 func withTempFile(use func(path string) error) error {

@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"free4chat-agent/internal/private"
+	"free4chat-agent/internal/safefile"
 )
 
 const (
@@ -62,7 +62,7 @@ func editJSON(path string, names []string, change func(object map[string]any)) e
 	if err != nil {
 		return err
 	}
-	return private.Write(path, append(data, '\n'))
+	return safefile.Write(path, append(data, '\n'))
 }
 
 // remove takes a name out of an object in any letter case, as it is read in

@@ -179,12 +179,7 @@ func (slot Slot) Validate() error {
 
 // command finds a program on the PATH of s.Env, and gives it no credentials.
 func (s Settings) command(argv []string) (provider, error) {
-	c := command{ledger: s.Ledger, env: []string{}}
-	for name := range strings.FieldsSeq("PATH HOME USER TMPDIR LANG LC_ALL XDG_DATA_HOME XDG_CACHE_HOME") {
-		if value := s.getenv(name); value != "" {
-			c.env = append(c.env, name+"="+value)
-		}
-	}
+	c := command{ledger: s.Ledger, env: env.Keep(s.Env, "PATH", "HOME", "USER", "TMPDIR", "LANG", "LC_ALL", "XDG_DATA_HOME", "XDG_CACHE_HOME")}
 	path, found := proc.LookPath(argv[0], s.Dir, c.env)
 	if !found {
 		return nil, fmt.Errorf("the speech command %q was not found; install it, or run: free4chat-agent speech setup", argv[0])

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,11 +43,9 @@ func proxy(t *testing.T, address, tls, upstream string) {
 	path := filepath.Join(dir, "nginx.conf")
 	check(t, os.WriteFile(path, []byte(config), 0o600))
 
-	cmd := exec.Command(nginx, "-p", dir, "-e", "stderr", "-c", path)
-	cmd.Stderr = t.Output()
-	tree, err := proc.Start(cmd)
+	tree, err := proc.Start(proc.Spec{Argv: []string{nginx, "-p", dir, "-e", "stderr", "-c", path}, Stderr: t.Output(), Grace: time.Second})
 	check(t, err)
-	t.Cleanup(func() { tree.End(time.Second) })
+	t.Cleanup(tree.End)
 	testenv.Eventually(t, "nginx to listen", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil

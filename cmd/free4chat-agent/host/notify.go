@@ -84,17 +84,15 @@ func (n *notifier) run(ctx context.Context, alert server.Alert) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(n.argv[0], n.argv[1:]...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(append(input, '\n')), n.stderr
 	// MESSAGE starts with our own words, so that a program cannot take it for
 	// an option or, as curl would after an @, for a file to send.
-	cmd.Env = append(os.Environ(),
+	environ := append(os.Environ(),
 		"FREE4CHAT_NOTIFY_KIND="+alert.Kind,
 		"FREE4CHAT_NOTIFY_URL="+link,
 		"FREE4CHAT_NOTIFY_MESSAGE="+plain.Line(fmt.Sprintf("Waiting: %s from %s: %s", alert.Kind, alert.Agent, alert.Title)))
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
 	defer cancel()
-	return proc.Run(ctx, cmd, time.Second)
+	return proc.Run(ctx, proc.Spec{Argv: n.argv, Env: environ, Stdin: bytes.NewReader(append(input, '\n')), Stderr: n.stderr, Grace: time.Second})
 }
 
 func (n *notifier) close() {

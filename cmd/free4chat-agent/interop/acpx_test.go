@@ -3,7 +3,6 @@
 package interop
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -37,9 +36,10 @@ func TestAnotherClientDrivesTheBuiltInHarness(t *testing.T) {
 			m := proto.machine(t, editingGraph)
 			m.WriteFile("a.txt", "one\ntwo\n")
 			var output strings.Builder
-			acpx := exec.Command(testenv.Program(t, "acpx", "make interop"), "--agent", m.Binary+" code acp", policy, "exec", "Change two to 2 in a.txt")
-			acpx.Dir, acpx.Env, acpx.Stdout, acpx.Stderr = m.Project, m.Env(), &output, &output
-			err := proc.Run(t.Context(), acpx, 0)
+			err := proc.Run(t.Context(), proc.Spec{
+				Argv: []string{testenv.Program(t, "acpx", "make interop"), "--agent", m.Binary + " code acp", policy, "exec", "Change two to 2 in a.txt"},
+				Dir:  m.Project, Env: m.Env(), Stdout: &output, Stderr: &output,
+			})
 			// acpx reports a denial in its exit status.
 			if got := m.ReadFile("a.txt"); got != want || err != nil && policy == "--approve-all" || !strings.Contains(output.String(), "end_turn") {
 				t.Errorf("the file holds %q; acpx ended with %v:\n%s", got, err, &output)

@@ -5,7 +5,6 @@ package interop
 import (
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -103,10 +102,10 @@ func startWhisper(t *testing.T, tools string) (url string) {
 	const port = "8178" // the network namespace is ours alone
 	// This build uses no vector instructions. A context of ten seconds, which
 	// is enough for these sentences, lets it keep up.
-	tree := must(proc.Start(exec.Command(filepath.Join(tools, "whisper", "bin", "whisper-server"),
+	tree := must(proc.Start(proc.Spec{Env: os.Environ(), Argv: []string{filepath.Join(tools, "whisper", "bin", "whisper-server"),
 		"--model", filepath.Join(tools, "base-q8_0.bin"), "--host", "127.0.0.1", "--port", port,
-		"--inference-path", "/v1/audio/transcriptions", "--threads", "1", "--audio-ctx", "512", "--no-flash-attn", "--no-timestamps")))
-	t.Cleanup(func() { tree.End(time.Second) })
+		"--inference-path", "/v1/audio/transcriptions", "--threads", "1", "--audio-ctx", "512", "--no-flash-attn", "--no-timestamps"}}))
+	t.Cleanup(tree.End)
 	testenv.Eventually(t, "whisper-server", func() bool {
 		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
 		return err == nil && conn.Close() == nil

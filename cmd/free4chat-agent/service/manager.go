@@ -8,14 +8,14 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
-	"free4chat-agent/internal/private"
+	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/safefile"
 )
 
 // Manager is one service as a service manager knows it.
@@ -62,7 +62,7 @@ func For(system string, s Service) (Manager, error) {
 // Install writes the service's file, in place of any earlier one, and starts it.
 func (m Manager) Install(ctx context.Context) error {
 	_ = run(ctx, m.stop)
-	if err := private.Write(m.Path, []byte(m.Content)); err != nil {
+	if err := safefile.Write(m.Path, []byte(m.Content)); err != nil {
 		return fmt.Errorf("write the service's file: %w", err)
 	}
 	if err := run(ctx, m.start); err != nil {
@@ -91,8 +91,9 @@ func run(ctx context.Context, commands [][]string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for _, argv := range commands {
-		if out, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %s", argv[0], cmp.Or(strings.TrimSpace(string(out)), err.Error()))
+		out := &proc.Output{Head: 4096}
+		if err := proc.Run(ctx, proc.Spec{Argv: argv, Env: os.Environ(), Stdout: out, Stderr: out, Tidy: true}); err != nil {
+			return fmt.Errorf("%s: %s", argv[0], cmp.Or(strings.TrimSpace(out.String()), err.Error()))
 		}
 	}
 	return nil

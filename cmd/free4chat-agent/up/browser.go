@@ -2,10 +2,10 @@ package up
 
 import (
 	"os"
-	"os/exec"
 	"runtime"
 	"strings"
-	"syscall"
+
+	"free4chat-agent/internal/proc"
 )
 
 // openBrowser asks the desktop to open link, and reports whether it could ask.
@@ -23,11 +23,6 @@ func openBrowser(link string) bool {
 	default:
 		return false
 	}
-	cmd := exec.Command(argv[0], append(argv[1:], link)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if cmd.Start() != nil {
-		return false
-	}
-	go func() { _ = cmd.Wait() }() // ends with the opener or with this process
-	return true
+	_, err := proc.Detach(proc.Spec{Argv: append(argv, link), Env: os.Environ()})
+	return err == nil
 }

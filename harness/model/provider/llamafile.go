@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"net"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,7 +60,7 @@ func (l *llamaFile) running() (*llamaServer, error) {
 	if l.server != nil {
 		select {
 		case <-l.server.tree.Done():
-			l.server.tree.End(0)
+			l.server.tree.End()
 		default:
 			return l.server, nil
 		}
@@ -79,7 +78,7 @@ func (l *llamaFile) Close() error {
 	l.closed = true
 	l.mu.Unlock()
 	if server != nil {
-		server.tree.End(llamaGrace)
+		server.tree.End()
 	}
 	return nil
 }
@@ -96,12 +95,13 @@ func startLlama(spec model.Spec) (*llamaServer, error) {
 	spec.BaseURL, spec.APIKey = "http://"+address.String()+"/v1", rand.Text()
 
 	s := &llamaServer{llama: llama{spec: spec}}
-	cmd := exec.Command("llama-server", "--model", spec.Name, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port),
-		"--ctx-size", strconv.Itoa(spec.Window), "--parallel", "1", "--jinja")
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return redact.FromEnv([]string{entry}) != nil })
-	cmd.Env = append(cmd.Env, "LLAMA_API_KEY="+spec.APIKey)
-	cmd.Stderr = &s.log
-	if s.tree, err = proc.Start(cmd); err != nil {
+	environ := slices.DeleteFunc(os.Environ(), func(entry string) bool { return redact.FromEnv([]string{entry}) != nil })
+	s.tree, err = proc.Start(proc.Spec{
+		Argv: []string{"llama-server", "--model", spec.Name, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port),
+			"--ctx-size", strconv.Itoa(spec.Window), "--parallel", "1", "--jinja"},
+		Env: append(environ, "LLAMA_API_KEY="+spec.APIKey), Stderr: &s.log, Grace: llamaGrace,
+	})
+	if err != nil {
 		return nil, err
 	}
 	return s, nil

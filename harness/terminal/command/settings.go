@@ -137,7 +137,7 @@ func (c call) discover(ctx context.Context, server mcptools.Server, test bool, t
 		}
 		tool = ""
 	}
-	conn, err := mcptools.Connect(ctx, server, c.project, c.getenv)
+	conn, err := mcptools.Connect(ctx, server, c.project, c.opts.Agent.Environ)
 	if err != nil {
 		return Output{}, err
 	}

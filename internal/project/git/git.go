@@ -182,13 +182,15 @@ func (r *Repo) run(ctx context.Context, c Command) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %v", limit))
 	defer cancel()
 
-	stderr := proc.Head{Limit: 4096}
-	cmd := exec.Command(r.program, append([]string{"--no-pager", "--no-optional-locks",
-		"-c", "core.fsmonitor=", "-c", "core.hooksPath=" + os.DevNull, "-c", "safe.bareRepository=explicit"}, c.Args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.Dir, slices.Concat(r.env, env, c.Env), c.Stdin, c.Stdout, &stderr
-	err := proc.Run(ctx, cmd, time.Second)
+	stderr := proc.Output{Head: 4096}
+	err := proc.Run(ctx, proc.Spec{
+		Argv: append([]string{r.program, "--no-pager", "--no-optional-locks",
+			"-c", "core.fsmonitor=", "-c", "core.hooksPath=" + os.DevNull, "-c", "safe.bareRepository=explicit"}, c.Args...),
+		Dir: r.Dir, Env: slices.Concat(r.env, env, c.Env), Stdin: c.Stdin, Stdout: c.Stdout, Stderr: &stderr,
+		Grace: time.Second, Tidy: true,
+	})
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		reason, _, _ := strings.Cut(string(stderr.Kept), "\n")
+		reason, _, _ := strings.Cut(stderr.String(), "\n")
 		return &Error{exit.ExitCode(), cmp.Or(plain.Cut(plain.Line(reason), 300), exit.Error())}
 	}
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"free4chat-agent/internal/safefile"
 )
 
 // Seed is the secret from which this host's public ids are derived. It is
@@ -50,23 +52,10 @@ func (d Dir) Seed(ctx context.Context) (Seed, error) {
 	seed, err := d.ReadSeed()
 	if errors.Is(err, fs.ErrNotExist) {
 		seed = Seed(uuid.NewString())
-		err = writeWhole(d.path("host-seed"), string(seed)+"\n")
+		err = safefile.Write(d.path("host-seed"), []byte(seed+"\n"))
 	}
 	if err != nil {
 		return "", unusable(fmt.Errorf("host seed: %w", err))
 	}
 	return seed, nil
-}
-
-// writeWhole replaces a file so that no crash leaves half of it.
-func writeWhole(path, text string) error {
-	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -63,24 +62,25 @@ func startKeyring(t *testing.T, m *rig.Machine) (service *proc.Tree) {
 	address := "unix:path=" + socket
 	check(t, os.WriteFile(config, []byte(`<busconfig><listen>`+address+`</listen><auth>EXTERNAL</auth><policy context="default">
 		<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>`), 0o600))
-	command := func(name, from string, args ...string) *exec.Cmd {
-		cmd := exec.Command(testenv.Program(t, name, "apt-get install "+from), args...)
-		cmd.Env = []string{"HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "DBUS_SESSION_BUS_ADDRESS=" + address}
-		cmd.Stdin = strings.NewReader("the keyring's password")
-		return cmd
+	command := func(name, from string, args ...string) proc.Spec {
+		return proc.Spec{
+			Argv:  append([]string{testenv.Program(t, name, "apt-get install "+from)}, args...),
+			Env:   []string{"HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "DBUS_SESSION_BUS_ADDRESS=" + address},
+			Stdin: strings.NewReader("the keyring's password"), Grace: time.Second,
+		}
 	}
-	start := func(cmd *exec.Cmd) *proc.Tree {
-		tree, err := proc.Start(cmd)
+	start := func(spec proc.Spec) *proc.Tree {
+		tree, err := proc.Start(spec)
 		check(t, err)
-		t.Cleanup(func() { tree.End(time.Second) })
+		t.Cleanup(tree.End)
 		return tree
 	}
 	start(command("dbus-daemon", "dbus", "--nofork", "--config-file", config))
 	testenv.Eventually(t, "the bus", func() bool { _, err := os.Stat(socket); return err == nil })
 	service = start(command("gnome-keyring-daemon", "gnome-keyring", "--foreground", "--unlock", "--components=secrets"))
 	testenv.Eventually(t, "the Secret Service", func() bool {
-		return command("dbus-send", "dbus", "--session", "--print-reply", "--dest=org.freedesktop.secrets",
-			"/org/freedesktop/secrets/collection/login", "org.freedesktop.DBus.Properties.GetAll", "string:org.freedesktop.Secret.Collection").Run() == nil
+		return proc.Run(t.Context(), command("dbus-send", "dbus", "--session", "--print-reply", "--dest=org.freedesktop.secrets",
+			"/org/freedesktop/secrets/collection/login", "org.freedesktop.DBus.Properties.GetAll", "string:org.freedesktop.Secret.Collection")) == nil
 	})
 	m.Setenv("DBUS_SESSION_BUS_ADDRESS", address)
 	return service
@@ -133,7 +133,7 @@ func TestKeyInTheSecretServiceReachesRunningAgents(t *testing.T) {
 	typeKey(t, m, "credential", "provision")
 	ada.Wait("the Room to learn of the key", func(s room.State) bool { return s.Speech[agent.ParticipantID].TTS })
 
-	service.End(time.Second)
+	service.End()
 	if out := m.OK("readiness"); !strings.Contains(out, "system keyring, which cannot be read") {
 		t.Errorf("with the keyring gone, readiness printed:\n%s", out)
 	}

@@ -1,5 +1,6 @@
-// Package proc starts a child as the root of a tree of processes and ends the
-// whole tree.
+// Package proc starts every program that the product runs. A [Spec] says what
+// the program is given; it becomes the root of a [Tree] of processes, which is
+// ended whole.
 //
 // A process belongs to a tree if it descends from a member, shares the root's
 // session, or inherited the tree's marker variable. Only one that has left the
@@ -11,6 +12,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -22,34 +24,28 @@ import (
 // MarkerVariable lists the trees that a process is in, outermost first.
 const MarkerVariable = "FREE4CHAT_PROCESS_TREE"
 
-// outputDelay is how long a descendant may hold the root's output open after
-// the root has exited.
-const outputDelay = 2 * time.Second
-
 // Tree is a started child and everything that it starts. Its owner must call
 // End, even when the root has exited by itself.
 type Tree struct {
 	family family
+	grace  time.Duration
+	tidy   bool
+	record string        // its file in a ledger, if it has one
 	done   chan struct{} // closed once the root has been waited for
 	err    error         // the root's exit; set before done is closed
-
 	end    sync.Once
-	forget func() // removes the tree from its ledger, if it is in one
 }
 
-// Start starts cmd in a session of its own and adds MarkerVariable to its
-// environment. The Tree calls cmd.Wait, which closes the pipes of
-// cmd.StdoutPipe: to read output to its end, use a Writer or os.Pipe.
-func Start(cmd *exec.Cmd) (*Tree, error) {
-	marker := rand.Text()
-	// The outer markers go along even when cmd.Env is explicit, so that the
-	// child ends with this process's own tree.
-	markers := strings.TrimPrefix(os.Getenv(MarkerVariable)+":"+marker, ":")
-	cmd.Env = append(cmd.Environ(), MarkerVariable+"="+markers)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if cmd.WaitDelay == 0 {
-		cmd.WaitDelay = outputDelay
+// Start starts a program, with MarkerVariable added to its environment.
+func Start(s Spec) (*Tree, error) {
+	cmd, err := s.command()
+	if err != nil {
+		return nil, err
 	}
+	// The outer markers go along, so that the child ends with this process's
+	// own tree.
+	marker := rand.Text()
+	cmd.Env = append(cmd.Env, MarkerVariable+"="+strings.TrimPrefix(os.Getenv(MarkerVariable)+":"+marker, ":"))
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -60,29 +56,24 @@ func Start(cmd *exec.Cmd) (*Tree, error) {
 		_ = cmd.Wait()
 		return nil, errors.New("cannot read the process table, so the child could not be ended later")
 	}
-	t := &Tree{family: family{Root: root.id, Marker: marker, ours: true}, done: make(chan struct{})}
+	t := &Tree{family: family{Root: root.id, Marker: marker, ours: true}, grace: s.Grace, tidy: s.Tidy, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
 			t.err = err
 		}
 	}()
+	if t.record, err = s.Ledger.record(t.family); err != nil {
+		t.End()
+		return nil, fmt.Errorf("record the child process: %w", err)
+	}
 	return t, nil
 }
 
-// Run starts cmd, waits until it exits or ctx is done, and ends its tree. It
-// returns what cmd.Run would, or the cause of ctx if that came first.
-func Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) error {
-	return Ledger("").Run(ctx, cmd, grace)
-}
-
-// Run is the package's Run, and records the tree until it has ended.
-func (l Ledger) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) error {
-	t, err := l.Start(cmd)
-	if err != nil {
-		return err
-	}
-	defer t.End(grace)
+// Finish waits until the root exits or ctx is done, and ends the tree. It
+// returns what Wait does, or the cause of ctx if that came first.
+func (t *Tree) Finish(ctx context.Context) error {
+	defer t.End()
 	select {
 	case <-t.done:
 		return t.err
@@ -103,14 +94,29 @@ func (t *Tree) Wait() error {
 	return t.err
 }
 
+// ExitCode waits for the root to exit and returns its status, or minus the
+// number of the signal that ended it.
+func (t *Tree) ExitCode() int {
+	exit, ok := errors.AsType[*exec.ExitError](t.Wait())
+	if !ok {
+		return 0
+	}
+	if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
+		return -int(status.Signal())
+	}
+	return exit.ExitCode()
+}
+
 // End sends SIGTERM to every process of the tree, and SIGKILL to those left
-// after grace. It returns once they are gone and is safe to call twice.
-func (t *Tree) End(grace time.Duration) {
+// after the Spec's Grace. It returns once they are gone and is safe to call twice.
+func (t *Tree) End() {
 	t.end.Do(func() {
-		t.family.end(grace)
+		if !t.tidy || t.family.Root.alive() {
+			t.family.end(t.grace)
+		}
 		<-t.done
-		if t.forget != nil {
-			t.forget()
+		if t.record != "" {
+			_ = os.Remove(t.record) // the next sweep removes what stays
 		}
 	})
 }

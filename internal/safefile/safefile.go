@@ -1,10 +1,11 @@
-// Package private writes settings and state to files that are readable by
+// Package safefile writes settings and state to files that are readable by
 // their owner alone, and never seen half written.
-package private
+package safefile
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -13,6 +14,19 @@ import (
 // Write replaces the file at path, or at the end of that link, creating its
 // directory if need be. A crash leaves the old content or the new.
 func Write(path string, data []byte) error {
+	return replace(path, func(f *os.File) error {
+		_, err := f.Write(data)
+		return errors.Join(err, f.Sync())
+	})
+}
+
+// WriteUnsynced is Write without the wait for the disk, for a file that may be
+// damaged when the machine itself crashes.
+func WriteUnsynced(path string, write func(io.Writer) error) error {
+	return replace(path, func(f *os.File) error { return write(f) })
+}
+
+func replace(path string, write func(*os.File) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -23,8 +37,7 @@ func Write(path string, data []byte) error {
 	if err != nil {
 		return fmt.Errorf("save %s: %w", path, err)
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	if err = errors.Join(write(f), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {
