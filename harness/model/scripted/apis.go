@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 )
 
@@ -12,11 +13,11 @@ import (
 // nowhere if it does.
 type exchange struct {
 	Reply
-	w             http.ResponseWriter
-	ctx           context.Context
-	stream        bool
-	id, model     string
-	input, output int
+	w         http.ResponseWriter
+	ctx       context.Context
+	stream    bool
+	id, model string
+	output    int
 }
 
 func (x *exchange) send(contentType, format string, args ...any) {
@@ -38,8 +39,14 @@ func (x *exchange) whole(v object) {
 	}
 }
 
-// beforeEnding carries out Hold and Break.
-func (x *exchange) beforeEnding() {
+// reasoning returns the pieces that precede and follow the text.
+func (x *exchange) reasoning() (before, after []object) {
+	n := min(1, len(x.Reasoning))
+	return x.Reasoning[:n], x.Reasoning[n:]
+}
+
+// ends carries out Hold and Break, and reports whether to send the ending.
+func (x *exchange) ends() bool {
 	if x.Hold != nil {
 		select {
 		case <-x.Hold:
@@ -49,6 +56,7 @@ func (x *exchange) beforeEnding() {
 	if x.Break {
 		panic(http.ErrAbortHandler) // how a handler drops its connection
 	}
+	return !x.Unfinished
 }
 
 // reason picks an API's word for why the reply ended.
@@ -81,21 +89,33 @@ func chatCompletions(x *exchange) {
 	}
 
 	delta(object{"role": "assistant", "content": ""}, nil)
+	for _, piece := range x.Reasoning {
+		delta(piece, nil)
+	}
 	for _, text := range x.Chunks {
 		delta(object{"content": text}, nil)
 	}
 	var calls []object
 	for i, c := range x.Calls {
-		delta(object{"tool_calls": []object{{"index": i, "id": c.ID, "type": "function", "function": object{"name": c.Name, "arguments": ""}}}}, nil)
+		start := object{"index": i, "id": c.ID, "type": "function", "function": object{"name": c.Name, "arguments": ""}}
+		if i == 0 && x.Signature != "" {
+			start["extra_content"] = object{"google": object{"thought_signature": x.Signature}}
+		}
+		delta(object{"tool_calls": []object{start}}, nil)
 		delta(object{"tool_calls": []object{{"index": i, "function": object{"arguments": string(c.Args)}}}}, nil)
 		calls = append(calls, object{"id": c.ID, "type": "function", "function": object{"name": c.Name, "arguments": string(c.Args)}})
 	}
-	x.beforeEnding()
+	if !x.ends() {
+		return
+	}
 
 	reason := x.reason("stop", "tool_calls", "length")
 	delta(object{}, reason)
 	last := envelope("chat.completion.chunk")
-	last["usage"] = object{"prompt_tokens": x.input, "completion_tokens": x.output, "total_tokens": x.input + x.output}
+	last["usage"] = object{
+		"prompt_tokens": x.Usage.Input, "completion_tokens": x.output, "total_tokens": x.Usage.Input + x.output,
+		"prompt_tokens_details": object{"cached_tokens": x.Usage.Cached, "cache_write_tokens": x.Usage.Written},
+	}
 	data(last)
 	x.send("text/event-stream", "data: [DONE]\n\n")
 
@@ -106,7 +126,10 @@ func chatCompletions(x *exchange) {
 
 func messages(x *exchange) {
 	blocks := []object{}
-	usage := object{"input_tokens": x.input, "output_tokens": x.output}
+	usage := object{
+		"input_tokens": x.Usage.Input - x.Usage.Cached - x.Usage.Written, "output_tokens": x.output,
+		"cache_read_input_tokens": x.Usage.Cached, "cache_creation_input_tokens": x.Usage.Written,
+	}
 	message := func(reason any) object {
 		return object{"id": "msg_" + x.id, "type": "message", "role": "assistant", "model": x.model, "content": blocks, "stop_reason": reason, "stop_sequence": nil, "usage": usage}
 	}
@@ -118,8 +141,16 @@ func messages(x *exchange) {
 		x.event("content_block_stop", object{"index": len(blocks)})
 		blocks = append(blocks, whole)
 	}
+	think := func(pieces []object) {
+		for _, b := range pieces {
+			block(object{"type": "thinking", "thinking": "", "signature": ""}, b,
+				[]object{{"type": "thinking_delta", "thinking": b["thinking"]}, {"type": "signature_delta", "signature": b["signature"]}})
+		}
+	}
 
+	before, after := x.reasoning()
 	x.event("message_start", object{"message": message(nil)})
+	think(before)
 	if x.Text != "" {
 		var deltas []object
 		for _, text := range x.Chunks {
@@ -127,11 +158,14 @@ func messages(x *exchange) {
 		}
 		block(object{"type": "text", "text": ""}, object{"type": "text", "text": x.Text}, deltas)
 	}
+	think(after)
 	for _, c := range x.Calls {
 		use := func(input any) object { return object{"type": "tool_use", "id": c.ID, "name": c.Name, "input": input} }
 		block(use(object{}), use(embedded(c.Args)), []object{{"type": "input_json_delta", "partial_json": string(c.Args)}})
 	}
-	x.beforeEnding()
+	if !x.ends() {
+		return
+	}
 
 	reason := x.reason("end_turn", "tool_use", "max_tokens")
 	x.event("message_delta", object{"delta": object{"stop_reason": reason, "stop_sequence": nil}, "usage": usage})
@@ -150,11 +184,19 @@ func responses(x *exchange) {
 			items = append(items, v)
 		}
 	}
+	think := func(pieces []object) {
+		for _, v := range pieces {
+			item("added", object{"type": "reasoning", "id": v["id"], "summary": []object{}})
+			item("done", v)
+		}
+	}
 
+	before, after := x.reasoning()
 	x.event("response.created", object{"response": response("in_progress")})
+	think(before)
 	if x.Text != "" {
 		message := func(status string, parts []object) object {
-			return object{"type": "message", "id": "msg_" + x.id, "role": "assistant", "status": status, "content": parts}
+			return object{"type": "message", "id": "msg_" + x.id, "role": "assistant", "phase": x.reason("final_answer", "commentary", "commentary"), "status": status, "content": parts}
 		}
 		item("added", message("in_progress", []object{}))
 		for _, text := range x.Chunks {
@@ -162,16 +204,22 @@ func responses(x *exchange) {
 		}
 		item("done", message("completed", []object{{"type": "output_text", "text": x.Text, "annotations": []object{}}}))
 	}
+	think(after)
 	for _, c := range x.Calls {
 		call := object{"type": "function_call", "id": "fc_" + c.ID, "call_id": c.ID, "name": c.Name, "arguments": string(c.Args), "status": "completed"}
 		item("added", call)
 		item("done", call)
 	}
-	x.beforeEnding()
+	if !x.ends() {
+		return
+	}
 
 	status := x.reason("completed", "completed", "incomplete")
 	whole := response(status)
-	whole["usage"] = object{"input_tokens": x.input, "output_tokens": x.output, "total_tokens": x.input + x.output}
+	whole["usage"] = object{
+		"input_tokens": x.Usage.Input, "output_tokens": x.output, "total_tokens": x.Usage.Input + x.output,
+		"input_tokens_details": object{"cached_tokens": x.Usage.Cached, "cache_write_tokens": x.Usage.Written},
+	}
 	x.event("response."+status, object{"response": whole})
 	x.whole(whole)
 }
@@ -182,6 +230,11 @@ func ollamaChat(x *exchange) {
 	}
 	line := func(v object) { x.send("application/x-ndjson", "%s\n", mustJSON(v)) }
 
+	for _, piece := range x.Reasoning {
+		v := part("", nil)
+		maps.Copy(v["message"].(object), piece)
+		line(v)
+	}
 	for _, text := range x.Chunks {
 		line(part(text, nil))
 	}
@@ -190,11 +243,13 @@ func ollamaChat(x *exchange) {
 		calls = append(calls, object{"id": c.ID, "function": object{"name": c.Name, "arguments": embedded(c.Args)}})
 	}
 	line(part("", calls))
-	x.beforeEnding()
+	if !x.ends() {
+		return
+	}
 
 	ended := func(v object) object {
 		v["done"], v["done_reason"] = true, x.reason("stop", "stop", "length")
-		v["prompt_eval_count"], v["eval_count"] = x.input, x.output
+		v["prompt_eval_count"], v["eval_count"] = x.Usage.Input, x.output
 		return v
 	}
 	line(ended(part("", nil)))

@@ -101,7 +101,11 @@ func (r *Request) add(n node) {
 			Text: n.Content.text() + n.Output.text(), Failed: n.IsError,
 		})
 	case strings.HasSuffix(n.Type, "_call"):
-		r.Messages = append(r.Messages, model.Message{Role: model.Assistant, Calls: []model.ToolCall{n.call()}})
+		if r.Last().Role != model.Assistant {
+			r.Messages = append(r.Messages, model.Message{Role: model.Assistant})
+		}
+		reply := &r.Messages[len(r.Messages)-1]
+		reply.Calls = append(reply.Calls, n.call())
 	case n.Role != "", n.Text != "":
 		r.addMessage(n)
 	}

@@ -5,6 +5,8 @@
 // and Ollama's own API, streamed or not, under any path prefix. Real agents send
 // requests beside a turn, such as for a title, so a script should choose its
 // reply by the request's content and not by its order.
+//
+// This server takes any request. Package strict adds each provider's rules.
 package scripted
 
 import (
@@ -78,8 +80,15 @@ type Reply struct {
 	Chunks []string         // in place of Text: the exact pieces
 	Calls  []model.ToolCall // an ID is made up if empty
 
-	Truncated bool // end as if at the output limit
-	Break     bool // drop the connection after the content, before the ending
+	Truncated  bool // end as if at the output limit
+	Break      bool // drop the connection after the content, before the ending
+	Unfinished bool // end the stream cleanly at that point
+
+	// Reasoning is sent in the API's own form: content blocks, output items, or
+	// fields of the message. The first piece precedes the text, the rest follow it.
+	Reasoning []map[string]any
+	Signature string // Gemini's, on the first call
+	Usage     Usage  // estimated if it has no Input
 
 	// Hold, if not nil, pauses after the content until it is closed or the
 	// client hangs up.
@@ -91,6 +100,13 @@ type Reply struct {
 	// Raw, if not nil, is sent as the whole body, with Status or 200.
 	Raw    []byte
 	Header http.Header
+}
+
+// Usage is the count of a request's tokens.
+type Usage struct {
+	Input   int // the two below included
+	Cached  int // read from the prompt cache
+	Written int // written to it
 }
 
 // Text is a reply that answers in words.
@@ -194,10 +210,12 @@ func (s *server) infer(w http.ResponseWriter, r *http.Request, api func(*exchang
 	if wire.Stream != nil {
 		stream = *wire.Stream
 	}
+	if reply.Usage.Input == 0 {
+		reply.Usage.Input = model.Request{System: req.System, Messages: req.Messages, Tools: req.Tools}.Tokens()
+	}
 	api(&exchange{
 		Reply: reply, w: w, ctx: r.Context(), stream: stream,
 		id: fmt.Sprint(s.ids.Add(1)), model: req.Model,
-		input:  model.Request{System: req.System, Messages: req.Messages, Tools: req.Tools}.Tokens(),
 		output: model.Message{Text: reply.Text, Calls: reply.Calls}.Tokens(),
 	})
 }
