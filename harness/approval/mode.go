@@ -16,18 +16,22 @@ type Mode string
 
 // The modes, narrowest first.
 const (
-	Ask   Mode = "ask"
-	Edits Mode = "edits"
-	Auto  Mode = "auto"
+	ReadOnly Mode = "read"
+	Ask      Mode = "ask"
+	Edits    Mode = "edits"
+	Auto     Mode = "auto"
 )
 
-var modes = []Mode{Ask, Edits, Auto}
+var modes = []Mode{ReadOnly, Ask, Edits, Auto}
+
+// Modes lists the modes, narrowest first.
+func Modes() []Mode { return slices.Clone(modes) }
 
 // ParseMode reads a mode's name, in any letter case.
 func ParseMode(name string) (Mode, error) {
 	mode := Mode(strings.ToLower(strings.TrimSpace(name)))
 	if !slices.Contains(modes, mode) {
-		return Ask, fmt.Errorf("there is no approval mode %q: use ask, edits or auto", name)
+		return Ask, fmt.Errorf("there is no approval mode %q: use read, ask, edits or auto", name)
 	}
 	return mode, nil
 }
@@ -40,6 +44,8 @@ func (m Mode) Wider(other Mode) bool {
 // Description says in a sentence what the mode does.
 func (m Mode) Description() string {
 	switch m {
+	case ReadOnly:
+		return "Reads and answers only: changes no file and runs no command."
 	case Edits:
 		return "Applies file changes without asking; asks before every command, tests included."
 	case Auto:
