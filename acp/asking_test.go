@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func choose(kind string) func(context.Context, PermissionRequest) string {
-	return func(_ context.Context, r PermissionRequest) string { return r.OptionOfKind(kind) }
+func choose(kind string) func(context.Context, PermissionRequest) Decision {
+	return func(_ context.Context, r PermissionRequest) Decision { return Decision{OptionID: r.OptionOfKind(kind)} }
 }
 
 var styles = []string{"", "claude", "codex", "opencode"}
@@ -29,9 +29,9 @@ func TestEveryAgentsRequestCarriesItsDiff(t *testing.T) {
 			var last ToolCall
 			result := play(t, s, "edit a.txt two", Handler{
 				Tool: func(c ToolCall) { last = c },
-				Permission: func(_ context.Context, r PermissionRequest) string {
+				Permission: func(_ context.Context, r PermissionRequest) Decision {
 					asked = r
-					return r.OptionOfKind(RejectOnce)
+					return Decision{OptionID: r.OptionOfKind(RejectOnce)}
 				},
 			})
 			if diff := cmp.Diff([]Diff{{Path: path, Old: "one", New: "two"}}, asked.Call.Diffs); diff != "" || asked.Call.Kind != "edit" || asked.Title != "Edit "+path {
@@ -51,7 +51,7 @@ func TestOnlyAnOfferedOptionGoesBack(t *testing.T) {
 	_, s := start(t, scripted(t))
 	for name, handler := range map[string]Handler{
 		"no handler":  {},
-		"not offered": {Permission: func(context.Context, PermissionRequest) string { return "yes" }},
+		"not offered": {Permission: func(context.Context, PermissionRequest) Decision { return Decision{OptionID: "yes"} }},
 	} {
 		if got := play(t, s, "permit", handler).Text; got != "cancelled" {
 			t.Errorf("%s: reply = %q", name, got)
@@ -62,6 +62,21 @@ func TestOnlyAnOfferedOptionGoesBack(t *testing.T) {
 	}
 }
 
+func TestOnlyAHarnessThatTakesReasonsIsGivenOne(t *testing.T) {
+	_, s := start(t, scripted(t))
+	for script, want := range map[string]string{
+		"permit": "chose reject",
+		`permit {"_meta":{"protoagent":{"takes_reason":true}}}`: `heard {"reason":"Not now.","unanswered":true} and chose reject`,
+	} {
+		reject := func(_ context.Context, r PermissionRequest) Decision {
+			return Decision{OptionID: r.OptionOfKind(RejectOnce), Reason: "Not now.", Unanswered: true}
+		}
+		if got := play(t, s, script, Handler{Permission: reject}).Text; got != want {
+			t.Errorf("%s: reply = %q", script, got)
+		}
+	}
+}
+
 func TestAnInterruptCancelsOpenRequestsWhateverTheyThenAnswer(t *testing.T) {
 	_, s := start(t, scripted(t))
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -69,10 +84,10 @@ func TestAnInterruptCancelsOpenRequestsWhateverTheyThenAnswer(t *testing.T) {
 	open.Add(2)
 	go func() { open.Wait(); interrupt() }()
 	result, err := s.Prompt(ctx, Prompt{Text: "both edit a 1 ;; edit b 2"}, Handler{
-		Permission: func(ctx context.Context, r PermissionRequest) string {
+		Permission: func(ctx context.Context, r PermissionRequest) Decision {
 			open.Done()
 			<-ctx.Done()
-			return r.OptionOfKind(AllowOnce)
+			return Decision{OptionID: r.OptionOfKind(AllowOnce)}
 		},
 	})
 	if files, _ := os.ReadDir(s.Cwd); err != nil || len(files) > 0 || strings.Count(result.Text, "cancelled") != 2 {
@@ -82,9 +97,9 @@ func TestAnInterruptCancelsOpenRequestsWhateverTheyThenAnswer(t *testing.T) {
 
 func TestADroppedUpdateLeavesNoStaleDiffToApprove(t *testing.T) {
 	var asked PermissionRequest
-	turn := newTurn(t.Context(), Config{}, Handler{Permission: func(_ context.Context, r PermissionRequest) string {
+	turn := newTurn(t.Context(), Config{}, Handler{Permission: func(_ context.Context, r PermissionRequest) Decision {
 		asked = r
-		return ""
+		return Decision{}
 	}})
 	defer turn.interrupt(nil)
 	turn.update(wireUpdate{Kind: "tool_call", wireToolCall: wireToolCall{ToolCallID: "c", Title: "Edit", Content: []byte(`[{"type":"diff","path":"a","newText":"first draft"}]`)}})

@@ -120,7 +120,9 @@ func Check(ctx context.Context, c Config) []Step {
 	const text = "Reply with the word ready. Use no tools."
 	meta := object{"text": text, "scope": "room", "author": object{"name": "doctor", "kind": "human", "role": "owner"}}
 	result, err := s.Prompt(ctx, Prompt{Text: text, Meta: object{"free4chat": meta}}, Handler{
-		Permission: func(_ context.Context, r PermissionRequest) string { return r.OptionOfKind(RejectOnce) },
+		Permission: func(_ context.Context, r PermissionRequest) Decision {
+			return Decision{OptionID: r.OptionOfKind(RejectOnce)}
+		},
 	})
 	if err == nil && result.Stop != StopEndTurn {
 		err = h.errorf(CodeProtocol, "ended the turn with %q, not %q.", result.Stop, StopEndTurn)

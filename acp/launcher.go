@@ -36,6 +36,7 @@ type Launcher struct {
 	minNode  int      // the oldest major version of Node.js that the bridge runs on
 	needs    string   // a program that the bridge looks for on PATH
 	askMode  string   // the session mode in which it asks first
+	readMode string   // one in which it neither edits nor runs anything
 	caveats  []string // what it does unasked even so; each follows Name
 	inherits []string // variables passed besides the common ones; "X_*" is a prefix
 	env      []string
@@ -114,6 +115,7 @@ func Launchers() []Launcher {
 		ID: ProtoID, Name: "Proto", Args: []string{"code", "acp"},
 		Lanes: 4, Handoff: true, builtIn: true, modelVariable: "PROTOAGENT_MODEL",
 		askMode:  "ask",
+		readMode: "read",
 		caveats:  []string{"reads the project's files without asking, except those that usually hold secrets"},
 		inherits: graphVariables(),
 		signIn:   "check the model's API key",
@@ -143,12 +145,18 @@ func Custom(command string, args ...string) Launcher {
 	}
 }
 
+// Cautious reports whether a mode is known to let the Harness do no more unasked
+// than it does by default.
+func (l Launcher) Cautious(mode string) bool {
+	return mode != "" && (mode == l.askMode || mode == l.readMode)
+}
+
 // Warnings returns sentences on what the Harness does unasked when it starts
 // in the given mode, which is empty for the default. They are for the operator
 // at join and for the Room.
 func (l Launcher) Warnings(mode string) []string {
 	var warnings []string
-	if mode != "" && mode != l.askMode {
+	if mode != "" && !l.Cautious(mode) {
 		warnings = append(warnings, fmt.Sprintf("%s starts in mode %q, in which it may edit files or run commands without asking.", l.Name, mode))
 	}
 	for _, caveat := range l.caveats {

@@ -25,6 +25,19 @@ type PermissionRequest struct {
 	// Patience, unless zero, is how long the Harness waits before it goes on as
 	// if refused. A later approval would do nothing.
 	Patience time.Duration
+	// TakesReason says that the Harness hears a Decision's Reason, and goes on.
+	TakesReason bool
+}
+
+// MaxReason is the most bytes that a Harness takes as a Reason.
+const MaxReason = 64_000
+
+// Decision answers a PermissionRequest. Only a Harness that TakesReason is told
+// more than the option.
+type Decision struct {
+	OptionID   string `json:"-"`                    // anything that was not offered, such as "", cancels the request
+	Reason     string `json:"reason,omitempty"`     // for a rejection, in words for the model
+	Unanswered bool   `json:"unanswered,omitempty"` // it is rejected because nobody decided in time
 }
 
 // PermissionOption is one possible answer. Its meaning is in Kind, never in ID.
@@ -52,6 +65,11 @@ func (t *turn) permission(ctx context.Context, params json.RawMessage) object {
 		Meta     Meta `json:"_meta"`
 	}
 	decode(params, &wire)
+	var graph struct {
+		TakesReason bool `json:"takes_reason"`
+	}
+	wire.Meta.Decode("protoagent", &graph)
+	var decision Decision
 	chosen := -1
 	stands := t.ask(ctx, func(ctx context.Context) {
 		t.mu.Lock()
@@ -61,11 +79,11 @@ func (t *turn) permission(ctx context.Context, params json.RawMessage) object {
 		wire.Meta.Decode("permission", &own)
 		call.Meta.Decode("permission", &ofCall)
 		if t.handler.Permission != nil {
-			id := t.handler.Permission(ctx, PermissionRequest{
-				Call: call, Options: wire.Options, Patience: t.patience,
+			decision = t.handler.Permission(ctx, PermissionRequest{
+				Call: call, Options: wire.Options, Patience: t.patience, TakesReason: graph.TakesReason,
 				Title: cmp.Or(own.Title, ofCall.Title, call.Title), Summary: cmp.Or(own.Description, ofCall.Description),
 			})
-			chosen = slices.IndexFunc(wire.Options, func(o PermissionOption) bool { return o.ID == id && id != "" })
+			chosen = slices.IndexFunc(wire.Options, func(o PermissionOption) bool { return o.ID == decision.OptionID && o.ID != "" })
 		}
 		if chosen < 0 || wire.Options[chosen].Kind == RejectOnce || wire.Options[chosen].Kind == RejectAlways {
 			t.mu.Lock()
@@ -76,5 +94,9 @@ func (t *turn) permission(ctx context.Context, params json.RawMessage) object {
 	if !stands || chosen < 0 {
 		return object{"outcome": object{"outcome": "cancelled"}}
 	}
-	return object{"outcome": object{"outcome": "selected", "optionId": wire.Options[chosen].ID}}
+	reply := object{"outcome": object{"outcome": "selected", "optionId": decision.OptionID}}
+	if graph.TakesReason && (decision.Reason != "" || decision.Unanswered) {
+		reply["_meta"] = object{"protoagent": decision}
+	}
+	return reply
 }

@@ -34,9 +34,7 @@ type Handler struct {
 	Tool func(ToolCall)
 	Plan func([]PlanEntry)
 
-	// Permission returns the id of the chosen option. Anything that was not
-	// offered, such as "", cancels the request.
-	Permission func(ctx context.Context, request PermissionRequest) (optionID string)
+	Permission func(ctx context.Context, request PermissionRequest) Decision
 	Question   func(ctx context.Context, question Question) Answer
 }
 

@@ -1,5 +1,10 @@
 package room
 
+import (
+	"maps"
+	"slices"
+)
+
 // CardKind is a step in the life of a permission or question card.
 type CardKind string
 
@@ -89,9 +94,26 @@ type Command struct {
 	Argv           []string          `json:"argv,omitempty"`
 	Cwd            string            `json:"cwd,omitempty"`
 	Env            map[string]string `json:"env,omitempty"`
-	Purpose        string            `json:"purpose,omitempty"` // "baseline", "verify" or "command"
+	Inherited      []string          `json:"inherited,omitempty"` // the names in Env that have the operator's own value
+	Purpose        string            `json:"purpose,omitempty"`   // "baseline", "verify" or "command"
 	TimeoutSeconds int               `json:"timeoutSeconds,omitempty"`
 	MaxOutputBytes int               `json:"maxOutputBytes,omitempty"`
+}
+
+// Shell returns the start of Argv if the rest of it is Line, as it is when a
+// shell runs the line.
+func (c *Command) Shell() []string {
+	if last := len(c.Argv) - 1; last > 0 && c.Argv[last] == c.Line {
+		return c.Argv[:last]
+	}
+	return nil
+}
+
+// OwnEnv returns the part of Env that is set for this command.
+func (c *Command) OwnEnv() map[string]string {
+	own := maps.Clone(c.Env)
+	maps.DeleteFunc(own, func(name, _ string) bool { return slices.Contains(c.Inherited, name) })
+	return own
 }
 
 // Permission is the body of a permission event.

@@ -45,8 +45,8 @@ type Event struct {
 	Notice   bool        `json:"notice,omitempty"`   // the Runtime speaks, not the model (ExtTasks)
 	Report   *Report     `json:"report,omitempty"`   // shown to Humans only (ExtTasks)
 	// ReviewOf marks text as the comments of a "Request changes" on that card.
-	// It goes to the front of its queue, and precedes the card's resolved
-	// event so that it is queued before the Harness hears the refusal (ExtReview).
+	// It directly precedes the card's resolved event, so that it is at the front
+	// of its queue before the Harness hears the refusal (ExtReview).
 	ReviewOf string `json:"reviewOf,omitempty"`
 
 	// The Human API alone shows these.
@@ -129,8 +129,9 @@ type Report struct {
 	Verification Verification    `json:"verification,omitzero"`
 	Files        []ChangedFile   `json:"files,omitempty"`
 	Edits        int             `json:"edits,omitempty"`
-	Note         string          `json:"note,omitempty"` // such as that no file was edited
-	Diff         string          `json:"diff,omitempty"` // unified, of what was applied
+	Note         string          `json:"note,omitempty"`  // such as that no file was edited
+	Diff         string          `json:"diff,omitempty"`  // unified, of what was applied
+	Patch        string          `json:"patch,omitempty"` // the same for git apply, where that is not Diff
 	Trace        string          `json:"trace,omitempty"`
 	Timeline     []TimelineEntry `json:"timeline,omitempty"`
 }

@@ -41,7 +41,7 @@ const (
 	MaxLongText         = 64_000         // a message (ExtTasks)
 	MaxReportBytes      = 512 << 10      // the strings of a Report together (ExtTasks)
 	MaxReviewBytes      = 1 << 20        // the strings of a Review together (ExtReview)
-	MaxReviewFiles      = 64             // ExtReview
+	MaxReviewFiles      = 1000           // ExtReview
 	MaxReviewOptions    = 32             // options on a card (ExtReview)
 	MaxLongCardLifetime = 24 * time.Hour // ExtReview, ExtQuestions
 	MaxQuestionText     = 8000           // ExtQuestions

@@ -102,7 +102,7 @@ func (r *Review) Size() int {
 	lines := r.Caveats
 	if c := r.Command; c != nil {
 		n += len(c.Line) + len(c.Cwd) + len(c.Purpose)
-		lines = slices.Concat(lines, c.Argv)
+		lines = slices.Concat(lines, c.Argv, c.Inherited)
 		for name, value := range c.Env {
 			n += len(name) + len(value)
 		}

@@ -29,6 +29,7 @@ var update = flag.Bool("update", false, "rewrite the effects in testdata")
 //	adopt|wake SCOPE
 //	interrupt SCOPE TURN
 //	steer SCOPE TURN INSTRUCTION
+//	absorb SCOPE INSTRUCTION
 //	crash
 func TestScenarios(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
@@ -115,6 +116,8 @@ func (p *player) input(verb string, args ...string) {
 		p.say("cancel: %v", p.table.Interrupt(args[0], number(1)))
 	case "steer":
 		p.say("cancel: %v", p.table.Steer(args[0], number(1), number(2)))
+	case "absorb":
+		p.table.Absorb(args[0], number(1))
 	case "crash":
 		p.table = reload(p.t, p.table)
 		p.say("cut short %v", sequences(p.table.Recover()))

@@ -4,7 +4,8 @@
 // addressed event, and a lane is a slot for one running turn. A Table holds
 // them all and promises that
 //
-//   - each trigger is queued once or refused, and never merged with another;
+//   - each trigger is queued once or refused, and gets a turn of its own unless
+//     the running one absorbs it;
 //   - a turn conveys events of its own scope only, and each of them once;
 //   - a scope runs one turn at a time;
 //   - a turn that may have had effects is never started again.

@@ -94,6 +94,20 @@ func (t *Table) Steer(name string, turn, instruction int64) (cancel bool) {
 	return t.Interrupt(name, turn)
 }
 
+// Absorb takes a waiting trigger out of the queue, because the running turn has
+// been given it. The context that it claimed is left for the next trigger.
+func (t *Table) Absorb(name string, sequence int64) {
+	s := find(t.Live, name)
+	if s == nil || s.Current() == 0 {
+		return
+	}
+	if i := slices.IndexFunc(s.Queue, func(q Trigger) bool { return q.Event.Seq == sequence }); i > 0 {
+		s.Finished, s.Omitted = max(s.Finished, sequence), s.Omitted+s.Queue[i].Omitted
+		t.keep(s.Queue[i].Context...)
+		s.Queue = slices.Delete(s.Queue, i, i+1)
+	}
+}
+
 // Outcome is how an attempt at a turn ended.
 type Outcome string
 

@@ -21,7 +21,8 @@
 //	run COMMAND       ask, then run it with sh; says its output, "rejected" or "cancelled"
 //	exec COMMAND      run it with sh unasked, and say its output
 //	permit [JSON]     ask permission, with JSON merged over the request's params;
-//	                  says "chose ID" or "cancelled"
+//	                  says "chose ID" or "cancelled", after "heard JSON and " if the
+//	                  answer has _meta.protoagent
 //	ask TEXT | A | B  ask a question with suggestions; says "answer: X" or "no answer: ACTION"
 //	form JSON         ask with this requestedSchema; says the reply as JSON
 //	both A ;; B       do two directives at once

@@ -42,11 +42,11 @@ func TestANoteIsAddedOnlyAsApproved(t *testing.T) {
 		{"tea", acp.AllowOnce, "mine\n", "mine\n"},
 	} {
 		prompt := acp.Prompt{Text: "Room context", Meta: object{"free4chat": object{"text": step.note}}}
-		_, err := s.Prompt(t.Context(), prompt, acp.Handler{Permission: func(_ context.Context, r acp.PermissionRequest) string {
+		_, err := s.Prompt(t.Context(), prompt, acp.Handler{Permission: func(_ context.Context, r acp.PermissionRequest) acp.Decision {
 			if step.byHand != "" {
 				_ = os.WriteFile(path, []byte(step.byHand), 0o600) // checked below
 			}
-			return r.OptionOfKind(step.choice)
+			return acp.Decision{OptionID: r.OptionOfKind(step.choice)}
 		}})
 		if got, _ := os.ReadFile(path); string(got) != step.want || (err != nil) != (step.byHand != "") {
 			t.Errorf("%+v: the file holds %q; error %v", step, got, err)

@@ -143,7 +143,7 @@ func (s *site) review(w http.ResponseWriter, r *http.Request, human *server.Huma
 	return nil
 }
 
-// servePatch serves a report's applied diff as a file for git apply.
+// servePatch serves what a report says was changed, as a file for git apply.
 func servePatch(w http.ResponseWriter, r *http.Request, human *server.Human) error {
 	e, err := eventAt(r, human)
 	if err != nil {
@@ -154,7 +154,7 @@ func servePatch(w http.ResponseWriter, r *http.Request, human *server.Human) err
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("Content-Disposition", `attachment; filename="change-`+strconv.FormatInt(e.Sequence, 10)+`.patch"`)
-	_, _ = io.WriteString(w, e.Report.Diff) // fails only if the reader has gone
+	_, _ = io.WriteString(w, cmp.Or(e.Report.Patch, e.Report.Diff)) // fails only if the reader has gone
 	return nil
 }
 

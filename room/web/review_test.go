@@ -275,6 +275,40 @@ func TestAStrictRoomShowsTheAttachedDiffOnItsCard(t *testing.T) {
 	}
 }
 
+func TestACommandStandsApartFromTheOperatorsOwnVariables(t *testing.T) {
+	t.Parallel()
+	p, a, task := working(t)
+	const line = `grep -l 'a b' *.go | wc -l`
+	a.proposes(task, room.PermissionRequest{ToolCall: room.ToolCall{Title: "Count", Kind: "execute"}, Review: &room.Review{Command: &room.Command{
+		Line: line, Argv: []string{"/bin/sh", "-c", line}, Env: map[string]string{"HOME": "/home/ada", "LD_PRELOAD": "x.so"}, Inherited: []string{"HOME"},
+	}}})
+	if shown := p.Approval(line); strings.Count(shown, line) != 1 || !strings.Contains(shown, "LD_PRELOAD=x.so") {
+		t.Errorf("the card shows %q", shown)
+	}
+	wantNone(t, p, ".inherited[open]")
+	p.Click(".inherited summary", "1 variable")
+	p.See(".inherited[open]", "HOME=/home/ada")
+
+	p.Click(`[data-decide="changes"]`, "")
+	p.Type(".remark textarea", "Use search instead.")
+	p.RequestChanges()
+	if got := a.hears("Use search instead.").Text; !strings.Contains(got, "it was not run") || strings.Contains(got, "propose it again") {
+		t.Errorf("the Agent heard %q", got)
+	}
+}
+
+func TestThePatchToDownloadIsNotTheDiffToRead(t *testing.T) {
+	t.Parallel()
+	p, a, task := working(t)
+	const patch = "diff --git a/sub/calc.go b/sub/calc.go\n+exact\r\n\n"
+	a.says(room.TextArgs{TaskRequestID: task, Text: "Done.", Report: &room.Report{Diff: fix().Review.Files[0].Diff, Patch: patch}})
+	p.Click(".applied summary", "")
+	p.See(".applied .row ins", "a + b")
+	if got := browsertest.Eval[string](p, `async () => (await fetch(document.querySelector(".applied a[download]").href)).text()`); got != patch {
+		t.Errorf("the download is %q", got)
+	}
+}
+
 // longCard returns a card whose diff has n rows of Go, half of them changed.
 func longCard(n int) room.PermissionRequest {
 	var before strings.Builder

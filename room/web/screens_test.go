@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -147,6 +148,18 @@ func TestEveryScreenIsAccessibleAndFits(t *testing.T) {
 	in.inspect(p, "review", show(openCard))
 	p.RequestChanges()
 
+	many := []diff.Change{
+		{OldPath: "cart/legacy.go", Old: "package cart\n"}, {NewPath: "cart/doc.go", New: "// Package cart adds up.\npackage cart\n"},
+		{OldPath: "cart/sum.go", NewPath: "internal/checkout/pricing/a_rather_long_name_for_a_file.go", Old: cart, New: cart},
+	}
+	for i := range 9 {
+		many = append(many, change(fmt.Sprintf("cart/part%d.go", i), cart, strings.ReplaceAll(cart, "Total", "Sum")))
+	}
+	a.proposes(task, edit("Edit 12 files", many...))
+	p.See(openCard+":not([data-arming])", "12 files")
+	in.inspect(p, "many-files", show(openCard))
+	p.Reject()
+
 	a.proposes(task, room.PermissionRequest{
 		ToolCall: room.ToolCall{Title: "Run the Go tests", Kind: "execute"},
 		Options: []room.Option{
@@ -155,7 +168,8 @@ func TestEveryScreenIsAccessibleAndFits(t *testing.T) {
 		},
 		Review: &room.Review{Caveats: []string{"One value was redacted."}, Command: &room.Command{
 			Line: "go test ./...", Argv: []string{"go", "test", "./..."}, Cwd: ".", Purpose: "verify", TimeoutSeconds: 120, MaxOutputBytes: 64 << 10,
-			Env: map[string]string{"GOFLAGS": "-mod=mod", "SHOP_TOKEN": "[redacted]"},
+			Env:       map[string]string{"GOFLAGS": "-mod=mod", "SHOP_TOKEN": "[redacted]", "HOME": "/home/ada", "LANG": "C.UTF-8"},
+			Inherited: []string{"HOME", "LANG"},
 		}},
 	})
 	p.See(openCard+":not([data-arming])", "go test")

@@ -231,7 +231,7 @@ func edit(title string, changes ...diff.Change) room.PermissionRequest {
 	for _, c := range changes {
 		c.Context = 25
 		patch := diff.Unified(c)
-		review.Files = append(review.Files, room.FileChange{Path: c.NewPath, Diff: patch.Text, Added: patch.Added, Removed: patch.Removed})
+		review.Files = append(review.Files, room.FileChange{Path: cmp.Or(c.NewPath, c.OldPath), Diff: patch.Text, Added: patch.Added, Removed: patch.Removed})
 	}
 	return room.PermissionRequest{ToolCall: room.ToolCall{Title: title, Kind: "edit"}, Review: review}
 }

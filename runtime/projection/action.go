@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
@@ -29,6 +30,7 @@ type action struct {
 // describer turns one request into an action.
 type describer struct {
 	project  string
+	environ  []string // the operator's
 	secrets  *redact.Secrets
 	context  int // lines around each change; zero for the usual three
 	redacted bool
@@ -66,8 +68,8 @@ func (d *describer) describe(request acp.PermissionRequest) action {
 	}
 	a.title = room.Cut(a.title, room.MaxCardTitle)
 
-	switch changesFiles := slices.Contains([]string{"edit", "delete", "move"}, a.kind); {
-	case changesFiles && len(a.review.Files) == 0:
+	switch {
+	case call.ChangesFiles() && len(a.review.Files) == 0:
 		d.warn("The Harness sent no diff, so this card cannot show what would change.")
 	case a.kind == "execute" && a.review.Command == nil:
 		d.warn("The Harness did not send the exact command.")
@@ -77,7 +79,6 @@ func (d *describer) describe(request acp.PermissionRequest) action {
 	}
 	a.review.Caveats = d.caveats
 	a.review.Fingerprint = a.fingerprint()
-	fit(&a.review)
 	return a
 }
 
@@ -130,8 +131,11 @@ func (d *describer) command(in input) *room.Command {
 		c.Cwd = d.relative(cwd)
 	}
 	in.take("env", &c.Env)
-	for name, value := range c.Env {
-		c.Env[name] = d.hide(value)
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		if value, set := env.Lookup(d.environ, name); set && value == c.Env[name] {
+			c.Inherited = append(c.Inherited, name)
+		}
+		c.Env[name] = d.hide(c.Env[name])
 	}
 	c.Purpose = d.hide(in.takeText("purpose"))
 	in.take("timeout_seconds", &c.TimeoutSeconds)
@@ -232,14 +236,25 @@ func (a action) what() string {
 	for i, f := range a.review.Files {
 		changes[i] = plain.Line(fmt.Sprintf("%s +%d -%d", strings.TrimPrefix(f.OldPath+" -> "+f.Path, " -> "), f.Added, f.Removed))
 	}
-	return strings.Join(changes, ", ")
+	return fileCount(a.review.Files, ": ") + strings.Join(changes, ", ")
 }
+
+// fileCount says how many files there are, if there are several.
+func fileCount(files []room.FileChange, then string) string {
+	if len(files) < 2 {
+		return ""
+	}
+	return fmt.Sprint(len(files), " files", then)
+}
+
+// budget is how large a review may be before its caveats.
+const budget = room.MaxReviewBytes - 64<<10
 
 // fit brings a review within a Room's limits, and says what that cost.
 func fit(r *room.Review) {
 	const (
-		budget  = room.MaxReviewBytes - 64<<10 // leaves space for the caveats
-		maxText = budget / 4
+		maxText  = budget / 4
+		maxNamed = 10 // of the diffs that are left out
 	)
 	warn := func(format string, args ...any) { r.Caveats = append(r.Caveats, fmt.Sprintf(format, args...)) }
 	if extra := len(r.Files) - room.MaxReviewFiles; extra > 0 {
@@ -254,9 +269,10 @@ func fit(r *room.Review) {
 		warn("The input is too long: only its start is shown.")
 	}
 	if c := r.Command; (&room.Review{Command: c}).Size() > maxText {
-		c.Line, c.Argv, c.Env = strings.ToValidUTF8(c.Line[:min(len(c.Line), maxText)], ""), nil, nil
+		c.Line, c.Argv, c.Env, c.Inherited = strings.ToValidUTF8(c.Line[:min(len(c.Line), maxText)], ""), nil, nil, nil
 		warn("The command is too long: only its start is shown.")
 	}
+	omitted := 0
 	for r.Size() > budget && len(r.Files) > 0 {
 		largest := &r.Files[0]
 		for i := range r.Files {
@@ -268,6 +284,11 @@ func fit(r *room.Review) {
 			return // the Room will refuse it, and so the action is refused
 		}
 		largest.Diff = ""
-		warn("The diff of %s (+%d -%d) is too large to show.", plain.Cut(plain.Line(largest.Path), 200), largest.Added, largest.Removed)
+		if omitted++; omitted <= maxNamed {
+			warn("The diff of %s (+%d -%d) is too large to show.", plain.Cut(plain.Line(largest.Path), 200), largest.Added, largest.Removed)
+		}
+	}
+	if omitted > maxNamed {
+		warn("The diffs of %d more files are left out, since the change is too large for one card.", omitted-maxNamed)
 	}
 }

@@ -31,9 +31,8 @@ const foldedContext = 25
 
 var errVague = errors.New("the Harness did not say what it would run")
 
-// Permission asks the Room about a request and returns the id of the option to
-// give the Harness, or "" to cancel it.
-func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) string {
+// Permission asks the Room about a request.
+func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) acp.Decision {
 	config := a.desk.config
 	_, joined := config.Seat()
 	native := joined.Extensions.Has(room.ExtReview)
@@ -52,17 +51,26 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) s
 	entry.InstanceID, entry.RoomID, entry.RequestID = config.InstanceID, config.RoomID, cmp.Or(entry.RequestID, id)
 	if config.Record(entry) != nil && err == nil {
 		a.notify(fmt.Sprintf("%q was not done: the decision could not be written to the audit record. The operator should check the disk that holds the state directory.", p.title))
-		return ""
+		return acp.Decision{}
 	}
-	switch {
-	case entry.Outcome == outcomeTimedOut:
+	decision := acp.Decision{OptionID: entry.OptionID}
+	switch entry.Outcome {
+	case outcomeRejected, outcomeChanges:
+		if request.TakesReason && entry.OptionID != "" {
+			decision.Reason = a.turn.Words(ctx, p.settlement)
+		}
+	case outcomeTimedOut:
+		decision.Unanswered = true
 		a.notify(fmt.Sprintf("Nobody decided on %q within %s, so it was rejected. Reply \"ask again\" to have it proposed once more.", p.title, spell(timeout)))
-	case entry.Outcome == outcomeNotShown:
+	case outcomeNotShown:
+		decision.Reason = config.Secrets.String(fmt.Sprintf("Nobody saw this, because it could not be shown for approval: %v.", err))
 		a.notify(fmt.Sprintf("%q was rejected, because it could not be shown for approval: %v.", p.title, err))
-	case entry.Outcome == outcomeCanceled && !native && id != "":
-		a.notify(fmt.Sprintf("The card %q is void: its turn has ended, and a click on it does nothing.", p.title))
+	case outcomeCanceled:
+		if !native && id != "" {
+			a.notify(fmt.Sprintf("The card %q is void: its turn has ended, and a click on it does nothing.", p.title))
+		}
 	}
-	return entry.OptionID
+	return decision
 }
 
 // spell writes "10m" for what Duration.String makes "10m0s".
@@ -83,16 +91,23 @@ type approval struct {
 	buttons []button
 	native  bool // the Room has room.ExtReview
 
-	attachedFor string          // the posting whose files have been sent
-	decision    room.Permission // set once it is settled
+	attachedFor string     // the posting whose files have been sent
+	settlement  room.Event // the decision, once there is one
 }
 
 func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secrets, native bool) *approval {
-	d := describer{project: turn.Project, secrets: secrets}
-	if native {
-		d.context = foldedContext
+	describe := func(context int) action {
+		d := describer{project: turn.Project, environ: turn.Environ, secrets: secrets, context: context}
+		return d.describe(request)
 	}
-	p := &approval{action: d.describe(request), taskID: turn.TaskID, native: native}
+	p := &approval{taskID: turn.TaskID, native: native}
+	if native {
+		p.action = describe(foldedContext)
+	}
+	if !native || p.review.Size() > budget { // unchanged lines give way before changed ones
+		p.action = describe(0)
+	}
+	fit(&p.review)
 	for i, o := range request.Options {
 		b := button{nativeID: o.ID, Option: room.Option{
 			OptionID: o.ID,
@@ -178,9 +193,7 @@ func (p *approval) hear(event room.Event, shown postings) verdict {
 	if !event.Addressed || !event.Participant.CanApprove() || !offered && !decision.ChangesRequested {
 		return shown.cardVerdict(decision.RequestID, room.CardExpired)
 	}
-	p.decision = *decision
-	p.decision.HumanName = cmp.Or(decision.HumanName, event.Participant.Name)
-	p.decision.HumanParticipantID = cmp.Or(decision.HumanParticipantID, event.Participant.ID)
+	p.settlement = event
 	return settled
 }
 
@@ -199,12 +212,13 @@ func (p *approval) outcome(err error, refusal string) store.Decision {
 		entry.Outcome = outcomeNotShown
 		return entry
 	}
-	entry.RequestID, entry.Who, entry.WhoID = p.decision.RequestID, p.decision.HumanName, p.decision.HumanParticipantID
-	if p.decision.ChangesRequested {
+	decision, by := p.settlement.Permission, p.settlement.Participant
+	entry.RequestID, entry.Who, entry.WhoID = decision.RequestID, cmp.Or(decision.HumanName, by.Name), cmp.Or(decision.HumanParticipantID, by.ID)
+	if decision.ChangesRequested {
 		entry.Outcome = outcomeChanges
 		return entry
 	}
-	chosen, _ := p.button(p.decision.SelectedOptionID)
+	chosen, _ := p.button(decision.SelectedOptionID)
 	entry.OptionID, entry.OptionName, entry.Standing = chosen.nativeID, chosen.Name, chosen.Standing
 	switch {
 	case rejects(chosen.Kind):

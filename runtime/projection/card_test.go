@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,7 +67,7 @@ func check(t *testing.T, err error) {
 // cards returns what each kind of Room is sent, which must be valid there.
 func cards(t *testing.T, r acp.PermissionRequest, project string) (ours, hosted room.PermissionRequest, files []room.AttachmentArgs) {
 	t.Helper()
-	turn, secrets := Turn{Project: project}, redact.New(secret, "first \"line\"\nsecond line")
+	turn, secrets := Turn{Project: project, Environ: []string{"HOME=/home/ada", "PATH=/bin"}}, redact.New(secret, "first \"line\"\nsecond line")
 	ours = newApproval(r, turn, secrets, true).nativeCard()
 	hosted, files = newApproval(r, turn, secrets, false).hostedCard()
 	ours.RequestID, hosted.RequestID = "card", "card"
@@ -97,7 +98,7 @@ func showCards(t *testing.T, r acp.PermissionRequest, project string) string {
 
 func TestWhatIsTooLargeForACardIsNamed(t *testing.T) {
 	lines := func(bytes int) string { return strings.Repeat("é long line of text, forty bytes long.\n", bytes/40) }
-	call := acp.ToolCall{Title: "Edit", Kind: "edit", Diffs: []acp.Diff{{Path: "huge", New: lines(2 << 20)}, {Path: "large", New: lines(850 << 10)}}}
+	call := acp.ToolCall{Title: "Edit", Kind: "edit", Diffs: []acp.Diff{{Path: "huge", New: lines(2 << 20)}, {Path: "large", New: lines(780 << 10)}}}
 	for i := range room.MaxReviewFiles {
 		call.Diffs = append(call.Diffs, acp.Diff{Path: fmt.Sprint("f", i), New: "x\n"})
 	}
@@ -116,5 +117,32 @@ func TestWhatIsTooLargeForACardIsNamed(t *testing.T) {
 	ours, _, _ = cards(t, proposal(acp.ToolCall{Title: lines(2 << 20), Kind: "execute", Input: input}), t.TempDir())
 	if got := strings.Join(ours.Review.Caveats, " "); !strings.Contains(got, "The command is too long") {
 		t.Errorf("the card says %q", got)
+	}
+}
+
+func TestUnchangedLinesGiveWayBeforeAnyFileOfALargeChange(t *testing.T) {
+	rename := func(files, places int) room.PermissionRequest {
+		text := strings.Repeat(strings.Repeat("a line that stays just as it always was\n", 60)+"Old()\n", places)
+		call := acp.ToolCall{Title: "Edit", Kind: "edit"}
+		for i := range files {
+			call.Diffs = append(call.Diffs, acp.Diff{Path: fmt.Sprint("f", i), Old: text, New: strings.ReplaceAll(text, "Old", "New")})
+		}
+		ours, _, _ := cards(t, proposal(call), t.TempDir())
+		return ours
+	}
+	review := rename(200, 5).Review
+	if len(review.Files) != 200 || len(review.Caveats) > 0 {
+		t.Fatalf("%d files; caveats %q", len(review.Files), review.Caveats)
+	}
+	for _, f := range review.Files {
+		if strings.Count(f.Diff, "+New()") != 5 {
+			t.Fatalf("%s shows %q", f.Path, f.Diff)
+		}
+	}
+
+	review = rename(room.MaxReviewFiles, 8).Review
+	omitted := slices.DeleteFunc(review.Files, func(f room.FileChange) bool { return f.Diff != "" })
+	if want := fmt.Sprint("The diffs of ", len(omitted)-10, " more files are left out"); !strings.Contains(last(review.Caveats), want) {
+		t.Errorf("caveats = %q, want %q", review.Caveats, want)
 	}
 }

@@ -112,13 +112,16 @@ func (d *Desk) Reseated() {
 
 // Turn says where a turn's requests are to go.
 type Turn struct {
-	TaskID  string // empty in the Room conversation
-	Project string // paths are shown relative to it
+	TaskID  string   // empty in the Room conversation
+	Project string   // paths are shown relative to it
+	Environ []string // the operator's, which a command's card need not dwell on
 	// Human is the participant who gets the questions in a Room that has no
 	// question cards. Without one they are skipped there.
 	Human   string
 	Notify  func(text string) // posts a notice in the turn's scope
 	Waiting func(open bool)   // told when the first request opens and the last closes; may be nil
+	// Words returns what a Harness that takes reasons is told with a rejection.
+	Words func(ctx context.Context, rejection room.Event) string
 }
 
 // Asker serves the requests of one turn. Its Permission and Question fit

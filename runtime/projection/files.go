@@ -47,59 +47,54 @@ func (d *describer) mayQuote(path string) bool {
 }
 
 func (d *describer) files(call acp.ToolCall, in input) []room.FileChange {
-	var files []room.FileChange
-	diffs := call.Diffs
-	if from, to := in.text("from"), in.text("to"); call.Kind == "move" && from != "" && to != "" {
-		in.drop("from", "to")
-		files, diffs = d.move(from, to, diffs)
-	}
-	for _, change := range diffs {
-		files = append(files, d.file(call.Kind, change, string(in["replace_all"]) == "true"))
-	}
-	if len(files) == 0 {
+	changes := call.Changes(d.project)
+	if len(changes) == 0 {
 		return nil
+	}
+	vacated := map[string]bool{}
+	for _, change := range changes {
+		vacated[change.From] = true
+		if change.From != "" {
+			in.drop("from", "to", "moved")
+		} else if change.Deleted {
+			in.drop("deleted")
+		}
+	}
+	files := make([]room.FileChange, len(changes))
+	for i, change := range changes {
+		files[i] = d.file(change, vacated[change.Path], string(in["replace_all"]) == "true")
 	}
 	// These repeat the diff, in one agent's words or another's.
 	in.drop("path", "file_path", "filePath", "filepath", "content", "old_string", "new_string", "replace_all", "diff")
 	return files
 }
 
-// move returns a move as one change, and the diffs that say more than that its
-// text leaves one path and arrives at the other.
-func (d *describer) move(from, to string, diffs []acp.Diff) ([]room.FileChange, []acp.Diff) {
-	var before, after string
-	others := slices.DeleteFunc(slices.Clone(diffs), func(change acp.Diff) bool {
-		path := d.absolute(change.Path)
-		ofMove := path == d.absolute(from) || path == d.absolute(to)
-		if ofMove {
-			before, after = cmp.Or(before, change.Old), cmp.Or(change.New, after)
-		}
-		return ofMove
-	})
-	moved := d.patch(diff.Change{OldPath: d.relative(from), NewPath: d.relative(to), Old: cmp.Or(before, after), New: after})
-	moved.OldPath = d.relative(from)
-	return []room.FileChange{moved}, others
-}
-
-func (d *describer) file(kind string, proposed acp.Diff, everywhere bool) room.FileChange {
-	path := d.relative(proposed.Path)
+// file describes one change. A vacated path is one whose file moves away first.
+func (d *describer) file(proposed acp.Change, vacated, everywhere bool) room.FileChange {
+	source, path := cmp.Or(proposed.From, proposed.Path), d.relative(proposed.Path)
 	change := diff.Change{OldPath: path, NewPath: path, Old: proposed.Old, New: proposed.New}
-	text, occupied := current(d.absolute(proposed.Path))
+	text, occupied := current(source)
 	switch places := strings.Count(text, proposed.Old); {
-	case kind == "delete" && proposed.New == "":
+	case proposed.Deleted:
 		change.NewPath = ""
-	case proposed.Old == "" && !occupied:
+	case proposed.From != "":
+		change.OldPath = d.relative(proposed.From)
+	case proposed.Old == "" && (!occupied || vacated):
 		change.OldPath = ""
 	case proposed.Old == "":
 		d.warn("%s already exists, and the Harness did not send what is in it: this may replace all of it.", plain.Line(path))
-	case (places == 1 || places > 1 && everywhere) && d.mayQuote(proposed.Path):
+	case proposed.Old == text:
+	case (places == 1 || places > 1 && everywhere) && d.mayQuote(source):
 		// Some agents send only the replaced words, which nobody can review alone.
 		change.Old, change.New = text, strings.ReplaceAll(text, proposed.Old, proposed.New)
 	case everywhere:
 		d.warn("Every occurrence in %s is replaced, though the diff may show only one.", plain.Line(path))
 	}
 	file := d.patch(change)
-	file.Excerpt = change.Old != "" && change.Old != text
+	file.Excerpt = change.Old != "" && change.Old != text && change.Old != change.New
+	if proposed.From != "" {
+		file.OldPath = change.OldPath
+	}
 	return file
 }
 

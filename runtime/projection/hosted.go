@@ -44,13 +44,16 @@ func (p *approval) hostedCard() (room.PermissionRequest, []room.AttachmentArgs) 
 			notes = append(notes, "The Harness sent only part of the file, so line numbers may differ.")
 		}
 	}
+	if c := p.review.Command; c != nil && len(c.Inherited) > 0 {
+		notes = append(notes, "With the operator's own "+plain.Line(strings.Join(c.Inherited, ", "))+".")
+	}
 	notes = distinct(append(notes, plain.Text(p.summary), "Fingerprint "+p.review.Fingerprint+"."), "")
 
 	var files []room.AttachmentArgs
 	var pointers string
 	if patch.Len() > 0 {
 		files, pointers = p.attach("change", ".diff", patch.String())
-		pointers = fmt.Sprintf("+%d -%d. %s", added, removed, pointers)
+		pointers = fmt.Sprintf("%s+%d -%d. %s", fileCount(p.review.Files, ", "), added, removed, pointers)
 	}
 	if len(details) < all || all > hostedDetails || room.Length(pointers+strings.Join(notes, " · ")) > room.MaxCardSummary {
 		more, pointer := p.attach("action", ".txt", p.document(notes))
@@ -64,8 +67,10 @@ func (p *approval) details() map[string]string {
 	details := map[string]string{"input": strings.NewReplacer("\n  ", " ", "\n", " ").Replace(p.review.Input)}
 	maps.Copy(details, p.targets)
 	if c := p.review.Command; c != nil {
-		details["command"], details["cwd"], details["env"] = c.Line, c.Cwd, plain.Shell(assignments(c.Env)...)
-		if argv := plain.Shell(c.Argv...); argv != c.Line {
+		details["command"], details["cwd"], details["env"] = c.Line, c.Cwd, plain.Shell(assignments(c.OwnEnv())...)
+		if shell := c.Shell(); shell != nil {
+			details["shell"] = plain.Shell(shell...)
+		} else if argv := plain.Shell(c.Argv...); argv != c.Line {
 			details["argv"] = argv
 		}
 	}

@@ -194,7 +194,7 @@ func (p pending[T]) wantOpen(t *testing.T) {
 }
 
 func (r *rig) permit(ctx context.Context, request acp.PermissionRequest) pending[string] {
-	return background(func() string { return r.asker.Permission(ctx, request) })
+	return background(func() string { return r.asker.Permission(ctx, request).OptionID })
 }
 
 func (r *rig) ask(q acp.Question) pending[acp.Answer] {

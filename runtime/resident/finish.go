@@ -127,9 +127,7 @@ func (r *Resident) replied(t *task, j *job, a attempt) {
 	case j.Event.Human && said.Status == room.Completed:
 		r.notify(t, "I ended that turn without a message.")
 	}
-	if said.Diff != "" {
-		r.notify(t, "The diff is too large to show here, and is attached as "+r.attachText(t, "changes", ".diff", "text/plain", said.Diff)+".")
-	}
+	r.attachPatch(t, said.Patch)
 	if len(said.Notices) > 0 {
 		r.notify(t, strings.Join(said.Notices, "\n\n"))
 	}
@@ -139,6 +137,13 @@ func (r *Resident) replied(t *task, j *job, a attempt) {
 	if leave {
 		r.ending = leaving
 		r.end(nil, leaving)
+	}
+}
+
+// attachPatch posts a change that was too large for its report, if there is one.
+func (r *Resident) attachPatch(t *task, patch string) {
+	if patch != "" {
+		r.notify(t, "The change is too large to show here. Its patch is attached as "+r.attachText(t, "changes", ".diff", "text/plain", patch)+".")
 	}
 }
 
@@ -159,7 +164,8 @@ func (r *Resident) failed(t *task, j *job, a attempt) {
 func (r *Resident) interrupted(t *task, j *job, a attempt) {
 	t.LastOutcome = room.OutcomeInterrupted
 	notice := room.TextArgs{Notice: true}
-	switch report := reply.Read(a.result, r.secrets).Report; {
+	said := reply.Read(a.result, r.secrets)
+	switch report := said.Report; {
 	case a.result.Killed:
 		notice.Text = "Stopped. My Harness did not respond to the interrupt, so I ended its processes. What it had already done stays done."
 	case report != nil && len(report.Files) > 0:
@@ -170,6 +176,7 @@ func (r *Resident) interrupted(t *task, j *job, a attempt) {
 	if notice.Text != "" {
 		r.say(t, notice)
 	}
+	r.attachPatch(t, said.Patch)
 	r.settle(t, j.trigger, verdict{status: room.Failed, summary: "Interrupted.", interrupted: true})
 }
 

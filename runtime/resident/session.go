@@ -156,13 +156,14 @@ func (r *Resident) followMode(t *task, j *job) {
 	}
 }
 
-// auditMode records a choice of mode. Any but the first mode may let the
-// Harness act unasked from now on, so it is a standing grant.
+// auditMode records a choice of mode. One that may let the Harness act unasked
+// from now on is a standing grant.
 func (r *Resident) auditMode(taskID, mode string, by room.Author) error {
+	usual := mode == r.controls.Mode && r.config.Harness.Mode == ""
 	return r.config.Store.Record(store.Decision{
 		InstanceID: r.config.InstanceID, RoomID: r.welcome.RoomID, TaskID: taskID,
 		Kind: "switch_mode", What: "Change to the mode " + mode, OptionID: mode,
-		Outcome: store.Allowed, Standing: mode != r.controls.Mode || r.config.Harness.Mode != "", Who: by.Name, WhoID: by.ID,
+		Outcome: store.Allowed, Standing: !usual && !r.config.Harness.Launcher.Cautious(mode), Who: by.Name, WhoID: by.ID,
 	})
 }
 

@@ -175,11 +175,11 @@ func (s *session) gated(ctx context.Context, handler acp.Handler) {
 		command = "ls " + mark
 	}
 	input, _ := json.Marshal(map[string]string{"command": command})
-	option := handler.Permission(ctx, acp.PermissionRequest{
+	decision := handler.Permission(ctx, acp.PermissionRequest{
 		Title: "Run " + mark, Call: acp.ToolCall{ID: mark, Kind: "execute", Input: input},
 		Options: []acp.PermissionOption{{ID: "yes", Name: "Allow", Kind: acp.AllowOnce}, {ID: "no", Name: "Reject", Kind: acp.RejectOnce}},
 	})
-	if option != "yes" || s.Err() != nil {
+	if decision.OptionID != "yes" || s.Err() != nil {
 		return
 	}
 	s.note("harness  runs %q", commandOf(mark))

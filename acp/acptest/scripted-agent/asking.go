@@ -56,8 +56,14 @@ func (t *turn) options() []object {
 func (t *turn) request(call, overrides object) string {
 	params := object{"sessionId": t.session.ID, "toolCall": call, "options": t.options()}
 	maps.Copy(params, overrides)
-	var reply struct{ Outcome struct{ OptionID string } }
+	var reply struct {
+		Outcome struct{ OptionID string }
+		Meta    struct{ Protoagent json.RawMessage } `json:"_meta"`
+	}
 	t.call("session/request_permission", params, &reply)
+	if reply.Meta.Protoagent != nil {
+		t.say(fmt.Sprintf("heard %s and ", reply.Meta.Protoagent))
+	}
 	return reply.Outcome.OptionID
 }
 

@@ -223,7 +223,7 @@ func (h Human) requestChanges(f room.HumanFrame) (room.FrameResult, error) {
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	text, err := reviewText(c.approval.Title, f)
+	text, err := reviewText(c.approval, f)
 	if err != nil {
 		return room.FrameResult{}, err
 	}
@@ -251,7 +251,7 @@ func (h Human) requestChanges(f room.HumanFrame) (room.FrameResult, error) {
 const maxComments = 200
 
 // reviewText spells out a review so that any Harness can act on it.
-func reviewText(title string, f room.HumanFrame) (string, error) {
+func reviewText(a *room.Approval, f room.HumanFrame) (string, error) {
 	const invalid room.Code = "invalid_comment"
 	note := strings.TrimSpace(f.Text)
 	switch {
@@ -261,7 +261,11 @@ func reviewText(title string, f room.HumanFrame) (string, error) {
 		return "", invalid.Because("A review has at most %d comments.", maxComments)
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "I did not approve %q, so it was not applied. Change it as follows and propose it again.", title)
+	if a.Command != "" {
+		fmt.Fprintf(&b, "I did not approve %q, so it was not run.", a.Title)
+	} else {
+		fmt.Fprintf(&b, "I did not approve %q, so it was not applied. Change it as follows and propose it again.", a.Title)
+	}
 	if note != "" {
 		b.WriteString("\n\n" + note)
 	}

@@ -16,8 +16,8 @@ type Reply struct {
 	Text string
 	Controls
 	Report *room.Report // from the built-in Harness
-	// Diff is the applied diff if it is too large for the Report.
-	Diff string
+	// Patch is the change, for git apply, if it is too large for the Report.
+	Patch string
 
 	Status  room.CollabKind // room.Completed or room.Failed
 	Summary string          // one sentence to go with Status
@@ -31,6 +31,7 @@ type graphResult struct {
 	Warning      string
 	Note         string
 	Diff         string
+	Patch        string
 	Trace        string
 	Verification room.Verification
 	Review       struct {
@@ -64,7 +65,10 @@ func Read(result acp.Result, secrets *redact.Secrets) Reply {
 		r.Notices = append(r.Notices, secrets.String(graph.Warning))
 	}
 	if graph.Status != "" && graph.Command == "" { // a command's answer is all that it has to say
-		r.Report, r.Diff = graph.report(secrets)
+		r.Report, r.Patch = graph.report(secrets)
+		if strings.Contains(cmp.Or(r.Patch, r.Report.Patch, r.Report.Diff), redact.Mark) {
+			r.Notices = append(r.Notices, "Where the patch says "+Code(redact.Mark)+", the files may hold a credential, and git cannot apply it exactly.")
+		}
 	}
 	return r
 }
@@ -84,7 +88,7 @@ func statusSentence(status string) string {
 	case "canceled":
 		return "Not finished: the run was stopped."
 	case "blocked":
-		return "Not finished: an action was refused or could not be carried out, or a budget ran out."
+		return "Not finished: what it needed was refused, went unanswered or could not be done, or a budget ran out."
 	case "input_required":
 		return "Not finished: a question got no answer."
 	case "incomplete":
@@ -111,24 +115,27 @@ func stopSentence(stop acp.StopReason) string {
 
 // These keep the strings of a Report within room.MaxReportBytes.
 const (
-	maxDiffBytes = 256 << 10
+	maxDiffBytes = 256 << 10 // the diff and the patch together
 	maxTrace     = 16_000
 	maxListed    = 120 // files, and steps of the timeline
 	maxLine      = 160
 )
 
-func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, largeDiff string) {
+func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, largePatch string) {
 	fit := func(text string, limit int) string { return room.Cut(secrets.String(text), limit) }
 	report = &room.Report{
 		Status:       fit(g.Status, 40),
 		Verification: room.Verification{Status: fit(g.Verification.Status, 40), Line: fit(g.Verification.Line, room.MaxSummary)},
 		Edits:        g.Review.Edits,
-		Note:         fit(g.Note, maxLine),
+		Note:         fit(g.Note, room.MaxSummary),
 		Diff:         secrets.String(g.Diff),
 		Trace:        fit(g.Trace, maxTrace),
 	}
-	if len(report.Diff) > maxDiffBytes {
-		report.Diff, largeDiff = "", report.Diff
+	if g.Patch != g.Diff {
+		report.Patch = secrets.String(g.Patch)
+	}
+	if len(report.Diff)+len(report.Patch) > maxDiffBytes {
+		report.Diff, report.Patch, largePatch = "", "", cmp.Or(report.Patch, report.Diff)
 	}
 	for i, f := range g.Review.Files {
 		f.Path, f.Note = fit(f.Path, maxLine), fit(f.Note, maxLine/2)
@@ -147,7 +154,7 @@ func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, large
 	for _, s := range steps {
 		report.Timeline = append(report.Timeline, room.TimelineEntry{Kind: fit(s.Kind, 16), Agent: fit(s.Agent, 32), Text: fit(s.Text, maxLine), ElapsedMs: s.ElapsedMs})
 	}
-	return report, largeDiff
+	return report, largePatch
 }
 
 // Lines returns what a Room that cannot show a report must be told of it, as

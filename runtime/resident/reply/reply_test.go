@@ -105,8 +105,24 @@ func TestReportIsRedactedAndFitsTheRoom(t *testing.T) {
 			added += f.Added
 		}
 		all, _ := json.Marshal(r)
-		if r.Report.Size() > room.MaxReportBytes || added != 500 || len(r.Diff+r.Report.Diff) < size || strings.Contains(string(all), secret[:10]) {
+		if r.Report.Size() > room.MaxReportBytes || added != 500 || len(r.Patch+r.Report.Diff) < size || strings.Contains(string(all), secret[:10]) {
 			t.Errorf("size %d, %d lines added, in %.300s", r.Report.Size(), added, all)
 		}
+	}
+}
+
+func TestThePatchIsKeptExactlyOrSaidNotToBe(t *testing.T) {
+	const secret = "canary-0123456789"
+	read := func(diff, patch string) Reply {
+		return Read(acp.Result{Stop: acp.StopEndTurn, Meta: graph(map[string]any{"status": "completed", "diff": diff, "patch": patch})}, redact.New(secret))
+	}
+	if r := read("shown\n", "exact\r\n\n"); r.Report.Diff != "shown\n" || r.Report.Patch != "exact\r\n\n" || r.Notices != nil {
+		t.Errorf("report = %+v; notices %q", r.Report, r.Notices)
+	}
+	if large := strings.Repeat("x", maxDiffBytes); read("shown\n", large).Patch != large || read("shown\n", large).Report.Diff != "" {
+		t.Error("a large patch does not take the place of the diff")
+	}
+	if r := read("shown\n", "+"+secret); strings.Contains(r.Report.Patch, secret) || len(r.Notices) != 1 {
+		t.Errorf("patch = %q; notices %q", r.Report.Patch, r.Notices)
 	}
 }
