@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/model/provider"
 	"free4chat-agent/harness/terminal"
 	"free4chat-agent/harness/terminal/command"
@@ -17,8 +18,8 @@ import (
 )
 
 const codeRunHelp = `Carry out one task. In a terminal you approve each action and answer questions.
-With stdin or stdout redirected nobody is asked: what the project's approval
-mode does not accept is denied, and questions are skipped.
+With stdin or stdout redirected nobody is asked: what the approval mode does
+not accept is denied, and questions are skipped.
 
 Exit codes: 0 completed, 1 failed, 2 usage, 3 incomplete, 4 unverified,
 5 blocked, 6 input required, 7 uncertain, 8 no model, 130 canceled.`
@@ -83,6 +84,11 @@ func terminalCommand(c command.Command) *cobra.Command {
 	case "run":
 		cmd.Long = codeRunHelp
 		flags.BoolVarP(&shell.Quiet, "quiet", "q", false, "print only the answer and the diff")
+		flags.BoolVar(&shell.ExpectChange, "expect-change", false, "end as incomplete if no file changes")
+		flags.Func("mode", "the approval `MODE` of this run alone: read, ask, edits or auto", func(name string) (err error) {
+			shell.Mode, err = approval.ParseMode(name)
+			return err
+		})
 		fallthrough
 	case "start":
 		flags.BoolVar(&shell.Fresh, "new", false, "start a new session, in place of the project's last")

@@ -48,10 +48,11 @@ func (p *pipe) endLine() {
 	p.text = ""
 }
 
-func (p *pipe) Approve(_ context.Context, a agent.Approval) (bool, error) {
-	const advice = "Edits and commands can be accepted in advance with `free4chat-agent code approvals`; undo, MCP and secret files cannot."
+func (p *pipe) Approve(_ context.Context, a agent.Approval) (agent.Decision, error) {
+	const advice = "Edits and commands can be accepted in advance with `--mode` or `free4chat-agent code approvals`; undo, MCP and secret files cannot."
 	p.shell.remark(render.Warning(fmt.Sprintf("Denied, since there is no terminal to ask: %s. %s", a.Title, advice)))
-	return false, nil
+	return agent.Decision{Reason: "This run is unattended: nobody can approve anything in it, so whatever else needs approval will be rejected too. " +
+		"Do what you can without approval, then say what is left to do."}, nil
 }
 
 func (p *pipe) Answer(_ context.Context, q agent.Question) (string, error) {

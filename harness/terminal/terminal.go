@@ -43,23 +43,23 @@ func exitCode(s response.Status) int {
 // Run carries out a command. With no error, it has said all that there is to
 // say and code is the exit code. Nothing that it started outlives it.
 func (s Shell) Run(ctx context.Context, c command.Command, args string) (code int, err error) {
-	desk, err := command.Open(s.Options)
+	session, err := command.Open(s.Options)
 	if err != nil {
 		return 0, err
 	}
-	defer func() { err = errors.Join(err, desk.Close()) }()
+	defer func() { err = errors.Join(err, session.Close()) }()
 	if c.Name == "run" {
-		s.remark(render.Warning(desk.Notice()))
+		s.remark(render.Warning(session.Notice()))
 	}
 
 	var out command.Output
 	terminal := tui.Terminal{In: s.In, Out: s.Out, Environ: s.Agent.Environ}
 	if s.interactive() {
-		broken := tui.Inline(ctx, terminal, func(ctx context.Context, ui command.UI) { out, err = c.Run(ctx, desk, ui, args) })
+		broken := tui.Inline(ctx, terminal, func(ctx context.Context, ui command.UI) { out, err = c.Run(ctx, session, ui, args) })
 		err = errors.Join(err, broken)
 	} else {
 		ui := &pipe{shell: s}
-		out, err = c.Run(ctx, desk, ui, args)
+		out, err = c.Run(ctx, session, ui, args)
 		ui.endLine()
 	}
 	switch {
@@ -70,7 +70,7 @@ func (s Shell) Run(ctx context.Context, c command.Command, args string) (code in
 	case out.Opened && !s.interactive():
 		return 0, errors.New("the full screen needs a terminal on both stdin and stdout; in a script, use: free4chat-agent code run TASK")
 	case out.Opened:
-		return 0, tui.Run(ctx, terminal, desk)
+		return 0, tui.Run(ctx, terminal, session)
 	case out.Response != nil && c.Name != "last":
 		code = exitCode(out.Response.Status)
 	case out.Failed:

@@ -13,6 +13,7 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
+	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/graph"
 	"free4chat-agent/harness/graph/acpagent"
 	"free4chat-agent/harness/graph/response"
@@ -27,7 +28,7 @@ const maxUnread = 256
 // that ends withdraws the request.
 type Frontend interface {
 	Show(Progress)
-	Approve(context.Context, Approval) (approved bool, err error)
+	Approve(context.Context, Approval) (Decision, error)
 	// Answer returns an empty text to skip the question.
 	Answer(context.Context, Question) (string, error)
 }
@@ -54,7 +55,7 @@ func Start(opts graph.Options) (*Client, error) {
 	agentIn, clientOut := io.Pipe()
 	clientIn, agentOut := io.Pipe()
 	closed := make(chan struct{})
-	c := &Client{handler: &handler{unread: make(chan struct{}, maxUnread), closed: closed}, prompted: make(chan struct{}, 1)}
+	c := &Client{handler: &handler{environ: opts.Environ, unread: make(chan struct{}, maxUnread), closed: closed}, prompted: make(chan struct{}, 1)}
 
 	served := make(chan error, 1)
 	go func() {
@@ -125,11 +126,23 @@ func (c *Client) Open(ctx context.Context, project, id string) (Session, error) 
 	return s, meta.Get(response.MetaKey, &s.Session)
 }
 
+// SetMode sets the mode of the open session alone, unless mode is empty.
+func (c *Client) SetMode(ctx context.Context, mode approval.Mode) (err error) {
+	if mode != "" {
+		_, err = c.conn.SetSessionMode(ctx, acp.SetSessionModeRequest{SessionId: c.session, ModeId: acp.SessionModeId(mode)})
+	}
+	return readable(err)
+}
+
 // Prompt sends a request or a slash command. If ctx ends, it cancels the run
 // once, and still waits for the response, which says what was left behind.
-func (c *Client) Prompt(ctx context.Context, text string, front Frontend) (*response.Response, error) {
+func (c *Client) Prompt(ctx context.Context, text string, opts response.Options, front Frontend) (*response.Response, error) {
 	if ctx.Err() != nil {
 		return NeverSent(), nil
+	}
+	request := acp.PromptRequest{SessionId: c.session, Prompt: []acp.ContentBlock{acp.TextBlock(text)}}
+	if err := request.Meta.Set(response.MetaKey, opts); err != nil {
+		return nil, err
 	}
 	c.handler.begin(c.handler.project, front)
 	lasting := context.WithoutCancel(ctx)
@@ -148,7 +161,7 @@ func (c *Client) Prompt(ctx context.Context, text string, front Frontend) (*resp
 		case <-answered:
 		}
 	})
-	reply, err := c.conn.Prompt(lasting, acp.PromptRequest{SessionId: c.session, Prompt: []acp.ContentBlock{acp.TextBlock(text)}})
+	reply, err := c.conn.Prompt(lasting, request)
 	close(answered)
 	watcher.Wait()
 	if len(c.prompted) > 0 {

@@ -3,8 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +11,6 @@ import (
 
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/history"
-	"free4chat-agent/internal/diff"
 )
 
 // Progress is a prompt so far. A value that has been shown never changes.
@@ -32,17 +29,6 @@ type Step struct {
 	Failed bool // it was refused, or did not work
 }
 
-// Approval is an action that waits for a person.
-type Approval struct {
-	ID      string
-	Kind    string // as shown, such as "File change" or "Baseline check"
-	Title   string
-	Note    string
-	Diff    string // unified
-	Command string
-	Input   json.RawMessage
-}
-
 // Question is something that Architect asks.
 type Question struct {
 	Text        string
@@ -53,7 +39,8 @@ const answerField = "answer"
 
 // handler takes the agent's calls.
 type handler struct {
-	acp.Client // for files and terminals, which are never offered
+	acp.Client          // for files and terminals, which are never offered
+	environ    []string // the operator's
 	unread     chan struct{}
 	closed     <-chan struct{} // from then on, updates may go uncounted
 
@@ -171,67 +158,6 @@ func textOf(b acp.ContentBlock) string {
 		return ""
 	}
 	return b.Text.Text
-}
-
-// RequestPermission sends back the request's own ID and fingerprint, so that
-// the decision can settle no other.
-func (h *handler) RequestPermission(ctx context.Context, req acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
-	reply := acp.RequestPermissionResponse{Meta: req.Meta, Outcome: acp.NewRequestPermissionOutcomeCancelled()}
-	project, front := h.current()
-	approved, err := front.Approve(ctx, readApproval(project, req.ToolCall))
-	want := acp.PermissionOptionKindRejectOnce
-	if approved {
-		want = acp.PermissionOptionKindAllowOnce
-	}
-	for _, option := range req.Options {
-		if option.Kind == want && err == nil && ctx.Err() == nil {
-			reply.Outcome = acp.NewRequestPermissionOutcomeSelected(option.OptionId)
-		}
-	}
-	return reply, nil
-}
-
-func readApproval(project string, call acp.ToolCallUpdate) Approval {
-	a := Approval{ID: string(call.ToolCallId), Kind: "Action"}
-	a.Title, _ = call.Title.Value()
-	a.Input, _ = call.RawInput.Value()
-	var input struct{ Command, Purpose, From string }
-	_ = json.Unmarshal(a.Input, &input) // the whole of it is shown in any case
-	kind, _ := call.Kind.Value()
-	switch kind {
-	case acp.ToolKindEdit, acp.ToolKindDelete, acp.ToolKindMove:
-		a.Kind = "File change"
-	case acp.ToolKindRead:
-		a.Kind = "Secret file"
-	case acp.ToolKindExecute:
-		a.Kind, a.Command = "Command", input.Command
-		if check, ok := map[string]string{"baseline": "Baseline check", "verify": "Final verification"}[input.Purpose]; ok {
-			a.Kind = check
-		}
-	}
-
-	relative := func(path string) string { return strings.TrimPrefix(path, project+string(filepath.Separator)) }
-	content, _ := call.Content.Value()
-	for _, c := range content {
-		if c.Content != nil {
-			a.Note += textOf(c.Content.Content)
-		}
-		if c.Diff == nil {
-			continue
-		}
-		change := diff.Change{NewPath: relative(c.Diff.Path), New: c.Diff.NewText}
-		if c.Diff.OldText != nil {
-			change.OldPath, change.Old = change.NewPath, *c.Diff.OldText
-		}
-		switch kind {
-		case acp.ToolKindDelete:
-			change.OldPath, change.NewPath = change.NewPath, ""
-		case acp.ToolKindMove:
-			change.OldPath = relative(input.From)
-		}
-		a.Diff += diff.Unified(change).Text
-	}
-	return a
 }
 
 func (h *handler) CreateElicitation(ctx context.Context, req acp.CreateElicitationRequest) (acp.CreateElicitationResponse, error) {

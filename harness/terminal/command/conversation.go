@@ -23,7 +23,7 @@ func (c call) prompt(ctx context.Context, text string) (*response.Response, erro
 		return nil, err
 	}
 	defer func() { c.synced = time.Now() }()
-	return c.client.Prompt(ctx, text, c.ui)
+	return c.client.Prompt(ctx, text, response.Options{ExpectChange: c.opts.ExpectChange}, c.ui)
 }
 
 func (c call) task(ctx context.Context, text string) (Output, error) {
@@ -92,7 +92,7 @@ func (c call) diff(ctx context.Context, form string) (Output, error) {
 func (c call) approvals(ctx context.Context, mode string) (_ Output, err error) {
 	if mode == "" && c.OnScreen {
 		var choices []Choice
-		for _, m := range []approval.Mode{approval.Ask, approval.Edits, approval.Auto} {
+		for _, m := range approval.Modes() {
 			choices = append(choices, Choice{Value: string(m), Detail: m.Description(), Current: string(m) == c.Status().Mode})
 		}
 		if mode, err = c.ui.Pick(ctx, "Approvals in this project", choices); err != nil {
@@ -115,18 +115,18 @@ func (c call) start(ctx context.Context, _ string) (Output, error) {
 // welcome heads the transcript of a session that was just opened.
 func (c call) welcome() Output {
 	greeting := hint("Describe a change or ask a question. @ adds a file, and /help lists the commands.")
-	if len(c.session.Turns) > 0 {
+	if len(c.opened.Turns) > 0 {
 		greeting = hint("Resumed this project's session. /session new starts afresh.")
 	}
 	var advice render.Block
-	if c.session.Notice != "" {
+	if c.opened.Notice != "" {
 		advice = hint("Here, /key stores a key and /model chooses a model.")
 	}
-	return Output{Opened: true, Turns: c.session.Turns, Block: render.Spaced(
+	return Output{Opened: true, Turns: c.opened.Turns, Block: render.Spaced(
 		render.Stack(
 			render.Text(render.Bold.Of("free4chat-agent code"), render.Muted.Of(" in "), render.Plain.Of(c.short(c.project))),
 			greeting),
-		render.Warning(c.Notice()), render.Warning(c.session.Notice), advice)}
+		render.Warning(c.Notice()), render.Warning(c.opened.Notice), advice)}
 }
 
 func (c call) sessionChoices() ([]history.Info, []Choice, error) {
@@ -137,7 +137,7 @@ func (c call) sessionChoices() ([]history.Info, []Choice, error) {
 		if s.Client != response.TerminalClient {
 			detail += ", from a Room or an editor"
 		}
-		choices = append(choices, Choice{Value: s.ID, Label: s.Title, Detail: detail, Current: s.ID == c.session.ID})
+		choices = append(choices, Choice{Value: s.ID, Label: s.Title, Detail: detail, Current: s.ID == c.opened.ID})
 	}
 	return saved, choices, err
 }
@@ -202,7 +202,7 @@ func (c call) chooseSession(ctx context.Context, name string) (string, error) {
 func (c call) rename(ctx context.Context, name string) (Output, error) {
 	err := c.connect(ctx)
 	if err == nil {
-		err = history.NewStore(c.configDir).Rename(c.session.ID, name)
+		err = history.NewStore(c.configDir).Rename(c.opened.ID, name)
 	}
 	if errors.Is(err, history.ErrNotFound) {
 		err = errors.New("this session is not saved yet: send a request first")

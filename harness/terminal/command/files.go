@@ -27,8 +27,8 @@ const (
 )
 
 // inProject opens a project for the length of one call.
-func inProject[T any](d *Desk, root string, do func(*workspace.Project) (T, error)) (result T, err error) {
-	p, err := workspace.Open(root, d.configDir)
+func inProject[T any](s *Session, root string, do func(*workspace.Project) (T, error)) (result T, err error) {
+	p, err := workspace.Open(root, s.configDir)
 	if err != nil {
 		return result, err
 	}
@@ -38,18 +38,18 @@ func inProject[T any](d *Desk, root string, do func(*workspace.Project) (T, erro
 
 // Files lists the sources of a project, for a picker. It may be called while a
 // command runs.
-func (d *Desk) Files(ctx context.Context, project string) ([]Choice, error) {
-	return inProject(d, project, func(p *workspace.Project) (choices []Choice, err error) {
+func (s *Session) Files(ctx context.Context, project string) ([]Choice, error) {
+	return inProject(s, project, func(p *workspace.Project) (choices []Choice, err error) {
 		tree, err := p.Walk(ctx, ".")
-		for _, s := range tree.Sources {
-			choices = append(choices, Choice{Value: s.Path})
+		for _, source := range tree.Sources {
+			choices = append(choices, Choice{Value: source.Path})
 		}
 		return choices, err
 	})
 }
 
 func (c call) listing(dir string) (workspace.Listing, error) {
-	return inProject(c.Desk, c.project, func(p *workspace.Project) (workspace.Listing, error) { return p.List(dir, maxEntries) })
+	return inProject(c.Session, c.project, func(p *workspace.Project) (workspace.Listing, error) { return p.List(dir, maxEntries) })
 }
 
 func (c call) list(_ context.Context, dir string) (Output, error) {
@@ -107,16 +107,16 @@ func (c call) browse(ctx context.Context, start string) (Output, error) {
 
 // read returns the start of a file. One that usually holds secrets needs approval.
 func (c call) read(ctx context.Context, name string, chars int) (workspace.Excerpt, error) {
-	return inProject(c.Desk, c.project, func(p *workspace.Project) (workspace.Excerpt, error) {
+	return inProject(c.Session, c.project, func(p *workspace.Project) (workspace.Excerpt, error) {
 		request := workspace.ReadRequest{Path: name, EndLine: chars, MaxChars: chars}
 		text, err := p.Read(request)
 		if !workspace.Rejected(err, workspace.SecretFile) {
 			return text, err
 		}
-		approved, err := c.ui.Approve(ctx, agent.Approval{
+		decision, err := c.ui.Approve(ctx, agent.Approval{
 			Kind: "Secret file", Title: "Show " + name, Note: "This file usually holds secrets. It will be on your screen; no model sees it.",
 		})
-		if err != nil || !approved {
+		if err != nil || !decision.Approved {
 			return text, cmp.Or(err, fmt.Errorf("%s usually holds secrets, and showing it was not approved", name))
 		}
 		return p.Revealing(name).Read(request)
@@ -165,7 +165,7 @@ func (c call) index(ctx context.Context, args string) (Output, error) {
 	if !strings.EqualFold(args, "refresh") {
 		return Output{}, ErrUsage
 	}
-	return inProject(c.Desk, c.project, func(p *workspace.Project) (Output, error) {
+	return inProject(c.Session, c.project, func(p *workspace.Project) (Output, error) {
 		index := loom.New(p, c.configDir)
 		defer index.Close()
 		stats, err := index.Refresh(ctx)
@@ -199,7 +199,7 @@ func (c call) projectCommand(ctx context.Context, args string) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
-	c.opts.Project, c.session, c.last = "", agent.Session{}, Output{}
+	c.opts.Project, c.opened, c.last = "", agent.Session{}, Output{}
 	switch err := c.findProject(); {
 	case err != nil:
 		return Output{}, err

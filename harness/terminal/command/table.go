@@ -28,9 +28,9 @@ func All() []Command {
 	return []Command{
 		{"run", nil, "TASK", "Carry out one task", call.task},
 		{"diff", nil, "[raw | proposed]", "Review what the last change task applied, or proposed", call.diff},
-		{"undo", nil, "[ID]", "Take back the latest change, or the one with that ID", relay("undo")},
+		{"undo", nil, "[ID | all]", "Take back the latest change, the one with that ID, or all of this session's", relay("undo")},
 		{"checkpoints", nil, "", "List the changes that can be undone", relay("checkpoints")},
-		{"approvals", nil, "[status | ask | edits | auto]", "Show or set what is accepted without asking", call.approvals},
+		{"approvals", nil, "[status | read | ask | edits | auto]", "Show or set what is accepted without asking", call.approvals},
 		{"trace", nil, "", "Show the last run's events, commands and output", relay("trace")},
 		{"timeline", []string{"flow"}, "", "Show the last run step by step", relay("timeline")},
 		{"last", nil, "", "Show the last answer again", call.again},
@@ -85,35 +85,35 @@ var ErrUsage = errors.New("usage")
 
 // call is a command in progress.
 type call struct {
-	*Desk
+	*Session
 	ui UI
 }
 
 // Run carries out the command.
-func (c Command) Run(ctx context.Context, d *Desk, ui UI, args string) (out Output, err error) {
+func (c Command) Run(ctx context.Context, s *Session, ui UI, args string) (out Output, err error) {
 	args = strings.TrimSpace(args)
 	if err = ErrUsage; c.Hint != "" || args == "" {
-		out, err = c.run(call{d, ui}, ctx, args)
+		out, err = c.run(call{s, ui}, ctx, args)
 	}
 	if errors.Is(err, ErrUsage) {
-		err = fmt.Errorf("%w: %s", ErrUsage, d.spell(strings.TrimSpace(c.Name+" "+c.Hint)))
+		err = fmt.Errorf("%w: %s", ErrUsage, s.spell(strings.TrimSpace(c.Name+" "+c.Hint)))
 	}
 	return out, err
 }
 
 // Do carries out a line typed in the TUI. A line that starts with a path, such
 // as "/etc/hosts is wrong", is a task and not a command.
-func (d *Desk) Do(ctx context.Context, ui UI, line string) (Output, error) {
+func (s *Session) Do(ctx context.Context, ui UI, line string) (Output, error) {
 	word, args := cut(line)
 	name, slashed := strings.CutPrefix(word, "/")
 	if !slashed || strings.ContainsAny(name, "/.") {
-		return call{d, ui}.task(ctx, line)
+		return call{s, ui}.task(ctx, line)
 	}
 	if name == "" {
 		name = "help"
 	}
 	if c, ok := Find(name); ok {
-		return c.Run(ctx, d, ui, args)
+		return c.Run(ctx, s, ui, args)
 	}
 	if name == "eval" {
 		return Output{}, errors.New("eval runs from a shell: free4chat-agent code eval")

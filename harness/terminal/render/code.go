@@ -103,6 +103,19 @@ func Diff(unified string) Block {
 	return Spaced(blocks...)
 }
 
+// FileList names the files of a diff, or is nil unless there are several.
+func FileList(unified string) Block {
+	files, _ := diff.Parse(unified) // Diff shows what cannot be read
+	if len(files) < 2 {
+		return nil
+	}
+	var rows []Block
+	for _, f := range files {
+		rows = append(rows, fileHeading(f))
+	}
+	return Stack(rows...)
+}
+
 func fileHeading(f diff.File) Block {
 	var note string
 	switch {

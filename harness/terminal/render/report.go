@@ -36,8 +36,8 @@ func Warning(text string) Block {
 	return Hang(Yellow.Of("! "), Text(Yellow.Of(text)))
 }
 
-// Verdict is what follows an answer: the summary card, the verification line
-// and any warning. It comes from the run's receipts, never from a model.
+// Verdict is what follows an answer: the summary card, the verification line,
+// any warning and the usage. It comes from the run's receipts, never from a model.
 func Verdict(res *response.Response) Block {
 	var note, verification Block
 	if res.Note != "" {
@@ -50,7 +50,19 @@ func Verdict(res *response.Response) Block {
 		}
 		verification = Text(style.Of(v.Line))
 	}
-	return Spaced(card(res), note, verification, Warning(res.Warning))
+	return Spaced(card(res), note, verification, Warning(res.Warning), usage(res.RunReport))
+}
+
+// usage is what a run took, or nil if no model was called.
+func usage(r response.Report) Block {
+	if r.InputTokens == 0 {
+		return nil
+	}
+	line := fmt.Sprintf("%d tokens in (%d%% cached), %d out", r.InputTokens, 100*r.CachedTokens/r.InputTokens, r.OutputTokens)
+	if r.Cost != nil {
+		line += fmt.Sprintf(" · $%.4f", *r.Cost)
+	}
+	return Text(Muted.Of(line))
 }
 
 func card(res *response.Response) Block {
@@ -88,10 +100,10 @@ func Count(n int, noun string) string {
 func Debug(res *response.Response) Block {
 	r := res.RunReport
 	return Text(Muted.Of(fmt.Sprintf(
-		"%s/%s · %.1f s · %s · profile %s · roles %s\n%s, %s, %s, %s · %d tokens in, %d out · run %s · /trace has the rest",
-		res.Provider, res.Model, float64(res.ElapsedMS)/1000, res.RunContract.Kind, r.Profile, strings.Join(r.Roles, ", "),
+		"%s/%s · %.1f s · profile %s · roles %s\n%s, %s, %s, %s\nrun %s · /trace has the rest",
+		res.Provider, res.Model, float64(res.ElapsedMS)/1000, r.Profile, strings.Join(r.Roles, ", "),
 		Count(r.Steps, "step"), Count(r.ModelCalls, "model call"), Count(r.ToolCalls, "tool call"), Count(r.Repairs, "repair"),
-		r.InputTokens, r.OutputTokens, r.RunID)))
+		r.RunID)))
 }
 
 // Records is the trace and the timeline of a run, as the shell prints them.

@@ -25,9 +25,10 @@ type dialog interface {
 }
 
 type result struct {
-	text     string
-	approved bool
-	err      error
+	text             string
+	approved, always bool
+	err              error
+	next             dialog // if set, nothing is settled: it takes this dialog's place
 }
 
 // viewer shows a long text on the whole screen.
@@ -59,13 +60,12 @@ type review struct {
 	held    string  // why no key decides just now, if none does
 }
 
+// alwaysKey makes a standing grant, and so is no letter: no word starts with it.
+const alwaysKey = "!"
+
 func newReview(a agent.Approval) *review {
 	r := &review{Approval: a}
-	input := render.JSON(a.Input)
-	if a.Diff != "" {
-		input = nil
-	}
-	r.preview.block = render.Spaced(r.substance(), input)
+	r.preview.block = render.Spaced(render.FileList(a.Diff), r.substance(), render.JSON(a.Brief))
 	return r
 }
 
@@ -90,13 +90,19 @@ func (r *review) scroll(by int) { r.pager().scroll(by) }
 
 // takes reports whether a key that makes a character means something here.
 func (r *review) takes(k tea.KeyPressMsg) bool {
-	return r.behind != nil || slices.Contains([]string{"y", "n", "v", "d"}, strings.ToLower(k.Text))
+	return r.behind != nil || slices.Contains([]string{"y", "n", "v", "d"}, strings.ToLower(k.Text)) || r.Repeatable && k.Text == alwaysKey
 }
 
 func (r *review) press(k tea.KeyPressMsg) *result {
 	switch key := strings.ToLower(k.String()); {
 	case key == "y" || key == "n" || key == "esc" && r.behind == nil:
 		return &result{approved: key == "y"}
+	case k.Text == alwaysKey && r.Repeatable:
+		return &result{approved: true, always: true}
+	case key == "tab" && r.TakesReason:
+		why := newQuestion(agent.Question{Text: r.Title})
+		why.denies = r
+		return &result{next: why}
 	case key == "d" && r.Diff != "":
 		r.behind = &viewer{title: "Diff: " + r.Title}
 		r.behind.block = render.Diff(r.Diff)
@@ -117,7 +123,14 @@ func (r *review) press(k tea.KeyPressMsg) *result {
 }
 
 func (r *review) view(width, height int) panel {
-	choices := []string{"Y", "approve", "N", "deny", "V", "details"}
+	choices := []string{"Y", "approve", "N", "deny"}
+	if r.TakesReason {
+		choices = append(choices, "Tab", "deny and say why")
+	}
+	if r.Repeatable {
+		choices = append(choices, alwaysKey, "always allow this exact command")
+	}
+	choices = append(choices, "V", "details")
 	if r.Diff != "" {
 		choices = append(choices, "D", "diff")
 	}
@@ -148,6 +161,7 @@ type question struct {
 	pager
 	suggestions []string
 	answer      editor
+	denies      *review // if set, the answer is the reason for denying it
 }
 
 func newQuestion(q agent.Question) *question {
@@ -161,6 +175,9 @@ func (q *question) paste(text string) { q.answer.insert(text) }
 func (q *question) press(k tea.KeyPressMsg) *result {
 	switch key := k.String(); key {
 	case "esc":
+		if q.denies != nil {
+			return &result{next: q.denies}
+		}
 		return &result{}
 	case "enter":
 		if text := strings.TrimSpace(q.answer.text); text != "" {
@@ -182,7 +199,10 @@ func (q *question) press(k tea.KeyPressMsg) *result {
 
 func (q *question) view(width, height int) panel {
 	inner := width - boxWidth
-	choices := []string{"Enter", "answer", "Esc", "skip", "Ctrl-C", "cancel the run"}
+	title, placeholder, choices := "Architect asks", "Your answer", []string{"Enter", "answer", "Esc", "skip", "Ctrl-C", "cancel the run"}
+	if q.denies != nil {
+		title, placeholder, choices = "Deny", "Why not, or what to do instead", []string{"Enter", "deny", "Esc", "back"}
+	}
 	var below panel
 	for _, s := range q.suggestions {
 		mark, style := "○ ", render.Muted
@@ -195,7 +215,7 @@ func (q *question) view(width, height int) panel {
 		choices = append([]string{"Tab", "suggestion"}, choices...)
 	}
 	below.add("")
-	below.join(q.answer.view(inner, height/5, "Your answer"))
+	below.join(q.answer.view(inner, height/5, placeholder))
 	below.add("")
 	if q.answer.refused {
 		below.add(render.Warning(fmt.Sprintf("That does not fit: an answer holds %d characters.", approval.MaxAnswer))(inner)...)
@@ -203,7 +223,7 @@ func (q *question) view(width, height int) panel {
 	below.add(keys(inner, choices...)...)
 
 	var p panel
-	p.add(render.Line(inner, (render.Cyan | render.Bold).Of("Architect asks")))
+	p.add(render.Line(inner, (render.Cyan | render.Bold).Of(title)))
 	p.join(q.excerpt(inner, height-boxHeight-1-len(below.lines)))
 	p.join(below)
 	return p.boxed(width, lipgloss.Cyan)

@@ -111,7 +111,7 @@ func (m *screen) findFile() {
 	finder, project := newPicker("Add a file", nil), m.status.Project
 	m.finder, m.tagging, finder.empty = finder, true, "Looking…"
 	m.work.Go(func() {
-		files, err := m.desk.Files(m.ctx, project)
+		files, err := m.session.Files(m.ctx, project)
 		m.link.send(filesMsg{finder, files, err})
 	})
 }

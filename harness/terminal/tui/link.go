@@ -49,9 +49,9 @@ func (l *link) ask(ctx context.Context, d dialog) result {
 	}
 }
 
-func (l *link) Approve(ctx context.Context, a agent.Approval) (bool, error) {
+func (l *link) Approve(ctx context.Context, a agent.Approval) (agent.Decision, error) {
 	r := l.ask(ctx, newReview(a))
-	return r.approved, r.err
+	return agent.Decision{Approved: r.approved, Always: r.always, Reason: r.text}, r.err
 }
 
 func (l *link) Answer(ctx context.Context, q agent.Question) (string, error) {

@@ -198,7 +198,7 @@ func TestEveryScreenFitsAnyWindow(t *testing.T) {
 	p.reads()
 	fits("Final verification", "lines 1-", "Y approve")
 	p.presses("end")
-	p.sees("boundary", "!$ /bin/sh")
+	p.sees("timeout_seconds", "!$ /bin/sh")
 	p.types("y")
 	p.idle()
 	fits("Verification: passed")

@@ -34,17 +34,17 @@ func sit(t *testing.T, env ...string) *person {
 }
 
 func (p *person) open() {
-	desk, err := command.Open(p.Options)
+	session, err := command.Open(p.Options)
 	if err != nil {
 		p.t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	m, inbox := newScreen(ctx, desk), make(chan tea.Msg, 64)
+	m, inbox := newScreen(ctx, session), make(chan tea.Msg, 64)
 	m.now, m.link.send = func() time.Time { return p.clock }, func(msg tea.Msg) { inbox <- msg }
 	p.screen, p.inbox, p.leave = m, inbox, func() {
 		cancel()
 		m.work.Wait()
-		if err := desk.Close(); err != nil {
+		if err := session.Close(); err != nil {
 			p.t.Error(err)
 		}
 	}

@@ -25,9 +25,9 @@ const maxQueued = 8
 
 // Run shows the full screen until the person leaves or ctx ends. It returns
 // once the command that was running has stopped.
-func Run(ctx context.Context, t Terminal, desk *command.Desk) error {
+func Run(ctx context.Context, t Terminal, session *command.Session) error {
 	lasting, cancel := context.WithCancel(ctx)
-	m := newScreen(lasting, desk)
+	m := newScreen(lasting, session)
 	program := t.program(m, tea.WithContext(lasting))
 	m.link.send = program.Send
 	_, err := program.Run()
@@ -41,9 +41,9 @@ func Run(ctx context.Context, t Terminal, desk *command.Desk) error {
 
 type screen struct {
 	stage
-	ctx  context.Context
-	desk *command.Desk // the running command's, while there is one
-	work sync.WaitGroup
+	ctx     context.Context
+	session *command.Session // the running command's, while there is one
+	work    sync.WaitGroup
 
 	status     command.Status
 	transcript transcript
@@ -67,9 +67,9 @@ type (
 	}
 )
 
-func newScreen(ctx context.Context, desk *command.Desk) *screen {
-	desk.OnScreen = true
-	m := &screen{stage: stage{link: &link{}, now: time.Now, width: 80, height: 24}, ctx: ctx, desk: desk, status: desk.Status()}
+func newScreen(ctx context.Context, session *command.Session) *screen {
+	session.OnScreen = true
+	m := &screen{stage: stage{link: &link{}, now: time.Now, width: 80, height: 24}, ctx: ctx, session: session, status: session.Status()}
 	m.draft.limit = maxDraft
 	return m
 }
@@ -79,8 +79,8 @@ func (m *screen) Init() tea.Cmd { return m.do("/start") }
 func (m *screen) do(line string) tea.Cmd {
 	ctx, cancel := context.WithCancel(m.ctx)
 	m.work.Go(func() {
-		out, err := m.desk.Do(ctx, m.link, line)
-		m.link.send(doneMsg{out, m.desk.Status(), err})
+		out, err := m.session.Do(ctx, m.link, line)
+		m.link.send(doneMsg{out, m.session.Status(), err})
 	})
 	return m.begin(cancel)
 }

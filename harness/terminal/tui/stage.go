@@ -132,7 +132,11 @@ func (s *stage) offer(k tea.KeyPressMsg) bool {
 			return k.String() == "esc"
 		}
 	}
-	if r := s.prompt.press(k); r != nil {
+	switch r := s.prompt.press(k); {
+	case r == nil:
+	case r.next != nil:
+		s.prompt.dialog, s.guard.shown = r.next, s.now()
+	default:
 		s.prompt.reply <- *r
 		s.prompt = nil
 	}

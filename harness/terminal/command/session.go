@@ -69,11 +69,15 @@ type Options struct {
 	Agent   graph.Options
 	Project string // beats the saved project
 	Fresh   bool   // start a new session
+	// Mode, if set, beats the project's saved mode, and is not saved.
+	Mode approval.Mode
+	// ExpectChange makes a task that changes no file incomplete.
+	ExpectChange bool
 }
 
-// Desk is the project, agent and session that commands work on. It runs one
-// command at a time.
-type Desk struct {
+// Session is what commands work on: a project, the agent, and its open
+// conversation. It runs one command at a time.
+type Session struct {
 	// OnScreen says that commands come from the TUI.
 	OnScreen bool
 
@@ -84,43 +88,43 @@ type Desk struct {
 	debug     bool
 	model     string // as last seen
 
-	client  *agent.Client // nil until a command needs it
-	session agent.Session // with no ID until one is opened
-	synced  time.Time     // when the agent last read or wrote the session
-	last    Output
+	client *agent.Client // nil until a command needs it
+	opened agent.Session // with no ID until one is opened
+	synced time.Time     // when the agent last read or wrote the session
+	last   Output
 }
 
 // Open finds the project. The caller must call Close.
-func Open(opts Options) (*Desk, error) {
-	d := &Desk{opts: opts}
+func Open(opts Options) (*Session, error) {
+	s := &Session{opts: opts}
 	var err error
-	if d.configDir, err = config.Dir(d.getenv); err != nil {
+	if s.configDir, err = config.Dir(s.getenv); err != nil {
 		return nil, err
 	}
-	return d, d.findProject()
+	return s, s.findProject()
 }
 
 // Close ends the agent and all that it started.
-func (d *Desk) Close() error {
-	client := d.client
-	if d.client = nil; client == nil {
+func (s *Session) Close() error {
+	client := s.client
+	if s.client = nil; client == nil {
 		return nil
 	}
 	return client.Close()
 }
 
-func (d *Desk) getenv(name string) string { return env.Get(d.opts.Agent.Environ, name) }
+func (s *Session) getenv(name string) string { return env.Get(s.opts.Agent.Environ, name) }
 
-func (d *Desk) findProject() (err error) {
-	fallback := cmp.Or(d.opts.Project, d.getenv("PROTOAGENT_WORKSPACE"), ".")
-	d.project, d.elsewhere = config.Canonical(fallback), false
+func (s *Session) findProject() (err error) {
+	fallback := cmp.Or(s.opts.Project, s.getenv("PROTOAGENT_WORKSPACE"), ".")
+	s.project, s.elsewhere = config.Canonical(fallback), false
 	// Commands that need the settings report a file that cannot be read.
-	if cfg, err := config.Load(d.configDir); err == nil && cfg.ActiveProject != "" && d.opts.Project == "" {
+	if cfg, err := config.Load(s.configDir); err == nil && cfg.ActiveProject != "" && s.opts.Project == "" {
 		saved := config.Canonical(cfg.ActiveProject)
-		d.project, d.elsewhere = saved, saved != d.project
+		s.project, s.elsewhere = saved, saved != s.project
 	}
-	if d.opts.Project != "" {
-		_, err = folder(d.project)
+	if s.opts.Project != "" {
+		_, err = folder(s.project)
 	}
 	return err
 }
@@ -133,60 +137,63 @@ func folder(path string) (string, error) {
 }
 
 // Notice warns that the project is not the current folder, or is empty.
-func (d *Desk) Notice() string {
-	if !d.elsewhere {
+func (s *Session) Notice() string {
+	if !s.elsewhere {
 		return ""
 	}
-	return fmt.Sprintf("Working in the saved project %s, not in this folder. %s forgets it.", d.short(d.project), d.spell("project clear"))
+	return fmt.Sprintf("Working in the saved project %s, not in this folder. %s forgets it.", s.short(s.project), s.spell("project clear"))
 }
 
 // connect starts the agent and opens the session, unless they are. The first
 // session is the project's latest that a terminal started. It is opened again
 // if another terminal has added to it, which the next save would undo.
-func (d *Desk) connect(ctx context.Context) error {
-	if _, err := folder(d.project); err != nil {
-		return fmt.Errorf("%w, or run %s", err, d.spell("project clear"))
+func (s *Session) connect(ctx context.Context) error {
+	if _, err := folder(s.project); err != nil {
+		return fmt.Errorf("%w, or run %s", err, s.spell("project clear"))
 	}
-	saved, err := d.sessions()
+	saved, err := s.sessions()
 	if err != nil {
 		return err
 	}
 	var ours history.Info
-	if i := slices.IndexFunc(saved, func(s history.Info) bool {
-		return s.ID == d.session.ID || d.session.ID == "" && !d.opts.Fresh && s.Client == response.TerminalClient
+	if i := slices.IndexFunc(saved, func(info history.Info) bool {
+		return info.ID == s.opened.ID || s.opened.ID == "" && !s.opts.Fresh && info.Client == response.TerminalClient
 	}); i >= 0 {
 		ours = saved[i]
 	}
-	if d.client != nil && !ours.Updated.After(d.synced) {
+	if s.client != nil && !ours.Updated.After(s.synced) {
 		return nil
 	}
-	return d.open(ctx, ours.ID)
+	return s.open(ctx, ours.ID)
 }
 
-func (d *Desk) open(ctx context.Context, id string) error {
-	client, err := agent.Start(d.opts.Agent)
+func (s *Session) open(ctx context.Context, id string) error {
+	client, err := agent.Start(s.opts.Agent)
 	if err != nil {
 		return err
 	}
-	opened := time.Now()
-	session, err := client.Open(ctx, d.project, id)
+	now := time.Now()
+	session, err := client.Open(ctx, s.project, id)
 	if err != nil {
-		return errors.Join(fmt.Errorf("%w (%s starts afresh)", err, d.spell("session new")), client.Close())
+		return errors.Join(fmt.Errorf("%w (%s starts afresh)", err, s.spell("session new")), client.Close())
 	}
-	if session.ID != d.session.ID {
-		d.last = Output{}
+	if err := client.SetMode(ctx, s.opts.Mode); err != nil {
+		return errors.Join(err, client.Close())
+	}
+	if session.ID != s.opened.ID {
+		s.last = Output{}
 		if n := len(session.Turns); n > 0 {
-			d.last.Block = Recall(session.Turns[n-1])
-			d.last.Data = session.Turns[n-1]
+			s.last.Block = Recall(session.Turns[n-1])
+			s.last.Data = session.Turns[n-1]
 		}
 	}
-	err = d.Close()
-	d.client, d.session, d.synced, d.model = client, session, opened, label(session.Provider, session.Model)
+	err = s.Close()
+	s.client, s.opened, s.synced, s.model = client, session, now, label(session.Provider, session.Model)
 	return err
 }
 
-func (d *Desk) sessions() ([]history.Info, error) {
-	return history.NewStore(d.configDir).List(d.project)
+func (s *Session) sessions() ([]history.Info, error) {
+	return history.NewStore(s.configDir).List(s.project)
 }
 
 // Recall shows a saved answer.
@@ -204,40 +211,40 @@ type Status struct {
 }
 
 // Status reads the saved mode anew, since another terminal may have changed it.
-func (d *Desk) Status() Status {
-	s := Status{Project: d.project, Model: cmp.Or(d.model, "no model"), Mode: string(approval.Ask), Debug: d.debug}
-	if cfg, err := config.Load(d.configDir); err == nil {
-		s.Mode = string(cfg.Mode(d.project))
+func (s *Session) Status() Status {
+	status := Status{Project: s.project, Model: cmp.Or(s.model, "no model"), Mode: string(approval.Ask), Debug: s.debug}
+	if cfg, err := config.Load(s.configDir); err == nil {
+		status.Mode = string(cfg.Mode(s.project))
 	}
-	return s
+	return status
 }
 
 // spell returns a command as it is typed where the person is.
-func (d *Desk) spell(command string) string {
-	if d.OnScreen {
+func (s *Session) spell(command string) string {
+	if s.OnScreen {
 		return "/" + command
 	}
 	return "`free4chat-agent code " + command + "`"
 }
 
 // path reads a path as people type it: in quotes, as a tag, or from ~.
-func (d *Desk) path(typed string) string {
-	if d.OnScreen {
+func (s *Session) path(typed string) string {
+	if s.OnScreen {
 		typed = strings.Trim(strings.TrimPrefix(typed, "@"), `"'`)
 	}
 	if typed == "~" || strings.HasPrefix(typed, "~/") {
-		return filepath.Join(d.getenv("HOME"), typed[1:])
+		return filepath.Join(s.getenv("HOME"), typed[1:])
 	}
 	return typed
 }
 
-func (d *Desk) short(path string) string {
-	if home := d.getenv("HOME"); len(home) > 1 && strings.HasPrefix(path, home+"/") {
+func (s *Session) short(path string) string {
+	if home := s.getenv("HOME"); len(home) > 1 && strings.HasPrefix(path, home+"/") {
 		return "~" + path[len(home):]
 	}
 	return path
 }
 
-func (d *Desk) update(edit func(*config.Config)) error {
-	return config.Update(d.configDir, func(c *config.Config) error { edit(c); return nil })
+func (s *Session) update(edit func(*config.Config)) error {
+	return config.Update(s.configDir, func(c *config.Config) error { edit(c); return nil })
 }
