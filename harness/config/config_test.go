@@ -166,7 +166,7 @@ func TestBadFilesAreRefusedWithThePlaceAndLeftAlone(t *testing.T) {
 		`{"providers":{"x":{"tool_calling":"xml"}}}`:            "use one of auto, native, json",
 		`{"providers":{"x":{"fallback_models":["a","b","c"]}}}`: "at most 2",
 		`{"providers":{"x":{},"X":{}}}`:                         "appears twice",
-		`{"approval_modes":{"/p":"always"}}`:                    "use ask, edits or auto",
+		`{"approval_modes":{"/p":"always"}}`:                    "use read, ask, edits or auto",
 		`{"agent_prompt_profile":"huge"}`:                       "unknown profile",
 		strings.Repeat(" ", 1<<20) + "{}":                       "larger than 1 MiB",
 
