@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"free4chat-agent/internal/env"
 )
 
 // Mark stands where a secret was.
@@ -117,15 +119,19 @@ func Labelled(text string) string {
 	return labelled().ReplaceAllString(text, "${1}"+Mark)
 }
 
-// FromEnv returns the values of those NAME=value entries whose name says that
-// they hold a credential.
-func FromEnv(env []string) []string {
+// IsCredential reports whether a variable's name says that it holds one.
+func IsCredential(name string) bool {
+	last := strings.ToUpper(name[strings.LastIndexByte(name, '_')+1:])
+	return slices.Contains([]string{"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD"}, last)
+}
+
+// FromEnv returns the values of those NAME=value entries that hold a secret:
+// by their name, or because env.SecretList names them.
+func FromEnv(environ []string) []string {
+	listed := env.Listed(environ, env.SecretList)
 	var values []string
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		words := strings.Split(strings.ToUpper(name), "_")
-		switch words[len(words)-1] {
-		case "KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD":
+	for _, entry := range environ {
+		if name, value, _ := strings.Cut(entry, "="); IsCredential(name) || slices.Contains(listed, name) {
 			values = append(values, value)
 		}
 	}
