@@ -2,6 +2,7 @@ package projection
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/diff"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/private"
 	"free4chat-agent/room"
 )
 
@@ -31,19 +33,15 @@ func current(path string) (text string, occupied bool) {
 }
 
 // mayQuote reports whether a card may show lines of a file that the Harness did
-// not send: only of a plain file in the project, and of none that is likely to
-// hold credentials.
+// not send: only of a file in the project that is not private.
 func (d *describer) mayQuote(path string) bool {
 	project, err := filepath.EvalSymlinks(d.project)
 	if err != nil {
 		return false
 	}
-	if path, err = filepath.EvalSymlinks(d.absolute(path)); err != nil {
-		return false
-	}
-	rel, _ := filepath.Rel(project, path)
-	return filepath.IsLocal(rel) && !slices.ContainsFunc([]string{"/.", ".env", ".pem", ".key", ".tfvars", "/id_", "secret", "credential"},
-		func(sign string) bool { return strings.Contains("/"+strings.ToLower(rel), sign) })
+	target, err := filepath.EvalSymlinks(d.absolute(path))
+	rel, _ := filepath.Rel(project, target)
+	return err == nil && filepath.IsLocal(rel) && !private.File(context.Background(), project, d.absolute(path))
 }
 
 func (d *describer) files(call acp.ToolCall, in input) []room.FileChange {

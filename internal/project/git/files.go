@@ -21,53 +21,86 @@ type File struct {
 	Size    int64
 	ModTime int64 // nanoseconds since 1970
 	Tracked bool
+	Ignored bool // see [Repo.FilesIn]
 }
 
 // Files lists the folder's files that git tracks or would track, sorted by
 // path, those of submodules and nested repositories included. Each of them
 // exists, and no folder on the way to it is a symbolic link.
-func (r *Repo) Files(ctx context.Context) ([]File, error) {
-	out, err := r.query(ctx, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+func (r *Repo) Files(ctx context.Context) ([]File, error) { return r.FilesIn(ctx, ".") }
+
+// FilesIn is Files for the folder at dir, a path with no symbolic links. If git
+// would track nothing there, it lists the ignored files, since they were asked for.
+func (r *Repo) FilesIn(ctx context.Context, dir string) ([]File, error) {
+	if top, rest, ok := r.nested(dir); ok {
+		ignored, err := r.ignored(ctx, top)
+		if err != nil {
+			return nil, err
+		}
+		return r.listNested(ctx, top, rest, ignored)
+	}
+	files, err := r.list(ctx, dir, false)
+	if err == nil && len(files) == 0 && dir != "." {
+		return r.list(ctx, dir, true)
+	}
+	return files, err
+}
+
+func (r *Repo) list(ctx context.Context, dir string, ignored bool) ([]File, error) {
+	which := "--cached"
+	if ignored {
+		which = "--ignored"
+	}
+	out, err := r.query(ctx, "--literal-pathspecs", "ls-files", "-z", "-t", "--others", "--exclude-standard", which, "--", dir)
 	if err != nil {
 		return nil, err
 	}
 	files := make([]File, 0, strings.Count(out, "\x00"))
 	for record := range records(out) { // a tag, a space and the path
-		files = append(files, File{Path: strings.TrimSuffix(record[2:], "/"), Tracked: record[0] != '?'})
+		files = append(files, File{Path: strings.TrimSuffix(record[2:], "/"), Tracked: record[0] != '?', Ignored: ignored})
 	}
-	files = r.inspect(slices.Compact(files)) // a file in conflict is listed for each side
+	r.inspect(files)
 
 	for _, f := range files {
-		if !f.Mode.IsDir() || f.Path == "." || !hasGitDir(r.Dir+"/"+f.Path) {
-			continue
+		if f.Mode.IsDir() && f.Path != "." && hasGitDir(r.Dir+"/"+f.Path) {
+			inner, err := r.listNested(ctx, f.Path, ".", ignored)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, inner...)
 		}
-		inner, err := r.filesOf(ctx, f.Path)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, inner...)
 	}
 	files = slices.DeleteFunc(files, func(f File) bool { return f.Mode.Type()&^fs.ModeSymlink != 0 })
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	return slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path }), nil
+	return slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path }), nil // git lists each side of a conflict
 }
 
-// filesOf lists the repository nested at rel.
-func (r *Repo) filesOf(ctx context.Context, rel string) ([]File, error) {
-	nested, err := r.at(ctx, r.Dir+"/"+rel)
+// listNested lists a folder of the repository that is nested at top.
+func (r *Repo) listNested(ctx context.Context, top, dir string, ignored bool) ([]File, error) {
+	inner, err := r.at(ctx, r.Dir+"/"+top)
 	if err != nil {
 		return nil, err
 	}
-	files, err := nested.Files(ctx)
-	for i := range files {
-		files[i].Path = rel + "/" + files[i].Path
+	files, err := inner.FilesIn(ctx, dir)
+	for i, f := range files {
+		files[i].Path, files[i].Ignored = top+"/"+f.Path, ignored || f.Ignored
 	}
 	return files, err
 }
 
+// nested splits a path at the first repository that it leads into.
+func (r *Repo) nested(rel string) (top, rest string, ok bool) {
+	for i, c := range rel {
+		if c == '/' && hasGitDir(r.Dir+"/"+rel[:i]) {
+			return rel[:i], rel[i+1:], true
+		}
+	}
+	return "", "", false
+}
+
 // inspect fills in what the disk says of each file. One that is gone, or lies
 // behind a symbolic link, is marked irregular.
-func (r *Repo) inspect(files []File) []File {
+func (r *Repo) inspect(files []File) {
 	var workers sync.WaitGroup
 	for part := range slices.Chunk(files, max(512, len(files)/runtime.GOMAXPROCS(0)+1)) {
 		workers.Go(func() {
@@ -81,7 +114,6 @@ func (r *Repo) inspect(files []File) []File {
 		})
 	}
 	workers.Wait()
-	return files
 }
 
 func (f *File) stat(dir int, name string) {
@@ -141,20 +173,18 @@ func (c *cursor) leave(keep int) {
 // not exist, but the path must lead through no symbolic link. A tracked file
 // is never ignored.
 func (r *Repo) Ignored(ctx context.Context, rel string) (bool, error) {
-	for i, c := range rel {
-		if c != '/' || !hasGitDir(r.Dir+"/"+rel[:i]) {
-			continue
-		}
-		if ignored, err := r.ignored(ctx, rel[:i]); ignored || err != nil {
-			return ignored, err
-		}
-		nested, err := r.at(ctx, r.Dir+"/"+rel[:i])
-		if err != nil {
-			return false, err
-		}
-		return nested.Ignored(ctx, rel[i+1:])
+	top, rest, ok := r.nested(rel)
+	if !ok {
+		return r.ignored(ctx, rel)
 	}
-	return r.ignored(ctx, rel)
+	if ignored, err := r.ignored(ctx, top); ignored || err != nil {
+		return ignored, err
+	}
+	inner, err := r.at(ctx, r.Dir+"/"+top)
+	if err != nil {
+		return false, err
+	}
+	return inner.Ignored(ctx, rest)
 }
 
 func (r *Repo) ignored(ctx context.Context, rel string) (bool, error) {

@@ -148,6 +148,25 @@ func TestSubmodulesAndNestedRepositoriesAreListed(t *testing.T) {
 	f.ignores(map[string]bool{"lib/local": true, "hidden/h": true, "lib/new": false, "nested/n": false})
 }
 
+func TestFolderAskedForByNameIsListedEvenIfIgnored(t *testing.T) {
+	f := newFolder(t, contents{".gitignore": "out\n*.log\n", "[a]/f": "", "[a]/f.log": "", "a/f": "", "out/sub/o": "", "out/clone/src/c": "", "nested/src/n": ""})
+	f.in("out/clone").commit()
+	f.in("nested").commit()
+	for dir, want := range map[string]string{
+		"[a]": "[a]/f", "nested": "nested/src/n", "nested/src": "nested/src/n",
+		"out": "out/clone/src/c! out/sub/o!", "out/sub": "out/sub/o!", "out/clone": "out/clone/src/c!", "out/clone/src": "out/clone/src/c!",
+	} {
+		files, err := f.open().FilesIn(t.Context(), dir)
+		var got []string
+		for _, file := range files {
+			got = append(got, file.Path+map[bool]string{true: "!"}[file.Ignored])
+		}
+		if err != nil || strings.Join(got, " ") != want {
+			t.Errorf("%s has %q, %v; want %s", dir, got, err, want)
+		}
+	}
+}
+
 func TestProjectInsideARepositoryFollowsItsRules(t *testing.T) {
 	f := newFolder(t, contents{".gitignore": "/app/gen/\nscratch\n*.tmp\n", "app/main": "", "app/gen/g": "", "scratch/deep/a.tmp": "", "other": ""}).commit()
 	f.write(contents{"app/main": "changed", "other": "changed"})
