@@ -128,19 +128,13 @@ func (r *run) searchRegex(role task.Role) tool {
 		FileFilter string `json:"file_filter,omitempty"`
 	}
 	return define(role, task.ReadWorkspace, "search_regex", "Find matching lines in the project.", func(ctx context.Context, a args) (string, error) {
-		found, err := revealing(ctx, r, role, func() (workspace.Matches, error) { return r.project.Search(ctx, workspace.Query(a)) })
+		found, err := revealing(ctx, r, role, func() (workspace.Matches, error) {
+			return r.project.Search(ctx, workspace.Query{Pattern: a.Pattern, Path: a.Path, FileFilter: a.FileFilter})
+		})
 		if err != nil {
 			return "", asMiss(r.suggest(err))
 		}
-		var lines []string
-		for _, m := range found.Matches {
-			lines = append(lines, fmt.Sprintf("%s:%d: %s", m.Path, m.Line, m.Text))
-		}
-		text := listing(lines, found.Truncated, "No line matches.")
-		if found.TooLarge > 0 {
-			text += fmt.Sprintf("\n[%d large files were skipped; name one as path to search it]", found.TooLarge)
-		}
-		return text, nil
+		return found.String(), nil
 	}).shownAs("search")
 }
 

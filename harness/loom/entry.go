@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/project/git"
 )
 
 const maxIndexedChars = 80_000
@@ -22,7 +23,7 @@ func newEntry(rel, text string) *entry {
 	return &entry{list(o.symbols), list(o.headings), list(o.imports), newSketch(strings.ToLower(text))}
 }
 
-func indexedText(scanner *workspace.Scanner, source workspace.Source) string {
+func indexedText(scanner *workspace.Scanner, source git.File) string {
 	return firstChars(string(scanner.Text(source)), maxIndexedChars)
 }
 

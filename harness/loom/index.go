@@ -10,10 +10,18 @@ import (
 	"errors"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/project/git"
+	"free4chat-agent/internal/project/private"
+)
+
+const (
+	maxFiles     = 100_000
+	maxFileBytes = 240_000 // a larger file is seldom written by hand
 )
 
 // Index is one project's index. It is safe for concurrent use.
@@ -26,7 +34,7 @@ type Index struct {
 	workers sync.WaitGroup
 
 	current atomic.Pointer[catalog]
-	dirty   atomic.Pointer[[]workspace.GitChange]
+	dirty   atomic.Pointer[[]git.Change]
 
 	running sync.Mutex // held by the refresh under way; guards loadErr
 	loadErr error
@@ -37,7 +45,7 @@ type Index struct {
 
 // catalog lists the project's sources. Their entries fill in as they are read.
 type catalog struct {
-	sources []workspace.Source
+	sources []git.File
 	entries []atomic.Pointer[entry]
 }
 
@@ -119,11 +127,12 @@ func (x *Index) update(ctx context.Context) (Stats, error) {
 	if err != nil {
 		return Stats{}, err
 	}
-	next, unread, removed := x.current.Load().carryOver(tree.Sources)
+	sources := slices.DeleteFunc(tree.Sources, func(f git.File) bool { return f.Size > maxFileBytes || !f.Tracked && private.Generated(f.Path) })
+	next, unread, removed := x.current.Load().carryOver(sources[:min(len(sources), maxFiles)])
 	x.current.Store(next)
 	x.read(ctx, next, unread)
 
-	stats := Stats{Files: len(tree.Sources), Updated: len(unread), Removed: removed, Truncated: tree.Truncated}
+	stats := Stats{Files: len(next.sources), Updated: len(unread), Removed: removed, Truncated: len(sources) > maxFiles}
 	if err = x.loadErr; err == nil && len(unread)+removed > 0 {
 		err = save(x.file, next)
 	}
@@ -132,7 +141,7 @@ func (x *Index) update(ctx context.Context) (Stats, error) {
 
 // carryOver returns a catalog of sources that has c's entries for those that
 // are unchanged, the indexes of the others, and the number that have gone.
-func (c *catalog) carryOver(sources []workspace.Source) (next *catalog, unread []int, removed int) {
+func (c *catalog) carryOver(sources []git.File) (next *catalog, unread []int, removed int) {
 	next = &catalog{sources, make([]atomic.Pointer[entry], len(sources))}
 	old, removed := 0, len(c.sources)
 	for i, source := range sources { // both are sorted by path
@@ -141,7 +150,7 @@ func (c *catalog) carryOver(sources []workspace.Source) (next *catalog, unread [
 		}
 		if old < len(c.sources) && c.sources[old].Path == source.Path {
 			removed--
-			if e := c.entries[old].Load(); e != nil && c.sources[old] == source {
+			if e := c.entries[old].Load(); e != nil && c.sources[old].Size == source.Size && c.sources[old].ModTime == source.ModTime {
 				next.entries[i].Store(e)
 				continue
 			}

@@ -11,6 +11,7 @@ import (
 
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/git"
 )
 
 const (
@@ -61,7 +62,7 @@ func (x *Index) Pack(ctx context.Context, request string) Pack {
 			tagged = append(tagged, rel)
 		}
 	}
-	var dirty []workspace.GitChange
+	var dirty []git.Change
 	if changes := x.dirty.Load(); changes != nil {
 		dirty = *changes
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/project/git"
 )
 
 const maxTerms = 24
@@ -24,7 +24,7 @@ type query struct {
 	dirty  map[string]bool // a directory ends in a slash
 }
 
-func newQuery(request string, tagged []string, dirty []workspace.GitChange) *query {
+func newQuery(request string, tagged []string, dirty []git.Change) *query {
 	q := &query{lower: strings.ToLower(request), names: map[string]bool{}, tagged: map[string]bool{}, dirty: map[string]bool{}}
 	for word := range strings.FieldsFuncSeq(q.lower, func(r rune) bool { return !isAlphanumeric(r) }) {
 		if len(q.terms) < maxTerms && utf8.RuneCountInString(word) >= 3 && !strings.Contains(stopwords, " "+word+" ") && !slices.Contains(q.terms, word) {

@@ -11,7 +11,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/project/git"
 	"free4chat-agent/internal/safefile"
 )
 
@@ -38,11 +38,11 @@ func load(file string) (*catalog, error) {
 		return &catalog{}, nil
 	}
 
-	var sources []workspace.Source
+	var sources []git.File
 	var entries []entry
 	for r := (records{rest: string(data[start:end])}); r.rest != ""; {
 		size, modTime := r.number(8), r.number(8)
-		sources = append(sources, workspace.Source{Path: r.text(), Size: size, ModTime: modTime})
+		sources = append(sources, git.File{Path: r.text(), Size: size, ModTime: modTime})
 		entries = append(entries, entry{r.text(), r.text(), r.text(), sketch(r.text())})
 		if entries[len(entries)-1].content == "" { // the record was cut short
 			return &catalog{}, nil

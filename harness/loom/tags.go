@@ -15,6 +15,7 @@ import (
 const (
 	maxTags         = 6
 	maxTagsTried    = 32
+	maxTagLines     = 120
 	maxTagChars     = 6000
 	maxAllTagsChars = 12_000
 	maxTagEntries   = 80
@@ -77,7 +78,7 @@ func ResolveTags(p *workspace.Project, request string) Tags {
 }
 
 func resolveTag(p *workspace.Project, name string, maxChars int) (Tag, error) {
-	excerpt, err := p.Read(workspace.ReadRequest{Path: name, MaxChars: maxChars, Numbered: true})
+	excerpt, err := p.Read(workspace.ReadRequest{Path: name, MaxLines: maxTagLines, MaxChars: maxChars, Numbered: true})
 	if !workspace.Rejected(err, workspace.NotAFile) {
 		return Tag{excerpt.Path, excerpt.Content, excerpt.Truncated}, err
 	}

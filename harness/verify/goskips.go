@@ -16,7 +16,7 @@ import (
 // of the tests that pass.
 func skipsEveryGoTest(p *workspace.Project) bool {
 	tree, err := p.Walk(context.Background(), ".")
-	if err != nil || tree.Truncated {
+	if err != nil {
 		return false
 	}
 	found, scanner := false, p.Scanner()

@@ -23,13 +23,14 @@ func TestEditChangesOnlyWhatItNames(t *testing.T) {
 		{"CRLF from a line end on", "a\r\nb\r\n", "\nb", "\nx\nb", "a\r\nx\r\nb\r\n"},
 		{"CRLF after the last line", "a\r\nb", "b", "b\nc\n", "a\r\nb\r\nc\r\n"},
 		{"mixed line ends", "a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "a\nB\nc\nC\nd", "a\r\nB\nc\r\nC\r\nd\n"},
-		{"lone CR", "a\rb\rc", "b", "x", "a\rx\rc"},
 		{"byte order mark", "\ufeffa\n", "a", "b", "\ufeffb\n"},
 		{"UTF-16LE", inUTF16("\ufeffé\r\n😀\r\n", false), "é\n", "ü\nß\n", inUTF16("\ufeffü\r\nß\r\n😀\r\n", false)},
 		{"UTF-16BE", inUTF16("\ufeffa\nb\n", true), "b", "日本", inUTF16("\ufeffa\n日本\n", true)},
-		{"UTF-16 without a mark", inUTF16("one\ntwo\n", false), "two", "three", inUTF16("one\nthree\n", false)},
-		{"Latin-1", "caf\xe9 \x81\x93\n", "café", "thé €", "th\xe9 \x80 \x81\x93\n"},
-		{"UTF-8 with a stray byte", "é ü \xff\nb\n", "b", "ß", "é ü \xff\nß\n"},
+		{"CR line ends", "a\rb\rc", "a\nb", "x\ny\nz", "x\ry\rz\rc"},
+		{"CR inside a line", "a\rb\nc\n", "a\rb", "a\rx", "a\rx\nc\n"},
+		{"Latin-1", "caf\xe9 \x81\x93\n", "caf", "th", "th\xe9 \x81\x93\n"},
+		{"Shift-JIS", "x = \"\x95\x5c\"\r\n", "\"\n", "!\"\ny\n", "x = \"\x95\x5c!\"\r\ny\r\n"},
+		{"marked UTF-8 with a stray byte", "\ufeffé \xff\nb\n", "b", "ß", "\ufeffé \xff\nß\n"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			f := setUp(t, files{"f": tt.file})
@@ -53,7 +54,7 @@ func TestReplaceKeepsTheMarkAndEachLinesEnd(t *testing.T) {
 func TestTextThatAFileCannotHoldIsRejected(t *testing.T) {
 	f := setUp(t, files{"latin": "caf\xe9\n", "stray": "é ü \xff\n", "binary": "\x00\x01\x02\x03"})
 	ctx := t.Context()
-	wantRejection(t, errOf(f.PrepareEdit(ctx, "latin", "caf", "日", "")), workspace.Unencodable, "Latin-1", "日")
+	wantRejection(t, errOf(f.PrepareEdit(ctx, "latin", "caf", "日", "")), workspace.Unencodable, "ASCII", "日")
 	wantRejection(t, errOf(f.PrepareReplace(ctx, "stray", "é ü \ufffd\n", "")), workspace.Unencodable, "edit_file")
 	wantRejection(t, errOf(f.PrepareCreate(ctx, "new", "hidden from the diff\x00")), workspace.Unencodable, "NUL")
 	wantRejection(t, errOf(f.PrepareEdit(ctx, "binary", "\x01", "x", "")), workspace.NotText)
@@ -138,8 +139,8 @@ func TestWritesStayInsideAndOffLinks(t *testing.T) {
 		"dir/real/below":           workspace.InvalidPath,
 		"link":                     workspace.SymbolicLink,
 		"linkdir/real":             workspace.SymbolicLink,
-		"broken":                   workspace.SymbolicLink,
-		"broken/f":                 workspace.SymbolicLink,
+		"broken":                   workspace.Outside,
+		"broken/f":                 workspace.Outside,
 		"gitlink/config":           workspace.SymbolicLink,
 		".git/hooks/pre-commit":    workspace.Protected,
 		"sub/.GIT/config":          workspace.Protected,

@@ -87,7 +87,9 @@ func TestAnyEditKeepsTheBytesAroundIt(t *testing.T) {
 	f := setUp(t, nil)
 	rapid.Check(t, func(rt *rapid.T) {
 		noLoneCR := anyText.Filter(func(s string) bool { return strings.Count(s, "\r") == strings.Count(s, "\r\n") })
-		head, old, tail := anyText.Draw(rt, "head"), "<"+noLoneCR.Draw(rt, "old")+">", anyText.Draw(rt, "tail")
+		// In a file with no LF, CR is the line end, and the diff shows it as LF.
+		outer := anyText.Filter(func(s string) bool { return strings.Contains(s, "\n") || !strings.Contains(s, "\r") })
+		head, old, tail := outer.Draw(rt, "head"), "<"+noLoneCR.Draw(rt, "old")+">", outer.Draw(rt, "tail")
 		lf := strings.NewReplacer("\r\n", "\n").Replace
 		replacement := "[" + lf(noLoneCR.Draw(rt, "new")) + "]"
 		f.write(files{"f": head + old + tail})

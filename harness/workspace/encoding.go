@@ -2,153 +2,119 @@ package workspace
 
 import (
 	"bytes"
-	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const byteOrderMark = "\ufeff"
 
-// charset is how a file's bytes spell its text. For any file that decode
-// accepts, encoding its text gives back exactly its bytes.
+// charset is how a file's bytes spell its text. It is never guessed.
 type charset string
 
 const (
 	utf8Text charset = "UTF-8"
 	utf16LE  charset = "UTF-16LE"
 	utf16BE  charset = "UTF-16BE"
-	latin1   charset = "Latin-1" // with the additions of Windows-1252
+	unknown  charset = "an encoding other than UTF-8" // only its ASCII can be read and changed
 )
 
-// document is a text file, decoded.
-type document struct {
-	charset charset
-	mark    string // the byte order mark, if it has one
-	text    string // with its own line ends; stray bytes in UTF-8 stay as they are
-}
-
-// decode reads data as text, unless it is binary.
-func decode(data []byte) (doc document, ok bool) {
-	switch doc.charset = detect(data); doc.charset {
-	case utf8Text:
-		doc.text = string(data)
-	case latin1:
-		runes := make([]rune, len(data))
-		for i, b := range data {
-			runes[i] = latin1Rune(b)
-		}
-		doc.text = string(runes)
-	case utf16LE, utf16BE:
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = doc.charset.byteOrder().Uint16(data[2*i:])
-		}
-		doc.text = string(utf16.Decode(units))
-		if again, _ := doc.encode(); !bytes.Equal(again, data) {
-			return document{}, false
-		}
-	}
-	if text, marked := strings.CutPrefix(doc.text, byteOrderMark); marked {
-		doc.mark, doc.text = byteOrderMark, text
-	}
-	return doc, !strings.Contains(doc.text, "\x00")
-}
-
-func detect(data []byte) charset {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
+// charsetOf goes by the byte order mark.
+func charsetOf(data []byte) charset {
+	switch string(data[:min(2, len(data))]) {
+	case "\xff\xfe":
 		return utf16LE
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return utf16BE
-	case bytes.IndexByte(data, 0) >= 0:
-		return unmarkedUTF16(data)
-	case utf8.Valid(data) || bytes.HasPrefix(data, []byte(byteOrderMark)) || mostlyUTF8(data):
-		return utf8Text
-	}
-	return latin1
-}
-
-// unmarkedUTF16 recognises mostly Western text by the zero in every other
-// byte. Anything else is left as UTF-8, where its NUL marks it as binary.
-func unmarkedUTF16(data []byte) charset {
-	var zeros [2]int
-	for i, b := range data {
-		switch {
-		case b == 0:
-			zeros[i%2]++
-		case b < '\t' && data[min(i^1, len(data)-1)] == 0:
-			return utf8Text // a small number, not a letter
-		}
-	}
-	switch most := len(data) * 3 / 8; {
-	case zeros[1] > most:
-		return utf16LE
-	case zeros[0] > most:
+	case "\xfe\xff":
 		return utf16BE
 	}
 	return utf8Text
 }
 
-// mostlyUTF8 tells UTF-8 with a few stray bytes from an 8-bit encoding.
-func mostlyUTF8(data []byte) bool {
-	balance := 0
-	for len(data) > 0 {
-		r, size := utf8.DecodeRune(data)
-		if size > 1 {
-			balance++
-		} else if r == utf8.RuneError {
-			balance--
+func (c charset) codec() encoding.Encoding {
+	switch c {
+	case utf16LE:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case utf16BE:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return encoding.Nop
+}
+
+// document is a text file, decoded. Until its text is changed, it encodes to
+// exactly the bytes that it came from.
+type document struct {
+	charset charset
+	mark    string // the byte order mark, if it has one
+	text    string // with its own LF or CRLF line ends; bytes that are not UTF-8 stay as they are
+	crOnly  bool   // the file has CR wherever text has LF
+	read    string // text, as it was decoded
+}
+
+// decode reads data as text, unless it is binary.
+func decode(data []byte) (doc document, ok bool) {
+	doc.charset = charsetOf(data)
+	text, err := doc.charset.codec().NewDecoder().Bytes(data)
+	var marked bool
+	if doc.text, marked = strings.CutPrefix(string(text), byteOrderMark); marked {
+		doc.mark = byteOrderMark
+	} else if !utf8.Valid(text) {
+		doc.charset = unknown
+	}
+	if doc.crOnly = !strings.Contains(doc.text, "\n") && strings.Contains(doc.text, "\r"); doc.crOnly {
+		doc.text = strings.ReplaceAll(doc.text, "\r", "\n")
+	}
+	doc.read = doc.text
+	if doc.charset == utf16LE || doc.charset == utf16BE { // half a surrogate pair would not survive
+		if again, _ := doc.encode(); !bytes.Equal(again, data) {
+			return document{}, false
 		}
-		data = data[size:]
 	}
-	return balance >= 0
-}
-
-// latin1Rune gives each of the 256 bytes a character of its own.
-func latin1Rune(b byte) rune {
-	if r := charmap.Windows1252.DecodeByte(b); r != utf8.RuneError {
-		return r
-	}
-	return rune(b)
-}
-
-func (c charset) byteOrder() binary.ByteOrder {
-	if c == utf16BE {
-		return binary.BigEndian
-	}
-	return binary.LittleEndian
+	return doc, err == nil && !strings.Contains(doc.text, "\x00")
 }
 
 func (d document) encode() ([]byte, error) {
-	text := d.mark + d.text
-	switch d.charset {
-	case latin1:
-		data := make([]byte, 0, len(text))
-		for _, r := range text {
-			b, ok := charmap.Windows1252.EncodeRune(r)
-			if !ok {
-				b = byte(r)
+	if d.charset == unknown && !slices.Equal(foreign(d.read), foreign(d.text)) {
+		for _, r := range d.text {
+			if r >= utf8.RuneSelf && r != utf8.RuneError && !strings.ContainsRune(d.read, r) {
+				return nil, fmt.Errorf("that is not UTF-8, so only ASCII can be written to it, and %q is not ASCII", r)
 			}
-			if latin1Rune(b) != r {
-				return nil, fmt.Errorf("%s has no %q", d.charset, r)
-			}
-			data = append(data, b)
 		}
-		return data, nil
-	case utf16LE, utf16BE:
-		return binary.Append(nil, d.charset.byteOrder(), utf16.Encode([]rune(text)))
+		return nil, errors.New("that is not UTF-8, so only its ASCII can be changed; this edit touches another character, " +
+			"or the byte just after one, which may be half of it")
 	}
-	return []byte(text), nil
+	text := d.mark + d.text
+	if d.crOnly {
+		text = strings.ReplaceAll(text, "\n", "\r")
+	}
+	return d.charset.codec().NewEncoder().Bytes([]byte(text))
 }
 
-// Text returns data in UTF-8 with no byte order mark, or nothing if it is
-// binary. In the usual case it does not copy.
+// foreign returns the stretches of text that may not be ASCII. In Shift-JIS,
+// GB18030 and Big5, a character's second byte can look like a digit, a letter
+// or a backslash.
+func foreign(text string) (stretches []string) {
+	start := 0
+	for i := range len(text) + 1 {
+		if i < len(text) && (text[i] >= utf8.RuneSelf || i > 0 && text[i-1] >= utf8.RuneSelf && (text[i] >= '@' || '0' <= text[i] && text[i] <= '9')) {
+			continue
+		}
+		if start < i {
+			stretches = append(stretches, text[start:i])
+		}
+		start = i + 1
+	}
+	return stretches
+}
+
+// Text returns data as decode would, or nil if it is binary. In the usual case
+// it does not copy.
 func Text(data []byte) []byte {
-	if bytes.IndexByte(data, 0) < 0 && utf8.Valid(data) {
+	if charsetOf(data) == utf8Text && bytes.IndexByte(data, 0) < 0 && bytes.IndexByte(data, '\n') >= 0 {
 		return bytes.TrimPrefix(data, []byte(byteOrderMark))
 	}
 	if doc, ok := decode(data); ok {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"free4chat-agent/internal/plain"
 )
@@ -21,6 +22,8 @@ func locate(rel, text, old string) (int, error) {
 	switch {
 	case old == "":
 		return 0, reject(AmbiguousMatch, rel, "old is empty. Copy the text to replace from %s, or use replace_file.", rel)
+	case first < 0 && strings.ContainsRune(old, utf8.RuneError) && !utf8.ValidString(text):
+		return 0, reject(Unencodable, rel, "%s is not UTF-8. Each \ufffd stands for bytes that cannot be matched or changed, so choose old from the text between them.", rel)
 	case first < 0:
 		return 0, reject(AmbiguousMatch, rel, "old does not occur in %s. %s", rel, nearest(text, old))
 	case first != strings.LastIndex(text, old):
@@ -57,7 +60,7 @@ func nearest(text, old string) string {
 	if slices.Equal(strings.Fields(quoted), strings.Fields(old)) {
 		hint = "It differs only in white space from"
 	}
-	return fmt.Sprintf("%s lines %d-%d. Copy from it exactly:\n%s", hint, start+1, start+len(window), plain.Cut(quoted, maxNearestChars))
+	return fmt.Sprintf("%s lines %d-%d. Copy from it exactly:\n%s", hint, start+1, start+len(window), plain.Cut(strings.ToValidUTF8(quoted, "\ufffd"), maxNearestChars))
 }
 
 // likeliest returns where wanted lines up best with lines.

@@ -7,6 +7,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -17,13 +18,18 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // ChecksFile names the project's checks. It says what will run, so no Change
 // may touch it.
 const ChecksFile = ".protoagent/project.json"
 
-const maxFileBytes = 8 << 20
+const (
+	maxFileBytes = 8 << 20
+	maxLinks     = 40
+)
 
 // Project is an open project directory. It is safe for concurrent use.
 type Project struct {
@@ -77,7 +83,8 @@ func (p *Project) Rel(name string) (string, error) {
 	return "", reject(Outside, name, "%s is outside the project. Use a path relative to its root.", name)
 }
 
-// Resolve is Rel with symbolic links followed. The file need not exist.
+// Resolve is Rel with symbolic links followed, even one whose target is yet to
+// be made. The file need not exist.
 func (p *Project) Resolve(name string) (string, error) {
 	rel, err := p.Rel(name)
 	if err != nil {
@@ -186,15 +193,42 @@ func cause(err error) error {
 	return err
 }
 
-// canonical resolves the symbolic links in as much of abs as exists.
+// canonical returns the path that abs leads to, whether or not a file is there:
+// links are followed, and accents are composed as they are on the disk.
 func canonical(abs string) string {
-	if resolved, err := filepath.EvalSymlinks(abs); err == nil {
-		return resolved
+	links := 0
+	var resolve func(abs string) string
+	resolve = func(abs string) string {
+		if resolved, err := filepath.EvalSymlinks(abs); err == nil || filepath.Dir(abs) == abs {
+			return cmp.Or(resolved, abs)
+		}
+		dir := resolve(filepath.Dir(abs))
+		abs = filepath.Join(dir, spelling(dir, filepath.Base(abs)))
+		target, err := os.Readlink(abs)
+		if err != nil || links == maxLinks {
+			return abs
+		}
+		if links++; !filepath.IsAbs(target) {
+			target = filepath.Join(dir, target)
+		}
+		return resolve(target)
 	}
-	if parent := filepath.Dir(abs); parent != abs {
-		return filepath.Join(canonical(parent), filepath.Base(abs))
+	return resolve(abs)
+}
+
+// spelling returns name, or the entry of dir that differs from it only in how
+// its accents are composed. A model cannot see that difference.
+func spelling(dir, name string) string {
+	if _, err := os.Lstat(filepath.Join(dir, name)); err == nil || norm.NFC.String(name) == norm.NFD.String(name) {
+		return name
 	}
-	return abs
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if norm.NFC.String(e.Name()) == norm.NFC.String(name) {
+			return e.Name()
+		}
+	}
+	return name
 }
 
 // within returns abs relative to dir, if it is dir or lies below it.

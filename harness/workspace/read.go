@@ -12,16 +12,17 @@ import (
 )
 
 const (
-	defaultReadLines = 120
-	maxReadChars     = 8192
+	maxReadLines = 2000
+	maxReadBytes = 64 << 10
 )
 
 // ReadRequest names some lines of a text file.
 type ReadRequest struct {
 	Path      string
 	StartLine int // from 1; zero is the first
-	EndLine   int // inclusive; zero reads 120 lines
-	MaxChars  int // zero is 8192
+	EndLine   int // inclusive; zero is as far as the limits allow
+	MaxLines  int // zero is 2000
+	MaxChars  int // zero is as many as fit in 64 KB
 	Numbered  bool
 }
 
@@ -44,26 +45,29 @@ func (p *Project) Read(req ReadRequest) (Excerpt, error) {
 	if err != nil {
 		return Excerpt{}, err
 	}
-	lines := slices.Collect(strings.Lines(strings.ToValidUTF8(withLF(text), "\ufffd")))
-	start := cmp.Or(req.StartLine, 1)
-	end := cmp.Or(req.EndLine, start+defaultReadLines-1)
+	lines := slices.Collect(strings.Lines(text))
+	start, most := cmp.Or(req.StartLine, 1), cmp.Or(max(req.MaxLines, 0), maxReadLines)
+	end := cmp.Or(req.EndLine, start+most-1)
 	if start < 1 || end < start || start > max(len(lines), 1) {
 		return Excerpt{}, reject(InvalidRequest, rel, "%s has %s, so it has no lines %d to %d.", rel, counted(len(lines), "line"), start, end)
 	}
 
 	e := Excerpt{Path: rel, Revision: revision, StartLine: start, EndLine: start - 1, TotalLines: len(lines)}
 	var content strings.Builder
-	room := cmp.Or(max(req.MaxChars, 0), maxReadChars)
-	for _, line := range lines[start-1 : min(end, len(lines))] {
+	room, size := req.MaxChars, utf8.RuneCountInString
+	if room <= 0 {
+		room, size = maxReadBytes, func(text string) int { return len(text) }
+	}
+	for _, line := range lines[start-1 : min(end, start+most-1, len(lines))] {
 		if req.Numbered {
 			line = fmt.Sprintf("%d: %s", e.EndLine+1, line)
 		}
-		if room -= utf8.RuneCountInString(line); room < 0 {
-			if e.EndLine >= start {
-				break
-			}
-			runes := []rune(line)
-			line, e.PartialLine = string(runes[:len(runes)+room]), true
+		if room -= size(line); room < 0 && e.EndLine >= start || e.PartialLine {
+			break
+		}
+		for room < 0 { // not even the first line fits
+			_, n := utf8.DecodeLastRuneInString(line)
+			line, room, e.PartialLine = line[:len(line)-n], room+size(line[len(line)-n:]), true
 		}
 		content.WriteString(line)
 		e.EndLine++
@@ -75,7 +79,7 @@ func (p *Project) Read(req ReadRequest) (Excerpt, error) {
 	return e, nil
 }
 
-// readText returns the whole of a text file that may be read.
+// readText returns the whole of a text file that may be read, in UTF-8 with LF line ends.
 func (p *Project) readText(name string) (rel, revision, text string, err error) {
 	if rel, err = p.readable(name); err != nil {
 		return "", "", "", err
@@ -85,7 +89,7 @@ func (p *Project) readText(name string) (rel, revision, text string, err error) 
 		return "", "", "", err
 	}
 	doc, err := file.document(rel)
-	return rel, file.revision, doc.text, err
+	return rel, file.revision, strings.ToValidUTF8(withLF(doc.text), "\ufffd"), err
 }
 
 func (s snapshot) document(rel string) (document, error) {
@@ -112,28 +116,34 @@ type Entry struct {
 
 // List returns up to limit entries of a directory, leaving out only .git.
 func (p *Project) List(name string, limit int) (Listing, error) {
-	rel, err := p.Resolve(name)
+	rel, found, err := p.entries(name)
 	if err != nil {
 		return Listing{}, err
 	}
-	dir, err := p.root.OpenFile(rel, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return Listing{}, inaccessible(rel, err)
-	}
-	defer dir.Close()
-	found, err := dir.ReadDir(-1)
-	if err != nil {
-		return Listing{}, inaccessible(rel, err)
-	}
-	found = slices.DeleteFunc(found, func(e fs.DirEntry) bool { return e.Name() == ".git" })
-	slices.SortFunc(found, func(a, b fs.DirEntry) int {
-		return cmp.Or(cmp.Compare(b.Type()&fs.ModeDir, a.Type()&fs.ModeDir), cmp.Compare(a.Name(), b.Name()))
-	})
 	list := Listing{Path: rel, Entries: []Entry{}, Truncated: len(found) > limit}
 	for _, e := range found[:min(len(found), limit)] {
 		list.Entries = append(list.Entries, describe(e))
 	}
 	return list, nil
+}
+
+// entries reads a directory, and sorts its directories first.
+func (p *Project) entries(name string) (rel string, found []fs.DirEntry, err error) {
+	if rel, err = p.Resolve(name); err != nil {
+		return "", nil, err
+	}
+	dir, err := p.root.OpenFile(rel, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err == nil {
+		defer dir.Close()
+		found, err = dir.ReadDir(-1)
+	}
+	if err != nil {
+		return "", nil, inaccessible(rel, err)
+	}
+	slices.SortFunc(found, func(a, b fs.DirEntry) int {
+		return cmp.Or(cmp.Compare(b.Type()&fs.ModeDir, a.Type()&fs.ModeDir), cmp.Compare(a.Name(), b.Name()))
+	})
+	return rel, slices.DeleteFunc(found, func(e fs.DirEntry) bool { return e.Name() == ".git" }), nil
 }
 
 func describe(e fs.DirEntry) Entry {

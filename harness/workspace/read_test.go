@@ -21,16 +21,20 @@ func TestReadReturnsWholeLinesWithinItsLimits(t *testing.T) {
 		req  workspace.ReadRequest
 		want workspace.Excerpt
 	}{
-		"120 lines by default": {strings.Repeat("x\n", 130), workspace.ReadRequest{},
+		"2000 lines by default": {strings.Repeat("x\n", 2010), workspace.ReadRequest{},
+			workspace.Excerpt{Content: strings.Repeat("x\n", 2000), StartLine: 1, EndLine: 2000, TotalLines: 2010, Truncated: true, NextLine: 2001}},
+		"fewer lines than asked for": {strings.Repeat("x\n", 130), workspace.ReadRequest{EndLine: 125, MaxLines: 120},
 			workspace.Excerpt{Content: strings.Repeat("x\n", 120), StartLine: 1, EndLine: 120, TotalLines: 130, Truncated: true, NextLine: 121}},
 		"numbered to the end": {"\ufeffa\r\nb\r\nc", workspace.ReadRequest{StartLine: 2, EndLine: 99, Numbered: true},
 			workspace.Excerpt{Content: "2: b\n3: c", StartLine: 2, EndLine: 3, TotalLines: 3}},
 		"stops between lines": {"éé\néé\néé\n", workspace.ReadRequest{MaxChars: 7},
 			workspace.Excerpt{Content: "éé\néé\n", StartLine: 1, EndLine: 2, TotalLines: 3, Truncated: true, NextLine: 3}},
-		"cuts one long line": {strings.Repeat("é", 9000) + "\n\n", workspace.ReadRequest{},
-			workspace.Excerpt{Content: strings.Repeat("é", 8192), StartLine: 1, EndLine: 1, TotalLines: 2, Truncated: true, PartialLine: true, NextLine: 2}},
-		"UTF-16": {inUTF16("\ufeffé\r\n", false), workspace.ReadRequest{}, workspace.Excerpt{Content: "é\n", StartLine: 1, EndLine: 1, TotalLines: 1}},
-		"empty":  {"", workspace.ReadRequest{}, workspace.Excerpt{StartLine: 1}},
+		"cuts one long line": {"x" + strings.Repeat("é", 40_000) + "\n\n", workspace.ReadRequest{},
+			workspace.Excerpt{Content: "x" + strings.Repeat("é", 32_767), StartLine: 1, EndLine: 1, TotalLines: 2, Truncated: true, PartialLine: true, NextLine: 2}},
+		"CR line ends": {"a\rb\rc", workspace.ReadRequest{StartLine: 2}, workspace.Excerpt{Content: "b\nc", StartLine: 2, EndLine: 3, TotalLines: 3}},
+		"Latin-1":      {"caf\xe9\n", workspace.ReadRequest{}, workspace.Excerpt{Content: "caf\ufffd\n", StartLine: 1, EndLine: 1, TotalLines: 1}},
+		"UTF-16":       {inUTF16("\ufeffé\r\n", false), workspace.ReadRequest{}, workspace.Excerpt{Content: "é\n", StartLine: 1, EndLine: 1, TotalLines: 1}},
+		"empty":        {"", workspace.ReadRequest{}, workspace.Excerpt{StartLine: 1}},
 	} {
 		tt.req.Path, tt.want.Path, tt.want.Revision = "./f", "f", fmt.Sprintf("%x", sha256.Sum256([]byte(tt.file)))
 		got, err := setUp(t, files{"f": tt.file}).Read(tt.req)
@@ -67,6 +71,29 @@ func TestLinksThatStayInsideCanBeRead(t *testing.T) {
 	}
 }
 
+func TestNameIsFoundHoweverItsAccentsAreComposed(t *testing.T) {
+	const composed, decomposed = "r\u00e9sum\u00e9", "re\u0301sume\u0301"
+	f := setUp(t, files{decomposed + "/" + decomposed: "a\n", composed + ".txt": "b\n", decomposed + ".json": "", ".gitignore": decomposed + ".json"})
+	for asked, want := range map[string]string{composed + "/" + composed: decomposed + "/" + decomposed, decomposed + ".txt": composed + ".txt"} {
+		if got, err := f.Read(workspace.ReadRequest{Path: asked}); err != nil || got.Path != want {
+			t.Errorf("%+q is %+q, %v", asked, got.Path, err)
+		}
+	}
+	wantRejection(t, errOf(f.Read(workspace.ReadRequest{Path: composed + ".json"})), workspace.SecretFile)
+}
+
+func TestResolveFollowsALinkToAFileYetToBeMade(t *testing.T) {
+	f := setUp(t, nil)
+	for link, target := range map[string]string{"CLAUDE.md": "docs/AGENTS.md", "docs": "manual", "out": "../absent", "knot": "absent/../knot/x"} {
+		f.ok(os.Symlink(target, f.path(link)))
+	}
+	if got, err := f.Resolve("CLAUDE.md"); err != nil || got != "manual/AGENTS.md" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	wantRejection(t, errOf(f.Resolve("out")), workspace.Outside)
+	wantRejection(t, errOf(f.Read(workspace.ReadRequest{Path: "knot"})), workspace.NotFound)
+}
+
 func TestListPutsDirectoriesFirst(t *testing.T) {
 	f := setUp(t, files{".git/HEAD": "", ".env": "k", "z/f": "", "b": "12", "c": ""})
 	f.ok(os.Symlink("b", f.path("a")))
@@ -80,9 +107,9 @@ func TestListPutsDirectoriesFirst(t *testing.T) {
 }
 
 func TestSecretFilesNeedApprovalHoweverTheyAreReached(t *testing.T) {
-	for _, rel := range []string{".env", "api/.ENV.local", "prod.env", "tls/server.pem", "id_ed25519", ".aws/config", "secrets.yaml"} {
+	for _, rel := range []string{".env", "api/.ENV.local", "prod.env", "tls/server.pem", "id_ed25519", ".aws/config", "secrets.yaml", "server.key.bak", "ignored.json"} {
 		t.Run(rel, func(t *testing.T) {
-			f, ctx := setUp(t, files{rel: "token: hunter2\n"}), t.Context()
+			f, ctx := setUp(t, files{rel: "token: hunter2\n", ".gitignore": "ignored.*"}), t.Context()
 			f.ok(os.Symlink(rel, f.path("innocent")))
 			for _, name := range []string{rel, "innocent"} {
 				wantRejection(t, errOf(f.Read(workspace.ReadRequest{Path: name})), workspace.SecretFile)

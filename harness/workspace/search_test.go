@@ -3,12 +3,10 @@ package workspace_test
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
 
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/harness/workspace/workspacetest"
@@ -25,32 +23,82 @@ func (f *fixture) search(q workspace.Query) []string {
 	return lines
 }
 
-func TestSearchSkipsWhatIsNotSource(t *testing.T) {
+func (f *fixture) shows(q workspace.Query, want string) {
+	f.t.Helper()
+	found, err := f.Search(f.t.Context(), q)
+	if d := cmp.Diff(want, found.String()); err != nil || d != "" {
+		f.t.Errorf("%+v: %v\n%s", q, err, d)
+	}
+}
+
+func TestSearchCoversWhatGitTracksAndSaysWhatItLeftOut(t *testing.T) {
 	const hit = "needle\n"
 	f := setUp(t, files{
-		"a.go": "x\r\nneedle\r\n", "sub/wide.txt": inUTF16("\ufeff"+hit, false), ".gitignore": "\ufeff*.log\r\n",
-		"x.log": hit, ".github/ci.yml": hit, "node_modules/m.js": hit, "sub/target/t": hit, "dist/d": hit, "build/b": hit,
-		"__pycache__/p": hit, "logo.PNG": hit, "binary": "\x00\x01" + hit, "big": hit + strings.Repeat("x", 240_000),
+		".github/ci.yml": hit, "src/build/x.py": hit, "tracked.log": hit, "big": strings.Repeat("x\n", 200_000) + hit,
+		"crlf": "x\r\nneedle\r\n", "cr": "x\rneedle\r", "wide": inUTF16("\ufeff"+hit, false), "binary": "\x00\x01" + hit, ".env": hit, "empty": "",
 	})
-	f.ok(os.Symlink("a.go", f.path("link.go")))
-	f.ok(os.Symlink("sub", f.path("linkdir")))
-	for q, want := range map[workspace.Query][]string{
-		{}:                       {"a.go:2:needle", "sub/wide.txt:1:needle"},
-		{FileFilter: `\.go$`}:    {"a.go:2:needle"},
-		{FileFilter: `^wide`}:    {"sub/wide.txt:1:needle"},
-		{FileFilter: `*.txt`}:    {"sub/wide.txt:1:needle"},
-		{FileFilter: `**/*.txt`}: {"sub/wide.txt:1:needle"},
-		{Path: "sub"}:            {"sub/wide.txt:1:needle"},
-		{Path: ".github"}:        {".github/ci.yml:1:needle"},
-		{Path: "big"}:            {"big:1:needle"},
+	f.ok(os.Symlink("crlf", f.path("link")))
+	workspacetest.Commit(t, f.Project)
+	f.write(files{".gitignore": "*.log\ngen/\nnode_modules\n", "new": hit, "x.log": hit, "huge": hit,
+		"node_modules/m/README": hit, "gen/api.go": hit, "gen/local.json": hit})
+	f.ok(os.Truncate(f.path("huge"), 64<<20+1))
+
+	f.shows(workspace.Query{Pattern: "^needle$"}, `.github/ci.yml:1: needle
+big:200001: needle
+cr:2: needle
+crlf:2: needle
+new:1: needle
+src/build/x.py:1: needle
+tracked.log:1: needle
+wide:1: needle
+[Not searched: 1 private file (.env); 1 symbolic link (link); 1 binary or unreadable file (binary); 1 oversize file (huge); `+
+		"what git ignores, unless named as path.]")
+	f.shows(workspace.Query{Pattern: "needle", Path: "node_modules"}, "node_modules/m/README:1: needle\n[Not searched: what git ignores, unless named as path.]")
+	f.shows(workspace.Query{Pattern: "needle", Path: "gen"},
+		"gen/api.go:1: needle\n[Not searched: 1 private file (gen/local.json); what git ignores, unless named as path.]")
+	f.shows(workspace.Query{Pattern: "absent", Path: "link"}, "No line matches in 1 file.")
+}
+
+func TestSearchListsFilesOrCounts(t *testing.T) {
+	const ignored = "\n[Not searched: what git ignores, unless named as path.]"
+	f := setUp(t, files{"a": strings.Repeat("x\n", 300), "b": "y", "c": "x"})
+	f.shows(workspace.Query{Pattern: "x", Output: "Files"}, "a\nc"+ignored)
+	f.shows(workspace.Query{Pattern: "x", Output: "count"}, "a: 300\nc: 1\nIn all, 301 lines in 2 files."+ignored)
+
+	for i := range 600 {
+		f.write(files{fmt.Sprint("many/", i): "x"})
+	}
+	found, err := f.Search(t.Context(), workspace.Query{Pattern: "x", Output: "count"})
+	if err != nil || len(found.Matches) != 500 || !strings.Contains(found.String(), "901 lines in 602 files.\n[Only the first 500 of 602") {
+		t.Errorf("%v\n%s", err, found)
+	}
+}
+
+func TestFileFilterIsAnExpressionOrAGlob(t *testing.T) {
+	f := setUp(t, files{"a.go": "x", "src/b.go": "x", "src/sub/test_c.py": "x"})
+	for filter, want := range map[string]string{
+		`\.go$`: "a.go src/b.go", `^test`: "src/sub/test_c.py", "*.go": "a.go src/b.go", "**/*.py": "src/sub/test_c.py", "src/*.go": "src/b.go",
+		"src/**/*.{go,py}": "src/b.go src/sub/test_c.py", "test_*.py": "src/sub/test_c.py", "*.[!g]?": "src/sub/test_c.py",
 	} {
-		q.Pattern = "^needle$"
-		if d := cmp.Diff(want, f.search(q)); d != "" {
-			t.Errorf("%+v:\n%s", q, d)
+		got := strings.Join(f.search(workspace.Query{Pattern: "x", FileFilter: filter}), " ")
+		if got = strings.ReplaceAll(got, ":1:x", ""); got != want {
+			t.Errorf("%s finds %s, want %s", filter, got, want)
 		}
 	}
-	if found, _ := f.Search(t.Context(), workspace.Query{Pattern: "absent"}); found.TooLarge != 1 {
-		t.Errorf("the large file is not reported: %+v", found)
+}
+
+func TestSearchGoesPast100000Files(t *testing.T) {
+	f := setUp(t, files{"z/last": "needle"})
+	for dir := range 101 {
+		first := fmt.Sprint(dir, "/first")
+		f.write(files{first: ""})
+		for i := range 999 {
+			f.ok(os.Link(f.path(first), f.path(fmt.Sprint(dir, "/", i))))
+		}
+	}
+	found, err := f.Search(t.Context(), workspace.Query{Pattern: "needle"})
+	if err != nil || len(found.Matches) != 1 || found.Searched != 101_001 {
+		t.Errorf("searched %d files: %v\n%s", found.Searched, err, found)
 	}
 }
 
@@ -70,65 +118,10 @@ func TestSearchReturnsTheFirst120MatchesOf500Characters(t *testing.T) {
 
 func TestSearchExplainsABadQuery(t *testing.T) {
 	f := setUp(t, nil)
-	for _, q := range []workspace.Query{{}, {Pattern: "f("}, {Pattern: "(?=x)"}, {Pattern: "x", FileFilter: "("}, {Pattern: strings.Repeat("x", 3000)}} {
+	for _, q := range []workspace.Query{{}, {Pattern: "f("}, {Pattern: "(?=x)"}, {Pattern: "x", Output: "json"}, {Pattern: "x", FileFilter: "("}, {Pattern: strings.Repeat("x", 3000)}} {
 		wantRejection(t, errOf(f.Search(t.Context(), q)), workspace.InvalidRequest)
 	}
 	wantRejection(t, errOf(f.Search(t.Context(), workspace.Query{Pattern: "x", Path: "absent"})), workspace.NotFound)
-}
-
-func walked(t *testing.T, p *workspace.Project) []string {
-	t.Helper()
-	tree, err := p.Walk(t.Context(), ".")
-	if err != nil {
-		t.Fatal(err)
-	}
-	paths := []string{}
-	for _, source := range tree.Sources {
-		paths = append(paths, source.Path)
-	}
-	return paths
-}
-
-func TestIgnoreRulesAgreeWithGit(t *testing.T) {
-	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
-	f := setUp(t, nil)
-	for _, dir := range []string{"", "a/", "a/a/", "a/b/", "a/b/a/", "b/"} {
-		f.write(files{dir + "x.c": "", dir + "y": "", dir + "#z": ""})
-	}
-	workspacetest.Git(t, f.Project, "init", "-q")
-	segment := rapid.SampledFrom([]string{"a", "b", "*", "**", "*.c", "y", "?", "[a-x]", "[!a]", "x.*", "#z", `\#z`, "[[:alpha:]]"})
-	rule := rapid.Custom(func(t *rapid.T) string {
-		return rapid.SampledFrom([]string{"", "", "!", "/", "!/"}).Draw(t, "start") +
-			strings.Join(rapid.SliceOfN(segment, 1, 3).Draw(t, "segments"), "/") +
-			rapid.SampledFrom([]string{"", "", "/", " "}).Draw(t, "end")
-	})
-	rapid.Check(t, func(rt *rapid.T) {
-		for _, file := range []string{".gitignore", "a/.gitignore", ".git/info/exclude"} {
-			f.write(files{file: strings.Join(rapid.SliceOfN(rule, 0, 3).Draw(rt, file), "\n")})
-		}
-		want := slices.DeleteFunc(strings.Fields(workspacetest.Git(t, f.Project, "ls-files", "--others", "--exclude-standard")),
-			func(rel string) bool { return strings.HasSuffix(rel, ".gitignore") })
-		if d := cmp.Diff(want, walked(t, f.Project)); d != "" {
-			rt.Fatal(d)
-		}
-	})
-}
-
-func TestProjectInsideARepositoryFollowsItsRules(t *testing.T) {
-	f := setUp(t, files{".gitignore": "/app/gen/\nscratch\n*.tmp\n", "app/main": "", "app/gen/g": "", "scratch/a.tmp": "", "other": ""})
-	workspacetest.Commit(t, f.Project)
-	f.write(files{"app/main": "changed", "other": "changed"})
-
-	app := workspacetest.Open(t, f.path("app"), f.configDir)
-	if got := walked(t, app); !slices.Equal(got, []string{"main"}) {
-		t.Errorf("app has %v", got)
-	}
-	if status, err := app.GitStatus(t.Context()); err != nil || !slices.Equal(status.Changes, []workspace.GitChange{{Status: " M", Path: "main"}}) {
-		t.Errorf("status = %+v, %v", status, err)
-	}
-	if got := walked(t, workspacetest.Open(t, f.path("scratch"), f.configDir)); len(got) != 1 {
-		t.Errorf("a project in an ignored directory has %v", got)
-	}
 }
 
 func BenchmarkSearch(b *testing.B) {
@@ -141,6 +134,9 @@ func BenchmarkSearch(b *testing.B) {
 		{"any-case", `errshortwrite`, "-niE"},
 		{"any-case-alternatives", `errshortwrite|errnoprogress`, "-niE"},
 		{"no-literal", `[A-Z]{9}[0-9]{4}[a-z]`, "-nE"},
+		{"word", `\bErrShortBuffer\b`, "-nE"},
+		{"common-literal", `^\s*return .*, .*, .*, .*, .*, .*, .*, err$`, "-nE"},
+		{"short-literal", `\w+\.\w+\.\w+\.\w+\.\w+\.\w+\.\w+\(`, "-nE"},
 	} {
 		q := workspace.Query{Pattern: tt.pattern}
 		if strings.Contains(tt.flags, "i") {

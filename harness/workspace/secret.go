@@ -1,12 +1,14 @@
 package workspace
 
 import (
-	"path"
+	"context"
 	"slices"
 	"strings"
+
+	"free4chat-agent/internal/project/private"
 )
 
-// Revealing returns a view of the project in which the named secret files can
+// Revealing returns a view of the project in which the named private files can
 // be read and changed. Call it once a person has approved that.
 func (p *Project) Revealing(names ...string) *Project {
 	view := *p
@@ -20,19 +22,19 @@ func (p *Project) Revealing(names ...string) *Project {
 }
 
 // Secret reports whether the file at an absolute path, in the project or not,
-// usually holds credentials, going by its name and by where it leads.
+// is private or belongs to the agent's own configuration.
 func (p *Project) Secret(abs string) bool {
 	target := canonical(abs)
-	return secretName(abs) || secretName(target) || p.inConfigDir(target)
+	return p.inConfigDir(target) || private.Named(p.dir, abs) || private.File(context.Background(), p.dir, target)
 }
 
-// inConfigDir ignores letter case, as the file system may.
+// inConfigDir takes a clean path. It ignores letter case, as the file system may.
 func (p *Project) inConfigDir(abs string) bool {
-	_, ok := within(strings.ToLower(p.configDir), strings.ToLower(abs))
-	return ok
+	n := len(p.configDir)
+	return len(abs) >= n && strings.EqualFold(abs[:n], p.configDir) && (len(abs) == n || abs[n] == '/')
 }
 
-// readable resolves name and refuses a secret file that was not revealed.
+// readable resolves name and refuses a private file that was not revealed.
 func (p *Project) readable(name string) (string, error) {
 	rel, err := p.Resolve(name)
 	if err != nil {
@@ -51,41 +53,10 @@ func (p *Project) readable(name string) (string, error) {
 	return "", refusal
 }
 
-// withhold rejects the secret file rel, named as spelled, unless it was revealed.
+// withhold rejects the private file rel, named as spelled, unless it was revealed.
 func (p *Project) withhold(spelled, rel string) error {
-	if !p.Secret(p.abs(spelled)) || slices.Contains(p.revealed, rel) {
+	if slices.Contains(p.revealed, rel) || !p.Secret(p.abs(spelled)) {
 		return nil
 	}
-	return reject(SecretFile, rel, "%s usually holds secrets, so reading it needs approval.", rel)
-}
-
-func secretName(name string) bool {
-	dir, base := path.Split(strings.ToLower(name))
-	ext := path.Ext(base)
-	switch ext {
-	case ".example", ".sample", ".template", ".dist", ".pub":
-		return false
-	case ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".tfvars", ".tfstate":
-		return true
-	}
-	switch base {
-	case ".envrc", ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials", ".dev.vars", "kubeconfig":
-		return true
-	}
-	switch strings.TrimPrefix(strings.TrimSuffix(base, ext), ".") {
-	case "secret", "secrets", "credentials", "service-account", "service_account", "client_secret":
-		return slices.Contains([]string{"", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt"}, ext)
-	}
-	for _, prefix := range []string{".env.", ".env-", ".env_", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"} {
-		if strings.HasPrefix(base, prefix) {
-			return true
-		}
-	}
-	switch path.Base(dir) {
-	case ".ssh", ".aws", ".gnupg", ".kube", ".secrets":
-		return true
-	case ".git", ".docker":
-		return base == "config" || base == "config.json" // a remote's URL may carry a token
-	}
-	return base == ".secrets" || base == ".credentials"
+	return reject(SecretFile, rel, "%s usually holds secrets or is ignored by git, so reading it needs approval.", rel)
 }

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"go/parser"
 	"go/token"
 	"io"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -19,6 +17,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/project/trusted"
 )
 
 // errUnchecked means that a parser could not say either way.
@@ -109,15 +109,16 @@ except SyntaxError as e:
 func (p *Project) parsePython(ctx context.Context, text string) error {
 	ctx, cancel := context.WithTimeout(ctx, pythonTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, p.trustedPython(), "-I", "-S", "-c", pythonParser)
-	cmd.Dir, cmd.Env, cmd.Stdin = "/", p.toolEnv("PYENV_ROOT", "PYENV_VERSION"), strings.NewReader(text)
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
-	switch out = bytes.TrimSpace(out); {
+	out := proc.Output{Head: 4096}
+	err := proc.Run(ctx, proc.Spec{
+		Argv: []string{p.trustedPython(), "-I", "-S", "-c", pythonParser}, Dir: "/", Env: trusted.Env(p.dir, "PYENV_ROOT", "PYENV_VERSION"),
+		Stdin: strings.NewReader(text), Stdout: &out, Tidy: true,
+	})
+	switch fault := strings.TrimSpace(out.String()); {
 	case err != nil:
 		return errUnchecked
-	case len(out) > 0:
-		return errors.New(string(out))
+	case fault != "":
+		return errors.New(fault)
 	}
 	return nil
 }
@@ -126,8 +127,8 @@ func (p *Project) parsePython(ctx context.Context, text string) error {
 // environment was made from, whose grammar is the one that matters.
 func (p *Project) trustedPython() string {
 	base, err := filepath.EvalSymlinks(p.abs(".venv/bin/python"))
-	if _, inside := within(p.dir, base); err == nil && !inside && strings.HasPrefix(filepath.Base(base), "python3") {
+	if err == nil && trusted.Outside(p.dir, base) && strings.HasPrefix(filepath.Base(base), "python3") {
 		return base
 	}
-	return p.trustedProgram("python3")
+	return trusted.Program(p.dir, "python3")
 }

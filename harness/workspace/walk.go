@@ -1,137 +1,51 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
-	"io/fs"
-	"os"
-	"path"
-	"runtime"
 	"slices"
-	"strings"
-	"sync"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"free4chat-agent/internal/project/git"
+	"free4chat-agent/internal/project/private"
 )
 
 const (
-	maxWalkFiles = 100_000
-	maxScanBytes = 240_000
+	maxScanBytes = 64 << 20
+	sniffBytes   = 64 << 10
 )
 
-// Source is a file worth searching and indexing.
-type Source struct {
-	Path    string
-	Size    int64
-	ModTime int64 // nanoseconds since 1970
-}
-
-// Tree is the sources of a directory, sorted by path.
+// Tree is the files that git tracks or would track, sorted by path.
 type Tree struct {
-	Sources   []Source
-	TooLarge  int  // files left out only for their size
-	Truncated bool // there are over 100,000
+	Sources        []git.File // those that may be searched and indexed
+	Private, Links []string   // the paths of the others
 }
 
-// Walk finds the sources under a directory. It leaves out what git ignores,
-// secret files, symbolic links, names that start with a dot, build output,
-// binary formats and files over 240,000 bytes.
+// Walk lists a directory and all below it. One that git ignores was asked for
+// by name, so it is listed too.
 func (p *Project) Walk(ctx context.Context, dir string) (Tree, error) {
 	rel, err := p.Resolve(dir)
 	if err != nil {
 		return Tree{}, err
 	}
-	rules, base := p.rulesAbove(rel)
-	w := &walker{project: p, trim: len(base)}
-	if rel != "." {
-		w.prefix = rel + "/"
-	}
-	w.group.SetLimit(runtime.GOMAXPROCS(0) - 1)
-	w.visit(ctx, base, rules)
-	_ = w.group.Wait() // no visit fails: an unreadable directory is skipped
-
-	sources := slices.Concat(w.batches...)
-	slices.SortFunc(sources, func(a, b Source) int { return strings.Compare(a.Path, b.Path) })
-	return Tree{
-		Sources:   sources[:min(len(sources), maxWalkFiles)],
-		TooLarge:  int(w.tooLarge.Load()),
-		Truncated: len(sources) > maxWalkFiles,
-	}, context.Cause(ctx)
-}
-
-// walker visits directories by their path from the top of the repository, which
-// is what ignore rules match.
-type walker struct {
-	project *Project
-	trim    int    // drop this much of such a path,
-	prefix  string // then add this, to get the path in the project
-
-	group           errgroup.Group
-	found, tooLarge atomic.Int64
-
-	mu      sync.Mutex // guards batches
-	batches [][]Source
-}
-
-func (w *walker) visit(ctx context.Context, dir string, rules ignoreRules) {
-	rel := w.prefix + dir[w.trim:]
-	abs := w.project.abs(rel)
-	if ctx.Err() != nil || w.found.Load() > maxWalkFiles || w.project.inConfigDir(abs) {
-		return
-	}
-	fd, err := unix.Open(abs, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	repo, err := git.Open(ctx, p.dir)
 	if err != nil {
-		return
+		return Tree{}, err
 	}
-	f := os.NewFile(uintptr(fd), abs)
-	entries, _ := f.ReadDir(-1)
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".gitignore" && e.Type().IsRegular() }) {
-		rules = rules.with(abs+"/.gitignore", dir)
-	}
-
-	var subdirs []string
-	sources := make([]Source, 0, len(entries))
-	for _, e := range entries {
-		var stat unix.Stat_t
-		switch name := e.Name(); {
-		case skipped(name, e.Type()) || len(rules) > 0 && rules.ignores(dir+name, e.IsDir()):
-		case e.IsDir():
-			subdirs = append(subdirs, dir+name+"/")
-		case secretName(rel+name) || unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil:
-		case stat.Size > maxScanBytes:
-			w.tooLarge.Add(1)
+	files, err := repo.FilesIn(ctx, rel)
+	tree := Tree{Sources: files[:0]}
+	for _, f := range files {
+		switch {
+		case !f.Mode.IsRegular():
+			tree.Links = append(tree.Links, f.Path)
+		case private.Named(p.dir, f.Path) || f.Ignored && private.IfIgnored(f.Path) || p.inConfigDir(p.dir+"/"+f.Path):
+			tree.Private = append(tree.Private, f.Path)
 		default:
-			sources = append(sources, Source{rel + name, stat.Size, stat.Mtim.Nano()})
+			tree.Sources = append(tree.Sources, f)
 		}
 	}
-	f.Close()
-	w.found.Add(int64(len(sources)))
-	w.mu.Lock()
-	w.batches = append(w.batches, sources)
-	w.mu.Unlock()
-
-	for _, subdir := range subdirs {
-		if !w.group.TryGo(func() error { w.visit(ctx, subdir, rules); return nil }) {
-			w.visit(ctx, subdir, rules)
-		}
-	}
-}
-
-func skipped(name string, kind fs.FileMode) bool {
-	if name[0] == '.' {
-		return true
-	}
-	if kind.IsDir() {
-		return slices.Contains([]string{"__pycache__", "node_modules", "target", "dist", "build"}, name)
-	}
-	switch strings.ToLower(path.Ext(name)) {
-	case ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ico", ".bmp", ".pdf", ".mp3", ".mp4", ".mov", ".wav", ".ogg", ".webm",
-		".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".jar", ".whl", ".ttf", ".otf", ".woff", ".woff2",
-		".exe", ".dll", ".so", ".dylib", ".a", ".o", ".syso", ".class", ".pyc", ".wasm", ".bin", ".db", ".sqlite", ".gguf":
-		return true
-	}
-	return !kind.IsRegular()
+	return tree, err
 }
 
 // Scanner reads one source after another through one buffer. It is for a
@@ -142,13 +56,11 @@ type Scanner struct {
 }
 
 // Scanner returns a reader for the sources that Walk finds.
-func (p *Project) Scanner() *Scanner {
-	return &Scanner{dir: p.dir + "/", buf: make([]byte, maxScanBytes)}
-}
+func (p *Project) Scanner() *Scanner { return &Scanner{dir: p.dir + "/"} }
 
-// Text returns a source's text, valid until the next call. It returns nothing
-// for a file that is binary, or has gone.
-func (s *Scanner) Text(source Source) []byte {
+// Text returns a source's text, valid until the next call. It returns nil for a
+// file that is binary, over 64 MiB or unreadable.
+func (s *Scanner) Text(source git.File) []byte {
 	// Walk followed no link to get here. Going through os.Root and os.File
 	// would triple the system calls.
 	fd, err := unix.Open(s.dir+source.Path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
@@ -156,13 +68,20 @@ func (s *Scanner) Text(source Source) []byte {
 		return nil
 	}
 	defer unix.Close(fd)
-	size := 0
-	for size < int(source.Size) {
-		n, err := unix.Read(fd, s.buf[size:])
-		if err != nil || n == 0 {
-			break
-		}
-		size += n
+	if source.Size > maxScanBytes {
+		return nil
 	}
-	return Text(s.buf[:size])
+	data := slices.Grow(s.buf[:0], int(source.Size)+1)[:source.Size]
+	s.buf = data
+	for size := 0; size < len(data); {
+		part := data[size:min(size+sniffBytes, len(data))]
+		n, err := unix.Read(fd, part)
+		if err != nil || bytes.IndexByte(part[:n], 0) >= 0 && charsetOf(data[:size+n]) == utf8Text {
+			return nil
+		}
+		if size += n; n == 0 {
+			data = data[:size]
+		}
+	}
+	return Text(data)
 }

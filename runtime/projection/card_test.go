@@ -57,6 +57,19 @@ func TestCards(t *testing.T) {
 	}
 }
 
+func TestCardQuotesNoPrivateFile(t *testing.T) {
+	project := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(project, ".gitignore"), []byte("local.*\n"), 0o600))
+	for name, quoted := range map[string]bool{"terraform.tfstate": false, "kubeconfig": false, "local.json": false, "secrets.go": true} {
+		path := filepath.Join(project, name)
+		check(t, os.WriteFile(path, []byte("DEBUG=0\nnext line\n"), 0o600))
+		shown := showCards(t, proposal(acp.ToolCall{Kind: "edit", Diffs: []acp.Diff{{Path: path, Old: "DEBUG=0", New: "DEBUG=1"}}}), project)
+		if strings.Contains(shown, "next line") != quoted {
+			t.Errorf("%s:\n%s", name, shown)
+		}
+	}
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

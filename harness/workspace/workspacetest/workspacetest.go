@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -88,18 +89,34 @@ func GoSource(tb testing.TB) *workspace.Project {
 }
 
 // Against benchmarks ours, taking turns with a git command so that both meet
-// the same load. It reports git's time and the ratio of ours to it.
+// the same load. It reports git's time and the ratio of ours to it, by the clock
+// and by processor time, that of child processes included.
 func Against(b *testing.B, p *workspace.Project, ours func(), git ...string) {
 	b.Helper()
-	var baseline time.Duration
+	var baseline, ourCPU, gitCPU time.Duration
 	for b.Loop() {
-		ours()
+		ourCPU += processorTime(ours)
 		b.StopTimer()
 		began := time.Now()
-		Git(b, p, git...)
+		gitCPU += processorTime(func() { Git(b, p, git...) })
 		baseline += time.Since(began)
 		b.StartTimer()
 	}
 	b.ReportMetric(float64(baseline.Nanoseconds())/float64(b.N), "git-ns/op")
 	b.ReportMetric(float64(b.Elapsed())/float64(baseline), "x-git")
+	b.ReportMetric(float64(ourCPU)/float64(gitCPU), "x-git-cpu")
+}
+
+func processorTime(work func()) time.Duration {
+	used := func() (total time.Duration) {
+		for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+			var usage syscall.Rusage
+			_ = syscall.Getrusage(who, &usage) // it fails only for another who
+			total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+		return total
+	}
+	before := used()
+	work()
+	return used() - before
 }
