@@ -58,6 +58,8 @@ func TestEachSuiteIsFoundOnceWithItsOwnTools(t *testing.T) {
 		"make with its flags":  {files{"go.mod": "", "Makefile": "test: unit\nunit:\n\tgo test -tags db \\\n\t  ./...\n"}, "make-test: make test"},
 		"make with variables":  {files{"go.mod": "", "Makefile": "export DB = x\ntest:\n\tgo test ./...\n"}, "make-test: make test"},
 		"make that only says":  {files{"go.mod": "", "Makefile": "test:\n\t@echo run go test\n"}, "go-tests: go test ./...; make-test: make test"},
+		"make by a script":     {files{"go.mod": "", "Makefile": "test:\n\t./ci/test.sh\n", "ci/test.sh": "set -e\ngo test -race \\\n ./...\n"}, "make-test: make test"},
+		"make by an include":   {files{"go.mod": "", "Makefile": "include go.mk\ntest: unit\n", "go.mk": "unit:\n\tgo test -race ./...\n"}, "make-test: make test"},
 		"make for a part":      {files{"go.mod": "", "Makefile": "test:\n\tgo test -run Smoke ./...\n"}, "go-tests: go test ./...; make-test: make test"},
 		"make for a folder":    {files{"go.mod": "", "web/package.json": jest, "Makefile": "test:\n\tcd web && npm test\n"}, "go-tests: go test ./...; make-test: make test"},
 		"script in a script":   {files{"package.json": `{"scripts":{"pretest":"npm run lint","test":"jest","lint":"x","build":"x"}}`}, "npm-test: npm run test; npm-build: npm run build"},

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -8,6 +9,7 @@ import (
 var (
 	makeRule     = pattern(`^([\w./-]+(?: +[\w./-]+)*) *::?([^=:].*|)$`)
 	makeVariable = pattern(`^(?:export +)?(\w+) *[:?]{0,2}= *(.*)$`)
+	makeInclude  = pattern(`(?m)^-?include +([\w./-]+)`)
 	makeUse      = pattern(`\$[({](\w+)[)}]`)
 	// idleCommand matches one that tests nothing and that a suite's own runner does not need.
 	idleCommand = pattern(`^\s*(echo|printf|\$\(info|#|go get|go mod download)([^;&|]|"[^"]*")*$`)
@@ -23,14 +25,18 @@ func (f folder) make(suites []suite) []suite {
 	if i < 0 {
 		return nil
 	}
-	m := parseMakefile(f.read(names[i]))
+	text := f.read(names[i])
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(captures(makeInclude(), text)))) {
+		text += "\n" + f.read(path.Clean(name))
+	}
+	m := parseMakefile(text)
 	if _, defined := m.needs["test"]; !defined {
 		return nil
 	}
 	var all []target
 	alias := !m.exports
 	for _, line := range m.commands("test", map[string]bool{}) {
-		called := targets(line)
+		called := f.targets(line)
 		all = append(all, called...)
 		known := len(called) == 1 && slices.ContainsFunc(suites, func(s suite) bool { return s.ID == called[0].id })
 		alias = alias && (idleCommand().MatchString(line) || known && bareCall().MatchString(line))

@@ -12,33 +12,40 @@ var (
 	call = pattern(`(?:^|[\s/;&|(])(?:` +
 		`(go|richgo|cargo)\s+(?:\+\S+\s+|-C\s+\S+\s+)?(?:test|nextest)|(gotestsum|pytest|unittest|tox)|(mvn|gradle)w?\s[^;&|]*\b(?:test|verify|check|build|install)|` +
 		`(make)\s(?:[^;&|]*\s)?test|(?:npm|pnpm|yarn|bun)\s(?:[^;&|]*?\s)??(test|typecheck|lint|build))(?:$|[\s;&|)])`)
-	elsewhere = pattern(`(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+([\w./-]+)`)
+	elsewhere  = pattern(`(?:\bcd|\s-C|--prefix|--dir|--cwd)[ =]+([\w./-]+)`)
+	scriptFile = pattern(`([\w./-]+\.sh)\b`)
 	// narrowed matches a call that leaves tests out.
-	narrowed = pattern(`\s(--filter|--workspace[ =]|-w |workspace |-run[ =]|-k |-DskipTests|-x test)`)
+	narrowed = pattern(`\s(--filter|--workspace[ =]|-w |workspace |-(run|bench)[ =]|-k |-DskipTests|-x test)`)
 )
 
 // target is a suite that a line of a script runs.
 type target struct{ dir, id string }
 
-// targets returns the suites that a shell line runs.
-func targets(line string) []target {
-	if narrowed().MatchString(line) {
-		return nil
+// targets returns the suites that a shell line runs, itself or through a script
+// of the folder.
+func (f folder) targets(line string) []target {
+	found := calls(line)
+	for _, script := range captures(scriptFile(), line) {
+		found = append(found, calls(strings.ReplaceAll(f.read(path.Clean(script)), "\\\n", " "))...)
 	}
+	return found
+}
+
+func calls(script string) []target {
 	ids := map[string]string{
 		"go": goTests, "richgo": goTests, "gotestsum": goTests, "cargo": rustTests, "mvn": mavenTests, "gradle": gradleTests,
 		"pytest": pythonTests, "unittest": pythonTests, "tox": pythonTests, "make": makeTest,
 	}
 	var found []target
 	dir := "."
-	for command := range strings.SplitSeq(strings.ReplaceAll(line, "&&", ";"), ";") {
+	for command := range strings.SplitSeq(strings.NewReplacer("&&", "\n", ";", "\n").Replace(script), "\n") {
 		here := dir
 		if to := captures(elsewhere(), command); to != nil {
 			if here = path.Join(dir, to[0]); strings.HasPrefix(strings.TrimLeft(command, " ("), "cd ") {
 				dir = here
 			}
 		}
-		if m := call().FindStringSubmatch(command); m != nil && !idleCommand().MatchString(command) {
+		if m := call().FindStringSubmatch(command); m != nil && !idleCommand().MatchString(command) && !narrowed().MatchString(command) {
 			id, known := ids[strings.Join(m[1:5], "")]
 			if !known {
 				id = "npm-" + m[5]
@@ -93,7 +100,7 @@ func (f folder) javaScript() []suite {
 		if s.ID == npmTest {
 			s.Env = map[string]string{"CI": "true"} // or a runner waits for files to change
 		}
-		called := runsAny(slices.Concat(targets(pkg.script("pre"+name)), targets(script), targets(pkg.script("post"+name))))
+		called := runsAny(slices.Concat(f.targets(pkg.script("pre"+name)), f.targets(script), f.targets(pkg.script("post"+name))))
 		var members []string
 		if everyMember().MatchString(script) && !narrowed().MatchString(script) {
 			members = append(captures(quotedText(), string(pkg.Workspaces)), captures(pathWord(), f.read("pnpm-workspace.yaml"))...)
