@@ -47,7 +47,8 @@ type Config struct {
 	Version  string // ours, as told to the Harness
 
 	Environ  []string // the operator's; only Launcher.Inherited of it is passed on
-	AgentEnv []string // NAME=value entries that are passed on as they are
+	AgentEnv []string // NAME=value entries that are passed on, and whose values are secret
+	PlainEnv []string // the same, for values that are no secret
 
 	Mode  string // each session's first mode; empty for the one that asks first
 	Model string // PROTOAGENT_MODEL for ProtoID, else a value of the model option

@@ -17,6 +17,7 @@ import (
 
 	"free4chat-agent/acp/acptest"
 	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/project/checks"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/internal/testenv"
 )
@@ -173,6 +174,29 @@ func TestTheHarnessSeesOnlyAllowedVariables(t *testing.T) {
 	want := []string{"EXTRA=2", "FREE4CHAT_AGENT_BIN=/opt/free4chat-agent", "LANG=en", "USER=ada", "XDG_DATA_HOME=/d", "https_proxy=p"}
 	if !slices.Equal(got, want) {
 		t.Errorf("environment = %q\nwant %q", got, want)
+	}
+}
+
+func TestTheBuiltInAgentCanGiveItsCommandsTheOperatorsShell(t *testing.T) {
+	c := scripted(t)
+	c.Self, c.Launcher = c.Launcher.Command, Launcher{ID: ProtoID, builtIn: true, inherits: graphVariables()}
+	c.Environ = []string{"CANARY=1", "JAVA_HOME=/jdk", "GIT_AUTHOR_NAME=Ada", "OPENAI_API_KEY=sk-provider-key"}
+	c.AgentEnv, c.PlainEnv = []string{"DEPLOY_TOKEN=forwarded-secret"}, []string{"APP_ENV=development"}
+	shell := checks.Shell{Root: "/", Environ: c.environment()}
+	command, err := shell.Prepare(checks.Command{Argv: []string{"env"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{
+		"JAVA_HOME": "/jdk", "GIT_AUTHOR_NAME": "Ada", "DEPLOY_TOKEN": "forwarded-secret", "APP_ENV": "development",
+		"CANARY": "", "OPENAI_API_KEY": "", "FREE4CHAT_AGENT_BIN": "",
+	} {
+		if command.Env[name] != want {
+			t.Errorf("%s = %q, want %q", name, command.Env[name], want)
+		}
+	}
+	if shown := shell.Shown(command); shown["APP_ENV"] != "development" || shown["DEPLOY_TOKEN"] == "forwarded-secret" {
+		t.Errorf("a card shows %v", shown)
 	}
 }
 

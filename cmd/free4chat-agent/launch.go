@@ -39,7 +39,8 @@ func (f *launchFlags) addHarnessFlags(cmd *cobra.Command, agentUsage string) {
 	complete(cmd, "agent", cobra.FixedCompletions(ids, cobra.ShellCompDirectiveNoFileComp))
 	flags.StringVar(&f.AgentCommand, "agent-command", "", "any other ACP `PROGRAM`, run without a shell")
 	flags.StringArrayVar(&f.AgentArgs, "agent-arg", nil, "an `ARGUMENT` for that program (repeatable)")
-	flags.StringArrayVar(&f.AgentEnv, "agent-env", nil, "pass on the variable with this `NAME` (repeatable)")
+	flags.StringArrayVar(&f.AgentEnv, "agent-env", nil, "pass on the secret variable with this `NAME`, redacted in the Room (repeatable)")
+	flags.StringArrayVar(&f.PlainEnv, "agent-plain-env", nil, "pass on the variable with this `NAME`, which is no secret (repeatable)")
 	flags.StringVar(&f.Model, "model", "", "the model, as `PROVIDER/NAME`")
 	flags.StringVar(&f.Mode, "agent-mode", "", "`ID` of the mode to start in (default: one that asks first)")
 	flags.StringVar(&f.TraceFile, "acp-trace", "", "record every ACP message in this `FILE`")
@@ -121,7 +122,7 @@ func (f *launchFlags) readAgentDir() error {
 	f.AgentDir, f.Project, f.Name = m.Root, cmp.Or(f.Project, m.Root), cmp.Or(f.Name, room.Cut(m.Name, room.MaxName))
 	key, base := manifest.ProviderVariables(cmp.Or(f.Model, os.Getenv("OTTERS_MODEL"), m.Model))
 	for _, name := range []string{key, base} {
-		if os.Getenv(name) != "" && !slices.Contains(f.AgentEnv, name) {
+		if os.Getenv(name) != "" && !slices.Contains(f.AgentEnv, name) && !slices.Contains(f.PlainEnv, name) {
 			f.AgentEnv = append(f.AgentEnv, name)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/env"
+	"free4chat-agent/internal/redact"
 )
 
 const defaultTurnTimeout = 6 * time.Hour
@@ -30,7 +31,9 @@ type Launch struct {
 	AgentDir     string   `json:"agentDir,omitempty"`
 	AllowedTools []string `json:"allowedTools,omitempty"` // of the AgentDir
 	// AgentEnv names the variables that are passed on besides the launcher's own.
+	// The values of those in PlainEnv are no secret.
 	AgentEnv []string `json:"agentEnvNames,omitempty"`
+	PlainEnv []string `json:"plainEnvNames,omitempty"`
 
 	Project         string        `json:"project,omitempty"` // empty for a private workspace
 	Model           string        `json:"model,omitempty"`
@@ -60,29 +63,50 @@ func (l Launch) Harness(environ []string) (acp.Config, error) {
 	if err != nil {
 		return acp.Config{}, err
 	}
-	agentEnv, err := forwarded(l.AgentEnv, environ)
+	agentEnv, err := forwarded("--agent-env", l.AgentEnv, environ)
+	if err != nil {
+		return acp.Config{}, err
+	}
+	plainEnv, err := l.plainEnv(environ)
 	if err != nil {
 		return acp.Config{}, err
 	}
 	limits, err := l.Settings.parse()
 	return acp.Config{
-		Launcher: launcher, Environ: environ, AgentEnv: agentEnv,
+		Launcher: launcher, Environ: environ, AgentEnv: agentEnv, PlainEnv: plainEnv,
 		Mode: l.Mode, Model: l.Model, TraceFile: l.TraceFile,
 		TurnTimeout: cmp.Or(limits.turn, defaultTurnTimeout), SilenceTimeout: limits.silence, CancelGrace: limits.cancelGrace,
 	}, err
 }
 
-// The bounds of --agent-env.
+// plainEnv refuses a variable that would be redacted all the same.
+func (l Launch) plainEnv(environ []string) ([]string, error) {
+	entries, err := forwarded("--agent-plain-env", l.PlainEnv, environ)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range l.PlainEnv {
+		switch {
+		case redact.IsCredential(name):
+			return nil, fmt.Errorf("%s is named like a credential, so its value is always redacted; pass it with --agent-env", name)
+		case slices.Contains(l.AgentEnv, name):
+			return nil, fmt.Errorf("%s is given to both --agent-env, for a secret, and --agent-plain-env; leave out one", name)
+		}
+	}
+	return entries, nil
+}
+
+// The bounds of --agent-env, and of --agent-plain-env.
 const (
 	maxForwarded      = 16
 	maxForwardedBytes = 32768
 )
 
-// forwarded returns the NAME=value entries of environ for names. Its errors
-// never show a value.
-func forwarded(names, environ []string) ([]string, error) {
+// forwarded returns the NAME=value entries of environ for a flag's names.
+// Its errors never show a value.
+func forwarded(flag string, names, environ []string) ([]string, error) {
 	if len(names) > maxForwarded {
-		return nil, fmt.Errorf("--agent-env was given %d times; forward at most %d variables", len(names), maxForwarded)
+		return nil, fmt.Errorf("%s was given %d times; forward at most %d variables", flag, len(names), maxForwarded)
 	}
 	var entries []string
 	size := 0
@@ -90,18 +114,18 @@ func forwarded(names, environ []string) ([]string, error) {
 		value, set := env.Lookup(environ, name)
 		switch {
 		case strings.Contains(name, "="):
-			return nil, errors.New("--agent-env takes a name, not NAME=value, which other users could read; export the variable and give its name")
+			return nil, errors.New(flag + " takes a name, not NAME=value, which other users could read; export the variable and give its name")
 		case !isVariableName(name):
-			return nil, errors.New("--agent-env takes the name of a variable, such as MY_TOKEN, without a $")
+			return nil, errors.New(flag + " takes the name of a variable, such as MY_TOKEN, without a $")
 		case reserved(name):
-			return nil, fmt.Errorf("%s is reserved and cannot be forwarded; leave out --agent-env %[1]s", name)
+			return nil, fmt.Errorf("%s is reserved and cannot be forwarded; leave out %s %[1]s", name, flag)
 		case !set:
-			return nil, fmt.Errorf("%s is not set here; export it, or leave out --agent-env %[1]s", name)
+			return nil, fmt.Errorf("%s is not set here; export it, or leave out %s %[1]s", name, flag)
 		case strings.ContainsRune(value, 0):
 			return nil, fmt.Errorf("the value of %s holds a NUL byte, which no program can be given", name)
 		}
 		if size += len(value); size > maxForwardedBytes {
-			return nil, fmt.Errorf("the --agent-env values are larger than %d bytes together; put large ones in a file", maxForwardedBytes)
+			return nil, fmt.Errorf("the %s values are larger than %d bytes together; put large ones in a file", flag, maxForwardedBytes)
 		}
 		entries = append(entries, name+"="+value)
 	}

@@ -32,7 +32,7 @@ type record struct {
 
 func newRecord(request JoinRequest, harness acp.Config) record {
 	r := record{Launch: request.Launch, HolderPid: request.HolderPid}
-	for _, entry := range append(harness.Launcher.Inherited(request.Environ), harness.AgentEnv...) {
+	for _, entry := range slices.Concat(harness.Launcher.Inherited(request.Environ), harness.AgentEnv, harness.PlainEnv) {
 		if name, _, _ := strings.Cut(entry, "="); name != statedir.Variable {
 			r.Variables = append(r.Variables, name)
 		}
@@ -54,7 +54,7 @@ func (r record) request(environ []string, silence time.Duration) (JoinRequest, e
 	for _, name := range r.Variables {
 		if value, set := env.Lookup(environ, name); set {
 			request.Environ = append(request.Environ, name+"="+value)
-		} else if slices.Contains(r.AgentEnv, name) || !describesTerminal(name) {
+		} else if slices.Contains(r.AgentEnv, name) || slices.Contains(r.PlainEnv, name) || !describesTerminal(name) {
 			missing = append(missing, name)
 		}
 	}
@@ -67,8 +67,8 @@ func (r record) request(environ []string, silence time.Duration) (JoinRequest, e
 // describesTerminal reports whether a variable differs from one login to the
 // next without changing what a Harness does.
 func describesTerminal(name string) bool {
-	return slices.Contains([]string{"TERM", "NO_COLOR", "LANG", "LC_ALL", "LC_CTYPE", "USER", "TMPDIR"}, name) ||
-		strings.HasPrefix(name, "XDG_") && !strings.HasSuffix(name, "_HOME")
+	return slices.Contains([]string{"TERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ", "USER", "LOGNAME", "SHELL", "TMPDIR"}, name) ||
+		strings.HasPrefix(name, "LC_") || strings.HasPrefix(name, "XDG_") && !strings.HasSuffix(name, "_HOME")
 }
 
 // restore takes up the residents of a daemon that crashed.
@@ -131,6 +131,7 @@ func (l Launch) command() string {
 	add("agent-dir", l.AgentDir)
 	add("allow-tool", l.AllowedTools...)
 	add("agent-env", l.AgentEnv...)
+	add("agent-plain-env", l.PlainEnv...)
 	add("capability", l.Capabilities...)
 	add("project", l.Project)
 	add("model", l.Model)

@@ -75,7 +75,7 @@ func (d *describer) describe(request acp.PermissionRequest) action {
 		d.warn("The Harness did not send the exact command.")
 	}
 	if d.redacted {
-		d.warn("A credential is hidden here as %s. The real action has its value.", redact.Mark)
+		d.warn("A credential is hidden here as %s. The real action has its value. If it is no secret, pass its variable with --agent-plain-env.", redact.Mark)
 	}
 	a.review.Caveats = d.caveats
 	a.review.Fingerprint = a.fingerprint()

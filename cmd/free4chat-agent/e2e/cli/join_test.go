@@ -22,10 +22,12 @@ func TestAHarnessSeesOnlyWhatItsOwnJoinAllowed(t *testing.T) {
 		m.Setenv("XAI_API_KEY", "")
 		m.Setenv("CANARY", "canary-of-the-shell")
 		m.Setenv("DEPLOY_PASS", "forwarded-secret")
-		a, ada := create(t, m, "--project", ".", "--agent-env", "DEPLOY_PASS")
+		m.Setenv("APP_ENV", "development")
+		a, ada := create(t, m, "--project", ".", "--agent-env", "DEPLOY_PASS", "--agent-plain-env", "APP_ENV")
 
 		ada.StartTask(a.ParticipantID, "exec env > env.txt && prompt && env")
 		said := reply(ada, "DEPLOY_PASS=")
+		wantText(t, said, "APP_ENV=development")
 
 		env := m.ReadFile("env.txt")
 		wantText(t, env, "DEPLOY_PASS=forwarded-secret", "FREE4CHAT_AGENT_BIN="+m.State)

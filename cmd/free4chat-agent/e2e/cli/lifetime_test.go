@@ -78,15 +78,17 @@ func TestAnAgentWhoseVariableIsGoneSaysHowToRejoin(t *testing.T) {
 	m.Serve()
 	plainShell := m.Command("status")
 	m.Setenv("DEPLOY_PASS", "forwarded-secret")
+	m.Setenv("APP_ENV", "development")
 	var a agent
-	m.JSON(&a, "room", "create", "--json", "--name", "O'Hara", "--agent-command", acptest.Agent(t), "--agent-env", "DEPLOY_PASS")
+	m.JSON(&a, "room", "create", "--json", "--name", "O'Hara", "--agent-command", acptest.Agent(t), "--agent-env", "DEPLOY_PASS", "--agent-plain-env", "APP_ENV")
 	signalDaemon(t, m, syscall.SIGKILL)
 	if out, err := plainShell.CombinedOutput(); err != nil {
 		t.Fatalf("status: %v\n%s", err, out)
 	}
 
 	parked := settled(t, m, daemon.NeedsRejoin)
-	wantText(t, parked.LastError, "DEPLOY_PASS")
+	wantText(t, parked.LastError, "APP_ENV, DEPLOY_PASS")
+	wantText(t, parked.Rejoin, "--agent-plain-env APP_ENV")
 	rejoin := exec.Command("sh", "-c", m.Binary+strings.TrimPrefix(parked.Rejoin, "free4chat-agent"))
 	rejoin.Env = m.Env()
 	if out, err := rejoin.CombinedOutput(); err != nil {
