@@ -30,16 +30,16 @@ func TestForwardedVariablesAreBounded(t *testing.T) {
 		names = append(names, fmt.Sprint("V", i))
 		environ = append(environ, names[i]+"="+strings.Repeat("x", maxForwardedBytes/maxForwarded))
 	}
-	if got, err := forwarded(names, environ); err != nil || len(got) != maxForwarded {
+	if got, err := forwarded("--agent-env", names, environ); err != nil || len(got) != maxForwarded {
 		t.Errorf("at the limits: %d entries, %v", len(got), err)
 	}
-	if _, err := forwarded(append(names, "V0"), environ); err == nil {
+	if _, err := forwarded("--agent-env", append(names, "V0"), environ); err == nil {
 		t.Error("one flag too many was accepted")
 	}
-	if _, err := forwarded(names, append(environ, environ[0]+"x")); err == nil {
+	if _, err := forwarded("--agent-env", names, append(environ, environ[0]+"x")); err == nil {
 		t.Error("one byte too many was accepted")
 	}
-	if got, err := forwarded([]string{"E", "E"}, []string{"E="}); err != nil || !slices.Equal(got, []string{"E="}) {
+	if got, err := forwarded("--agent-env", []string{"E", "E"}, []string{"E="}); err != nil || !slices.Equal(got, []string{"E="}) {
 		t.Errorf("an empty variable named twice: %q, %v", got, err)
 	}
 }

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -243,5 +244,20 @@ func TestOutputStreamsInWholeCharacters(t *testing.T) {
 	}
 	if chunks = slices.DeleteFunc(chunks, func(s string) bool { return s == "" }); !slices.Equal(chunks, []string{"é", "😀", "?", "日"}) || !utf8.ValidString(c.text(1)) {
 		t.Errorf("chunks = %q", chunks)
+	}
+}
+
+func BenchmarkRunWithMuchOutput(b *testing.B) {
+	const line, size = "    parser_test.go:41: case 1234 gave the expected tokens", 16 << 20
+	p := project(b, nil, "OPENAI_API_KEY=sk-provider-key")
+	c, err := p.Prepare(Command{Argv: p.Line(fmt.Sprintf("yes '%s' | head -c %d", line, size))})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.SetBytes(size)
+	for b.Loop() {
+		if r := p.Run(b.Context(), c, nil); !r.Truncated {
+			b.Fatalf("%+v", r)
+		}
 	}
 }
