@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"free4chat-agent/internal/backoff"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/room"
 )
@@ -116,7 +117,7 @@ func (s *supervisor) start() (*process, error) {
 // p, if that is not nil.
 func (s *supervisor) run(p *process) {
 	defer close(s.done)
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for failures := 0; ; failures++ {
 		began := time.Now()
 		var err error
 		if p == nil {
@@ -129,7 +130,7 @@ func (s *supervisor) run(p *process) {
 			p = nil
 		}
 		if time.Since(began) > longestPause {
-			pause = firstPause
+			failures = 0
 		}
 		if errors.Is(err, errChanged) {
 			s.update(func(st *Status) { st.State, st.LastError = Changed, err.Error() })
@@ -138,7 +139,7 @@ func (s *supervisor) run(p *process) {
 		s.update(func(st *Status) {
 			st.State, st.Pid, st.Failures, st.LastError = Restarting, 0, st.Failures+1, err.Error()
 		})
-		if !s.rest(pause) {
+		if !s.rest(backoff.Policy{First: firstPause, Longest: longestPause}.Pause(failures)) {
 			return
 		}
 	}

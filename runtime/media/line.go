@@ -2,13 +2,13 @@ package media
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/pion/rtp"
 	"github.com/pion/webrtc/v4"
 
+	"free4chat-agent/internal/backoff"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/media/peer"
 )
@@ -53,8 +53,7 @@ func (l *line) run(ctx context.Context) {
 			l.session.config.Notify(unreachable)
 		}
 		// A hosted Room allows an address 20 new sessions a minute.
-		limit := min(time.Second<<min(failures, 5), 20*time.Second)
-		if !sleep(ctx, limit/2+rand.N(limit/2)) {
+		if !sleep(ctx, backoff.Policy{First: time.Second, Longest: 20 * time.Second}.Pause(failures)) {
 			return
 		}
 	}
@@ -155,10 +154,5 @@ func either(a, b context.Context) (context.Context, context.CancelFunc) {
 
 // sleep reports whether ctx outlived the wait.
 func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
+	return backoff.Sleep(ctx, d) == nil
 }

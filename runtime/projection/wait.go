@@ -3,12 +3,12 @@ package projection
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
+	"free4chat-agent/internal/backoff"
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
 )
@@ -227,7 +227,7 @@ func isClosed(err error) bool {
 
 // retrier decides whether, and when, a failed post is tried again.
 type retrier struct {
-	pause       time.Duration
+	failures    int
 	unexplained int
 }
 
@@ -246,8 +246,8 @@ func (r *retrier) after(err error) (time.Duration, bool) {
 	default:
 		return 0, false
 	}
-	r.pause = min(max(2*r.pause, firstRetry), lastRetry)
-	pause := r.pause/2 + rand.N(r.pause/2)
+	pause := backoff.Policy{First: firstRetry, Longest: lastRetry}.Pause(r.failures)
+	r.failures++
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		pause = max(pause, refusal.RetryAfter)
 	}

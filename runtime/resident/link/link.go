@@ -8,10 +8,10 @@ package link
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
 
+	"free4chat-agent/internal/backoff"
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
 )
@@ -212,17 +212,11 @@ func (l *Link) Amend(change func(*room.JoinArgs)) {
 // that many times before this cause: up to 1, 2, 4, 8 and then 10 seconds, with
 // jitter, or as long as the Room asked.
 func Backoff(ctx context.Context, failures int, cause error) error {
-	limit := min(time.Second<<min(failures, 4), 10*time.Second)
-	wait := limit/2 + rand.N(limit/2)
+	wait := backoff.Policy{First: time.Second, Longest: 10 * time.Second}.Pause(failures)
 	if refusal, ok := errors.AsType[*client.Error](cause); ok {
 		wait = max(wait, min(refusal.RetryAfter, time.Minute))
 	}
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return backoff.Sleep(ctx, wait)
 }
 
 // Leave gives up the seat. Call it once Run has returned.
