@@ -14,11 +14,12 @@ const (
 	fixEmpty  = "Your reply was empty. Call a tool or give your answer."
 	fixCut    = "Your tool call was cut off by the output limit, so nothing ran. Send a shorter one."
 	fixBroken = "Your reply was incomplete or not valid JSON, so nothing ran. Send it again as one whole object, with quotes and line breaks in strings escaped."
+	fixWords  = "No tool can be used now, so nothing ran. Give your answer in words."
 	fixArgs   = "The arguments of %s were not a JSON object, so nothing ran. Call it again with valid JSON."
 )
 
 // classify sorts a raw reply into an answer, calls, or a correction.
-func classify(r Reply, tools []Tool) Reply {
+func classify(r Reply, tools []Tool, noCalls bool) Reply {
 	r.Text, _ = afterThoughts(r.Text)
 	broken := false
 	if len(tools) > 0 {
@@ -29,6 +30,10 @@ func classify(r Reply, tools []Tool) Reply {
 		}
 	}
 	switch {
+	case noCalls && len(r.Calls) > 0: // not every server can be told
+		if r.Calls = nil; strings.TrimSpace(r.Text) == "" {
+			r.Malformed = fixWords
+		}
 	case r.Truncated && (broken || len(r.Calls) > 0):
 		r.Malformed = fixCut
 	case broken:
@@ -45,13 +50,14 @@ func classify(r Reply, tools []Tool) Reply {
 	}
 	if r.Malformed != "" {
 		// Providers refuse an empty message in the history.
-		r.Message = Message{Role: Assistant, Text: cmp.Or(strings.TrimSpace(r.Text), "(unusable reply)")}
+		r.Text, r.Calls = cmp.Or(strings.TrimSpace(r.Text), "(unusable reply)"), nil
 	}
 	return r
 }
 
-// object returns arguments as a JSON object. Models also send nothing, null,
-// or the object encoded once more as a string.
+// object returns arguments as a JSON object, as compact as storing them would
+// leave it. Models also send nothing, null, or the object encoded once more as a
+// string.
 func object(args json.RawMessage) (json.RawMessage, bool) {
 	var inner string
 	if json.Unmarshal(args, &inner) == nil {
@@ -60,7 +66,9 @@ func object(args json.RawMessage) (json.RawMessage, bool) {
 	if args = bytes.TrimSpace(args); len(args) == 0 {
 		return json.RawMessage("{}"), true
 	}
-	return args, args[0] == '{' && json.Valid(args)
+	var compact bytes.Buffer
+	err := json.Compact(&compact, args)
+	return compact.Bytes(), args[0] == '{' && err == nil
 }
 
 // afterThoughts drops the <think> block with which some models begin. settled

@@ -1,17 +1,20 @@
 package model_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
 
 	"free4chat-agent/harness/model"
 )
@@ -20,8 +23,8 @@ var tools = []model.Tool{{Name: "read_file", Description: "Reads."}, {Name: "cod
 
 type backend func(name string, req model.Request) (model.Reply, error)
 
-func (b backend) Send(_ context.Context, name string, req model.Request) (model.Reply, error) {
-	return b(name, req)
+func (b backend) Send(_ context.Context, a model.Attempt) (model.Reply, error) {
+	return b(a.Name, a.Request)
 }
 
 func says(req model.Request, chunks ...string) (model.Reply, error) {
@@ -165,12 +168,31 @@ func FuzzShownTextDoesNotDependOnChunks(f *testing.F) {
 	})
 }
 
-func TestJSONModeRewritesTheConversationAsAlternatingText(t *testing.T) {
+// transcript returns the messages that a backend would send.
+func transcript(t *testing.T, a model.Attempt, encoded *int) (messages []model.Message) {
+	t.Helper()
+	pieces, err := a.Transcript("test", func(turn []model.Message) (values []any) {
+		for _, m := range turn {
+			values = append(values, m)
+			*encoded++
+		}
+		return values
+	})
+	if err == nil {
+		err = json.Unmarshal(fmt.Appendf(nil, "[%s]", bytes.TrimSuffix(bytes.Join(pieces, nil), []byte(","))), &messages)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return messages
+}
+
+func TestJSONModeRewritesTheConversationAsText(t *testing.T) {
 	call := model.ToolCall{ID: "1", Name: "read_file", Args: json.RawMessage(`{"path":"a"}`)}
-	var sent model.Request
-	client := model.NewClient(model.Spec{Provider: "ollama", ToolMode: model.JSONTools}, backend(func(_ string, req model.Request) (model.Reply, error) {
-		sent = req
-		return says(req, "ok")
+	var sent model.Attempt
+	client := model.NewClient(model.Spec{Provider: "ollama", ToolMode: model.JSONTools}, model.BackendFunc(func(_ context.Context, a model.Attempt) (model.Reply, error) {
+		sent = a
+		return says(a.Request, "ok")
 	}))
 	_, err := client.Complete(t.Context(), model.Request{System: "Be brief.", Tools: tools, Messages: []model.Message{
 		{Role: model.User, Text: "hi"}, {Role: model.Assistant, Text: "Hello."}, {Role: model.User, Text: "read a"},
@@ -182,14 +204,54 @@ func TestJSONModeRewritesTheConversationAsAlternatingText(t *testing.T) {
 	want := []model.Message{
 		{Role: model.User, Text: "hi"}, {Role: model.Assistant, Text: `{"type":"final","content":"Hello."}`}, {Role: model.User, Text: "read a"},
 		{Role: model.Assistant, Text: `{"type":"tool_call","tool":"read_file","args":{"path":"a"}}`},
-		{Role: model.User, Text: "Error from read_file:\nno such file\n\nTask record"},
+		{Role: model.User, Text: "Error from read_file:\nno such file"}, {Role: model.User, Text: "Task record"},
 	}
-	if diff := cmp.Diff(want, sent.Messages); diff != "" {
+	if diff := cmp.Diff(want, transcript(t, sent, new(int))); diff != "" {
 		t.Error(diff)
 	}
 	if sent.Tools != nil || !strings.HasPrefix(sent.System, "Be brief.\n") || !json.Valid(sent.Schema) {
-		t.Errorf("sent %+v", sent)
+		t.Errorf("sent %+v", sent.Request)
 	}
+}
+
+func TestAThreadEncodesEachMessageOnce(t *testing.T) {
+	a, encoded := model.Attempt{Request: model.Request{Thread: new(model.Thread)}}, 0
+	for range 50 {
+		a.Messages = append(a.Messages, model.Message{Role: model.User, Text: "q"})
+		transcript(t, a, &encoded)
+		a.Messages = append(a.Messages, model.Message{Role: model.Assistant, Text: "a"})
+	}
+	if encoded != 99 {
+		t.Errorf("99 messages took %d encodings", encoded)
+	}
+}
+
+func TestAThreadSendsItsMessagesHoweverTheyChanged(t *testing.T) {
+	message := rapid.Custom(func(t *rapid.T) model.Message {
+		role := rapid.SampledFrom([]model.Role{model.User, model.Assistant, model.ToolResult}).Draw(t, "role")
+		return model.Message{Role: role, Text: rapid.StringN(0, 1, -1).Draw(t, "text"), Calls: []model.ToolCall{{Args: []byte("{}")}}, Thoughts: &model.Thoughts{Data: []byte("1")}}
+	})
+	rapid.Check(t, func(r *rapid.T) {
+		a := model.Attempt{Request: model.Request{Thread: new(model.Thread)}}
+		for range 20 {
+			a.Messages = append(a.Messages, message.Draw(r, "message"))
+			switch i := rapid.IntRange(0, len(a.Messages)-1).Draw(r, "at"); rapid.IntRange(0, 7).Draw(r, "change") {
+			case 0:
+				a.Messages = slices.Delete(a.Messages, 0, i)
+			case 1:
+				a.Messages = a.Messages[:i+1]
+			case 2:
+				a.Messages[i].Thoughts = nil
+			case 3:
+				a.Messages[i].Calls[0].Args = []byte(`{"shortened":true}`)
+			case 4:
+				a.Messages[i] = message.Draw(r, "other")
+			}
+			if diff := cmp.Diff(a.Messages, transcript(t, a, new(int))); diff != "" {
+				r.Fatal(diff)
+			}
+		}
+	})
 }
 
 // attempts runs one inference in virtual time against a server that answers
@@ -241,12 +303,15 @@ func TestRetriesAndFallbacks(t *testing.T) {
 			fallbacks, func(string, model.Request) (model.Reply, error) { return status(429, "insufficient_quota", nil) },
 			"main native", "refused",
 		},
-		"nothing is repeated once text was shown": {
-			fallbacks, func(_ string, req model.Request) (model.Reply, error) {
-				req.OnText("Half an ans")
-				return status(503, "", nil)
+		"a server that never answered is not waited for": {
+			model.Spec{Patience: time.Minute}, func(string, model.Request) (model.Reply, error) {
+				return model.Reply{}, model.Spec{}.ConnectionError(errors.New("refused"))
 			},
-			"main native", "busy",
+			"main native, main native, main native", "unreachable",
+		},
+		"moderation is not a bad key": {
+			fallbacks, func(string, model.Request) (model.Reply, error) { return status(403, "Your input was flagged", nil) },
+			"main native", "refused",
 		},
 		"a long Retry-After goes straight to the fallbacks": {
 			fallbacks, func(string, model.Request) (model.Reply, error) {
@@ -280,12 +345,40 @@ func TestRetriesAndFallbacks(t *testing.T) {
 }
 
 func TestRetryWaitsAsLongAsTheServerAsks(t *testing.T) {
-	_, took, _, _ := attempts(t, model.Spec{}, func(string, model.Request) (model.Reply, error) {
-		return status(429, "", http.Header{"Retry-After": {"7"}})
-	})
-	if took != 14*time.Second {
-		t.Errorf("two retries took %v", took)
+	for body, header := range map[string]http.Header{
+		"rate limited": {"Retry-After": {"45"}},
+		`[{"error":{"message":"over the maximum number of tokens a minute","details":[{"retryDelay": "45s"}]}}]`: nil,
+	} {
+		_, took, _, err := attempts(t, model.Spec{Patience: time.Minute}, func(string, model.Request) (model.Reply, error) { return status(429, body, header) })
+		if took != 90*time.Second || model.KindOf(err) != model.Busy {
+			t.Errorf("%s: two retries took %v: %v", body, took, err)
+		}
 	}
+}
+
+func TestAServerThatAnsweredIsRetriedForAMinuteAndEachWaitIsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, tries := time.Now(), 0
+		client := model.NewClient(model.Spec{Patience: time.Minute}, backend(func(_ string, req model.Request) (model.Reply, error) {
+			switch tries++; {
+			case tries == 1:
+				req.OnText("Half an ans")
+				return status(529, "Overloaded", nil)
+			case time.Since(start) < time.Minute:
+				return model.Reply{}, model.Spec{}.ConnectionError(errors.New("refused"))
+			}
+			return says(req, "Whole.")
+		}))
+		var shown, why string
+		var waited time.Duration
+		reply, err := client.Complete(t.Context(), model.Request{
+			OnText:  func(d string) { shown += d },
+			OnRetry: func(r model.Retry) { shown, why, waited = "", why+r.Why, waited+r.Wait },
+		})
+		if err != nil || reply.Text != "Whole." || shown != reply.Text || waited != time.Since(start) || !strings.Contains(why, "HTTP 529: Overloaded") {
+			t.Errorf("got %q, %v, showing %q; told of %v in %v because %s", reply.Text, err, shown, waited, time.Since(start), why)
+		}
+	})
 }
 
 func TestCancellingDuringAPauseEndsTheInference(t *testing.T) {
@@ -307,6 +400,7 @@ func TestProfileIsReadFromTheName(t *testing.T) {
 		"gpt-5-nano": model.API, "claude-opus-5": model.API, "gemini-2.5-pro": model.API, "gemini-flash-latest": model.API,
 		"qwen3:8b": model.Small, "gemma4:e4b": model.Small, "/m/SmolLM2-135M.gguf": model.Small, "Llama-3.2-1.5B_Q4": model.Small,
 		"qwen:14b": model.Medium, "mistral-small:24b": model.Medium, "qwen3-30b-a3b": model.Large, "mixtral:8x7b": model.Large,
+		"gpt-5.4-mini": model.API, "gpt-6.2-sol": model.API, "gpt-6-mini": model.API, "claude-haiku-5-5": model.API, "deepseek-flash": model.API,
 		"gpt-4o-mini": model.Small, "mistral-medium": model.Medium, "mistral-large": model.Large, "qwen-turbo-1m": model.API,
 	} {
 		if got := model.Auto.For(name, false); got != want {

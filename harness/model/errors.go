@@ -10,9 +10,10 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/redact"
@@ -34,6 +35,8 @@ const (
 	Nonsense      Kind = "nonsense"         // the reply is not of the provider's protocol
 	NoTools       Kind = "no_tools"         // the model has no native tool calling
 	Refused       Kind = "refused"          // any other refusal
+
+	allThought Kind = "all_thought" // the output limit came before any answer
 )
 
 // Error is a failure whose text is one line, fit to show to a person: the
@@ -43,7 +46,36 @@ type Error struct {
 	Text  string
 	Cause error // for the local log only
 
+	what       string // Text without the next step, for a failure that may pass
+	said       string // the server's whole reply, in lower case; never shown
 	retryAfter time.Duration
+}
+
+func (e *Error) mentions(phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(e.said, p) })
+}
+
+// names reports whether the server's sentence has the parameter as a word.
+func (e *Error) names(parameter string) bool {
+	words := strings.FieldsFunc(serverMessage([]byte(e.said)), func(r rune) bool { return r != '_' && !unicode.IsLetter(r) })
+	return slices.Contains(words, parameter)
+}
+
+// wants returns the reasoning that the server missed, if that is its complaint.
+func (e *Error) wants() Need {
+	for _, need := range []Need{NeedsReasoning, NeedsSignature} {
+		if e.mentions(string(need)) && e.mentions("missing", "passed back") {
+			return need
+		}
+	}
+	return ""
+}
+
+// passing returns a failure that a retry may mend.
+func passing(kind Kind, what, next string, cause error) *Error {
+	e := Errorf(kind, "%s. %s", what, next)
+	e.what, e.Cause = plain.Line(what), cause
+	return e
 }
 
 func (e *Error) Error() string { return e.Text }
@@ -90,17 +122,21 @@ func (s Spec) StatusError(status int, header http.Header, body []byte) *Error {
 	case said != "":
 		detail += ": " + s.quote(said)
 	}
-	mentions := func(phrases ...string) bool {
-		lower := strings.ToLower(string(body))
-		for _, p := range phrases {
-			if strings.Contains(lower, p) {
-				return true
-			}
+	refused := Errorf(Refused, "%s refused the request (%s). Check the model's name and its model_params in config.json.", s.server(), detail)
+	refused.said = strings.ToLower(string(body))
+	busy := func() *Error {
+		what, wait := fmt.Sprintf("%s is busy or failing (%s)", s.server(), detail), retryAfter(header, refused.said)
+		if wait > longestWait {
+			what += ", and asks for a wait of " + wait.Round(time.Second).String()
 		}
-		return false
+		e := passing(Busy, what, "Try again later, or choose another model with --model.", nil)
+		e.retryAfter = wait
+		return e
 	}
 
-	switch {
+	switch mentions := refused.mentions; {
+	case status == http.StatusForbidden && mentions("moderation", "flagged"):
+		return s.DeclinedError(said)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, mentions("api_key_invalid", "valid api key"):
 		// The server's words are left out: some quote part of the key.
 		what := "refused the API key"
@@ -111,23 +147,54 @@ func (s Spec) StatusError(status int, header http.Header, body []byte) *Error {
 			s.server(), what, status, cmp.Or(s.KeyName, "a valid key"), s.Provider)
 	case status == http.StatusPaymentRequired, mentions("insufficient_quota", "credit balance"):
 		return Errorf(Refused, "%s says that the account is out of credit (%s). Check its billing, or choose another model with --model.", s.server(), detail)
+	case status == http.StatusTooManyRequests:
+		return busy()
 	case status == http.StatusRequestEntityTooLarge,
-		mentions("context_length", "context length", "context size", "context window", "prompt is too long", "maximum number of tokens"):
-		return Errorf(Overflow, "The request does not fit the context window of %s (%s). Start a new Task, or set the model's real window with: free4chat-agent code context window SIZE", s.Label(), detail)
-	case mentions("does not support tools", "tools param requires", "support tool use", "enable-auto-tool-choice"):
+		mentions("context_length", "context length", "context size", "context window", "context limit", "prompt is too long", "maximum number of tokens", "n_keep"):
+		return s.overflowError(detail)
+	case mentions("does not support tools", "tools param requires", "support tool use", "enable-auto-tool-choice"), mentions("tools") && mentions("/v1/responses"):
 		return s.NoToolsError(detail)
-	case mentions("model_not_found", "model not exist", "not a valid model"), status == http.StatusNotFound && mentions("model"):
+	case mentions("model_not_found", "model not exist", "not a valid model", "supported api model names"), status == http.StatusNotFound && mentions("model"):
 		return s.UnknownModelError(nil)
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status/100 == 3:
-		return Errorf(Nonsense, "%s has no model API at that address (HTTP %d). Check the base URL; most end in /v1.", s.server(), status)
-	case status == http.StatusOK, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests, status >= 500:
-		e := Errorf(Busy, "%s is busy or failing (%s). Try again shortly, or choose another model with --model.", s.server(), detail)
-		if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
-			e.retryAfter = time.Duration(seconds) * time.Second
-		}
+		e := Errorf(Nonsense, "%s has no model API at that address (HTTP %d). Check the base URL; most end in /v1.", s.server(), status)
+		e.Cause = ErrNoRoute
 		return e
+	case mentions("must alternate"), status == http.StatusOK && mentions("invalid_request_error"):
+		// Neither will pass, though llama-server gives the first status 500.
+	case status == http.StatusOK, status == http.StatusRequestTimeout, status >= 500:
+		return busy()
 	}
-	return Errorf(Refused, "%s refused the request (%s). Check the model's name and its model_params in config.json.", s.server(), detail)
+	return refused
+}
+
+// ErrNoRoute is the cause of a failure at an address that the server lacks.
+var ErrNoRoute = errors.New("no such route")
+
+// retryAfter reads the wait that a server asks for. Gemini's is in the body.
+func retryAfter(header http.Header, said string) time.Duration {
+	value := header.Get("Retry-After")
+	if date, err := http.ParseTime(value); err == nil {
+		return time.Until(date)
+	}
+	if _, rest, ok := strings.Cut(said, `"retrydelay"`); ok && value == "" {
+		value, _, _ = strings.Cut(strings.TrimLeft(rest, `: "`), `s"`)
+	}
+	wait, _ := time.ParseDuration(value + "s") // none is no wait
+	return wait
+}
+
+func (s Spec) overflowError(detail string) *Error {
+	return Errorf(Overflow, "The request does not fit the context window of %s (%s). Start a new Task, or set the model's real window with: free4chat-agent code context window SIZE", s.Label(), detail)
+}
+
+// DeclinedError says that the model or its provider would not answer. why is
+// their explanation, if any.
+func (s Spec) DeclinedError(why string) *Error {
+	if why != "" {
+		why = " (" + s.quote(why) + ")"
+	}
+	return Errorf(Refused, "%s declined to answer%s. Reword the request, or choose another model with --model.", s.Label(), why)
 }
 
 // Label is String for people who should not see this machine's paths.
@@ -159,6 +226,11 @@ func serverMessage(body []byte) string {
 			}
 			v = node[0]
 		case map[string]any:
+			// OpenRouter's own message is often just "Provider returned error".
+			metadata, _ := node["metadata"].(map[string]any)
+			if raw, ok := metadata["raw"].(string); ok {
+				return serverMessage([]byte(raw))
+			}
 			v = nil
 			for _, key := range []string{"detail", "message", "error"} {
 				if node[key] != nil {
@@ -205,9 +277,7 @@ func (s Spec) ConnectionError(cause error) *Error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok {
 		why, next = "its certificate is not trusted", "Check the base URL, or set SSL_CERT_FILE."
 	}
-	e := Errorf(Unreachable, "Cannot reach %s (%s). %s", s.server(), s.quote(why), next)
-	e.Cause = cause
-	return e
+	return passing(Unreachable, fmt.Sprintf("Cannot reach %s (%s)", s.server(), s.quote(why)), next, cause)
 }
 
 // NonsenseError explains a reply that is not of the provider's protocol.
@@ -219,7 +289,10 @@ func (s Spec) NonsenseError(cause error) *Error {
 
 // InterruptedError explains a reply that ended before the server said so.
 func (s Spec) InterruptedError(cause error) *Error {
-	e := Errorf(Interrupted, "The reply from %s broke off. Check that the server is still running, then try again.", s.server())
-	e.Cause = cause
-	return e
+	return passing(Interrupted, "The reply from "+s.server()+" broke off", "Check that the server is still running, then try again.", cause)
+}
+
+// SilenceError explains a reply that sent nothing for that long.
+func (s Spec) SilenceError(limit time.Duration) *Error {
+	return passing(Interrupted, fmt.Sprintf("%s sent nothing for %v", s.server(), limit), "If it is only slow, raise PROTOAGENT_MODEL_SILENCE_SECONDS.", nil)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -13,48 +12,38 @@ To use a tool: {"type":"tool_call","tool":"NAME","args":{...}}
 To give your answer: {"type":"final","content":"TEXT"}
 Tools:`
 
-// asJSON rewrites a request for a model without function calling: the tools
-// move into the system prompt, and earlier calls and results become text.
-func asJSON(req Request, constrain bool) Request {
-	tools := req.Tools
-	messages := make([]Message, 0, len(req.Messages))
-	// Many chat templates insist that roles alternate.
-	add := func(role Role, text string, images []Image) {
-		if n := len(messages) - 1; n >= 0 && messages[n].Role == role {
-			last := &messages[n]
-			last.Text += "\n\n" + text
-			last.Images = slices.Concat(last.Images, images)
-			return
+// asText rewrites a message for a model without function calling. actions is
+// whether it is offered tools, and so must answer in JSON.
+func asText(m Message, actions bool) Message {
+	switch {
+	case m.Role == ToolResult && m.Failed:
+		return Message{Role: User, Text: "Error from " + m.Tool + ":\n" + m.Text}
+	case m.Role == ToolResult:
+		return Message{Role: User, Text: "Result of " + m.Tool + ":\n" + m.Text}
+	case len(m.Calls) > 0:
+		var calls []string
+		for _, c := range m.Calls {
+			calls = append(calls, fmt.Sprintf(`{"type":"tool_call","tool":%s,"args":%s}`, encode(c.Name), c.Args))
 		}
-		messages = append(messages, Message{Role: role, Text: text, Images: images})
+		m.Text, m.Calls = strings.Join(calls, "\n\n"), nil
+	case m.Role == Assistant && actions:
+		m.Text = fmt.Sprintf(`{"type":"final","content":%s}`, encode(m.Text))
 	}
-	for _, m := range req.Messages {
-		switch {
-		case m.Role == ToolResult && m.Failed:
-			add(User, "Error from "+m.Tool+":\n"+m.Text, nil)
-		case m.Role == ToolResult:
-			add(User, "Result of "+m.Tool+":\n"+m.Text, nil)
-		case len(m.Calls) > 0:
-			for _, c := range m.Calls {
-				add(Assistant, fmt.Sprintf(`{"type":"tool_call","tool":%s,"args":%s}`, encode(c.Name), c.Args), nil)
-			}
-		case m.Role == Assistant && len(tools) > 0:
-			add(Assistant, fmt.Sprintf(`{"type":"final","content":%s}`, encode(m.Text)), nil)
-		default:
-			add(m.Role, m.Text, m.Images)
-		}
-	}
-	req.Messages, req.Tools = messages, nil
-	if len(tools) == 0 {
-		return req
-	}
+	return m
+}
 
+// describeTools moves a request's tools into its system prompt.
+func describeTools(req Request, constrain bool) Request {
+	tools := req.Tools
 	var system strings.Builder
 	system.WriteString(strings.TrimSpace(req.System + "\n\n" + jsonRules))
 	for _, t := range tools {
 		fmt.Fprintf(&system, "\n- %s: %s Arguments: %s", t.Name, t.Description, encode(t.Parameters()))
 	}
-	req.System, req.Schema = system.String(), nil
+	req.System, req.Tools, req.Schema = system.String(), nil, nil
+	if req.NoCalls {
+		tools = nil
+	}
 	if constrain {
 		req.Schema = actionSchema(tools)
 	}

@@ -50,10 +50,26 @@ type Message struct {
 	Thoughts *Thoughts `json:"thoughts,omitempty"`
 }
 
-// Thoughts is opaque state that only the provider that made it may be given.
+// Thoughts is opaque state that only the model that made it may be given. It is
+// replaced or dropped, never changed in place.
 type Thoughts struct {
 	Provider string          `json:"provider"`
+	Model    string          `json:"model,omitempty"`
 	Data     json.RawMessage `json:"data"`
+}
+
+// Remember returns v as the thoughts of the attempt's reply.
+func (a Attempt) Remember(v any) *Thoughts {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return nil // the message is whole without them
+	}
+	return &Thoughts{Provider: a.Provider, Model: a.Name, Data: data}
+}
+
+// Recall decodes the message's thoughts into v, and reports whether it has any.
+func (m Message) Recall(v any) bool {
+	return m.Thoughts != nil && json.Unmarshal(m.Thoughts.Data, v) == nil
 }
 
 // Image is a picture attached to a message.
@@ -135,12 +151,6 @@ type Retry struct {
 	Why  string        // one line, fit to show to a person
 }
 
-// Thread ties together the requests of one conversation, which are made one at
-// a time.
-type Thread struct {
-	ID string // lets a provider route them to one cache
-}
-
 // Reply is the outcome of one inference. Append its Message to the
 // conversation as it is.
 type Reply struct {
@@ -159,9 +169,10 @@ type Reply struct {
 
 // Usage counts the tokens of an inference.
 type Usage struct {
-	Input     int  `json:"input"`            // cached tokens included
-	Cached    int  `json:"cached,omitempty"` // read from the provider's prompt cache
-	Output    int  `json:"output"`
+	Input     int  `json:"input"`               // cached tokens included
+	Cached    int  `json:"cached,omitempty"`    // read from the provider's prompt cache
+	Written   int  `json:"written,omitempty"`   // written to it, where that costs more
+	Output    int  `json:"output"`              // reasoning included
 	Estimated bool `json:"estimated,omitempty"` // the server reported no counts
 
 	Cost   float64 `json:"cost,omitempty"`   // in US dollars
@@ -187,7 +198,12 @@ type Spec struct {
 	KeyName  string // the variable that sets APIKey, for error messages
 	Local    bool   // served by this machine or its network, not by a hosted API
 
-	Window         int            // context window in tokens; 0 if unknown
+	Window    int // context window in tokens; 0 if unknown
+	MaxOutput int // the most that one reply can have, which may be much of Window; 0 if unknown
+	Price     Price
+	Patience  time.Duration // how long to keep retrying a failure that may pass
+	Silence   time.Duration // how long a reply may send nothing; 0 for an hour
+
 	Params         map[string]any // further fields of each request
 	ToolMode       ToolMode
 	Fallbacks      []string // other models of the same provider

@@ -34,7 +34,7 @@ func (p Profile) For(name string, local bool) Profile {
 		return p
 	}
 	name = strings.ToLower(path.Base(name))
-	for _, frontier := range []string{"gpt-5", "gpt-4.5", "opus", "sonnet-4", "gemini-2.5-pro"} {
+	for _, frontier := range []string{"gpt-5", "gpt-6", "gpt-4.5", "opus", "sonnet-4", "sonnet-5", "haiku-5", "fable-5", "mythos-5", "gemini-2.5-pro", "gemini-3", "gemini-flash", "deepseek-flash", "deepseek-v4"} {
 		if strings.Contains(name, frontier) {
 			return API
 		}

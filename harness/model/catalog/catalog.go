@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"free4chat-agent/harness/config"
@@ -24,7 +25,7 @@ type Provider struct {
 
 	urlVariables []string
 	defaultURL   string
-	defaultModel string
+	models       string // current ones, the default first
 }
 
 const (
@@ -34,16 +35,19 @@ const (
 	llamaFile   = "llama.cpp-local"
 	compatible  = "openai-compatible"
 
-	defaultLocalWindow = 8192
+	// Ollama advises 64,000 tokens for a coding agent. A small model is likely
+	// to be on a machine without the memory for that.
+	localWindow, smallWindow = 65_536, 32_768
+
 	defaultCorrections = 2
 )
 
 // providers is in the order in which one is chosen when nothing names it.
 var providers = []Provider{
-	{"anthropic", "ANTHROPIC_API_KEY", true, []string{"ANTHROPIC_BASE_URL"}, "https://api.anthropic.com", "claude-sonnet-5-5"},
-	{"openai", "OPENAI_API_KEY", true, []string{"OPENAI_BASE_URL"}, "https://api.openai.com/v1", "gpt-5.5"},
+	{"anthropic", "ANTHROPIC_API_KEY", true, []string{"ANTHROPIC_BASE_URL"}, "https://api.anthropic.com", "claude-sonnet-5-5 claude-opus-5-5 claude-haiku-5-5 claude-fable-5-2"},
+	{"openai", "OPENAI_API_KEY", true, []string{"OPENAI_BASE_URL"}, "https://api.openai.com/v1", "gpt-6.2-sol gpt-6.2-astra gpt-5.4-mini"},
 	{"gemini", "GEMINI_API_KEY", true, []string{"GEMINI_BASE_URL"}, "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-flash-latest"},
-	{"deepseek", "DEEPSEEK_API_KEY", true, []string{"DEEPSEEK_BASE_URL"}, "https://api.deepseek.com/v1", "deepseek-chat"},
+	{"deepseek", "DEEPSEEK_API_KEY", true, []string{"DEEPSEEK_BASE_URL"}, "https://api.deepseek.com/v1", "deepseek-flash deepseek-v4-pro"},
 	{"openrouter", "OPENROUTER_API_KEY", true, []string{"OPENROUTER_BASE_URL"}, "https://openrouter.ai/api/v1", "openrouter/auto"},
 	{compatible, "OPENAI_COMPATIBLE_API_KEY", false, []string{"OPENAI_COMPATIBLE_BASE_URL"}, "", ""},
 	{ollama, "OLLAMA_API_KEY", false, []string{"OLLAMA_URL", "OLLAMA_HOST"}, "http://127.0.0.1:11434", ""},
@@ -84,8 +88,9 @@ func Variables() []string {
 func (p Provider) Spec(cfg *config.Config, name string, getenv func(string) string) (model.Spec, error) {
 	env := func(variable string) string { return strings.TrimSpace(getenv(variable)) }
 	saved := cfg.Providers[p.ID]
+	usual, _, _ := strings.Cut(p.models, " ")
 	spec := model.Spec{
-		Provider: p.ID, Name: cmp.Or(name, saved.Model, p.defaultModel),
+		Provider: p.ID, Name: cmp.Or(name, saved.Model, usual),
 		APIKey: cmp.Or(saved.APIKey, env(p.KeyVariable)), KeyName: p.KeyVariable,
 		Local: !p.Hosted, Window: saved.ContextWindow, Params: saved.ModelParams,
 		ToolMode: saved.ToolCalling, Fallbacks: saved.FallbackModels, MaxCorrections: defaultCorrections,
@@ -100,7 +105,7 @@ func (p Provider) Spec(cfg *config.Config, name string, getenv func(string) stri
 	var err error
 	switch p.ID {
 	case llamaFile:
-		spec.Window, spec.Fallbacks = cmp.Or(spec.Window, defaultLocalWindow), nil
+		spec.Window, spec.Fallbacks = cmp.Or(spec.Window, smallWindow), nil
 		if rest, ok := strings.CutPrefix(spec.Name, "~/"); ok {
 			spec.Name = env("HOME") + "/" + rest
 		}
@@ -121,7 +126,24 @@ func (p Provider) Spec(cfg *config.Config, name string, getenv func(string) stri
 	}
 	spec.ToolMode = cmp.Or(spec.ToolMode, model.AutoTools)
 	spec.Profile = cfg.Profile.For(spec.Name, spec.Local)
-	return spec, nil
+	return spec, setWaits(&spec, env)
+}
+
+func setWaits(spec *model.Spec, env func(string) string) error {
+	spec.Patience, spec.Silence = time.Minute, 5*time.Minute
+	if spec.Local { // on a CPU, just reading a prompt can take many minutes
+		spec.Silence = 30 * time.Minute
+	}
+	for variable, wait := range map[string]*time.Duration{"PROTOAGENT_MODEL_RETRY_SECONDS": &spec.Patience, "PROTOAGENT_MODEL_SILENCE_SECONDS": &spec.Silence} {
+		if value := env(variable); value != "" {
+			n, err := strconv.Atoi(value)
+			if err != nil || n < 0 || n > 86400 || n == 0 && wait == &spec.Silence {
+				return model.Errorf(model.Misconfigured, "%s must be a number of seconds up to 86400, such as 600.", variable)
+			}
+			*wait = time.Duration(n) * time.Second
+		}
+	}
+	return nil
 }
 
 // baseURL accepts an address as people give it: with or without its scheme, its
@@ -197,7 +219,6 @@ func tuneOllama(spec *model.Spec, env func(string) string) error {
 			spec.Window = min(max(n, config.MinWindow), config.MaxWindow)
 		}
 	}
-	spec.Window = cmp.Or(spec.Window, defaultLocalWindow)
 
 	if mode := env("PROTOAGENT_OLLAMA_TOOL_CALLING"); mode != "" && spec.ToolMode == "" {
 		var err error

@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -9,10 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/catalog"
+	"free4chat-agent/harness/model/scripted/strict"
 )
 
 type env map[string]string
@@ -69,7 +72,7 @@ func TestFlagBeatsVariableBeatsConfigBeatsKeyBeatsLocalServer(t *testing.T) {
 		{"openrouter/acme/big", func() { flag = "" }},
 		{"ollama/from-variable", func() { delete(vars, "PROTOAGENT_MODEL") }},
 		{"lmstudio/saved", func() { cfg.ActiveProvider = "" }},
-		{"deepseek/deepseek-chat", func() { vars["DEEPSEEK_API_KEY"], vars["OPENROUTER_API_KEY"] = " ", "" }},
+		{"deepseek/deepseek-flash", func() { vars["DEEPSEEK_API_KEY"], vars["OPENROUTER_API_KEY"] = " ", "" }},
 		{"llama.cpp-server/running", func() {}},
 	} {
 		if got, err := choose(t, cfg, flag, vars); err != nil || got.String() != step.want {
@@ -153,7 +156,7 @@ func TestOllamaWindowAndToolModeFollowTheirPrecedence(t *testing.T) {
 		{"4000 json", func() { vars = env{"OLLAMA_CONTEXT_LENGTH": "6000"} }},
 		{"5000 auto", func() { p.ModelParams = nil }},
 		{"6000 auto", func() { vars = nil }},
-		{"8192 auto", func() {}},
+		{"0 auto", func() {}},
 	} {
 		if got, err := spec(t, "ollama", p, vars); err != nil || fmt.Sprint(got.Window, " ", got.ToolMode) != step.want {
 			t.Fatalf("got %d %s, %v; want %s", got.Window, got.ToolMode, err, step.want)
@@ -165,7 +168,84 @@ func TestOllamaWindowAndToolModeFollowTheirPrecedence(t *testing.T) {
 	}
 }
 
-func TestPreflightReportsAMissingModelServerOrKey(t *testing.T) {
+func serveStrict(t *testing.T, id string, window int) string {
+	provider := strict.New(id, nil)
+	provider.Window = cmp.Or(window, provider.Window)
+	server := httptest.NewServer(provider)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestEachHostedChoiceIsOneThatItsProviderHas(t *testing.T) {
+	vars := env{}
+	for _, p := range catalog.Providers() {
+		if p.Hosted {
+			vars[p.KeyVariable], vars[strings.ToUpper(p.ID)+"_BASE_URL"] = "k", serveStrict(t, p.ID, 0)
+		}
+	}
+	choices := catalog.Choices(&config.Config{}, func(name string) string { return vars[name] })
+	if len(choices) < 5 {
+		t.Errorf("choices are %q", choices)
+	}
+	for _, choice := range choices {
+		spec, err := choose(t, config.Config{}, choice, vars)
+		if err == nil {
+			err = catalog.Preflight(t.Context(), spec)
+		}
+		if spec = catalog.Learn(t.Context(), spec); err != nil || spec.Window < 200_000 || spec.Profile != model.API {
+			t.Errorf("%s: %v, with window %d and profile %s", choice, err, spec.Window, spec.Profile)
+		}
+	}
+}
+
+func TestChoicesAreOnlyModelsThatAreSetUp(t *testing.T) {
+	cfg := config.Config{Providers: saved{
+		"deepseek": {APIKey: "k", Model: "deepseek-v4-pro"}, "openai": {Model: "has-no-key"}, "openai-compatible": {Model: "has-no-address"},
+		"ollama": {Model: "a", FallbackModels: []string{"b"}},
+	}}
+	want := []string{"deepseek/deepseek-v4-pro", "deepseek/deepseek-flash", "ollama/a", "ollama/b"}
+	if got := catalog.Choices(&cfg, func(string) string { return "" }); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheWindowIsTheServersElseThePublishedOne(t *testing.T) {
+	for _, c := range []struct {
+		spec model.Spec
+		want int
+	}{
+		{model.Spec{Provider: "anthropic", Name: "claude-sonnet-5-5", BaseURL: serveStrict(t, "anthropic", 300_000)}, 300_000},
+		{model.Spec{Provider: "anthropic", Name: "claude-sonnet-5-5", BaseURL: down(t)}, 1_000_000},
+		{model.Spec{Provider: "openai", Name: "gpt-5.4-mini", BaseURL: down(t)}, 272_000},
+		{model.Spec{Provider: "openai", Name: "gpt-5.4-mini", BaseURL: down(t), Window: 9000}, 9000},
+		{model.Spec{Provider: "openai-compatible", Name: "kimi-thinking", BaseURL: serveStrict(t, "openai-compatible", 0)}, 262_144},
+		{model.Spec{Provider: "openai-compatible", Name: "unheard-of", BaseURL: down(t)}, 0},
+		{model.Spec{Provider: "lmstudio", Name: "qwen3-32b", BaseURL: serveStrict(t, "lmstudio", 8192), Window: 32_000}, 8192},
+		{model.Spec{Provider: "lmstudio", Name: "m", BaseURL: serve(t, 200, `{"data":[{"id":"m","loaded_context_length":4096}]}`)}, 4096},
+		{model.Spec{Provider: "ollama", Name: "big", BaseURL: serveStrict(t, "ollama", 0)}, 65_536},
+		{model.Spec{Provider: "ollama", Name: "small", BaseURL: down(t), Profile: model.Small}, 32_768},
+		{model.Spec{Provider: "ollama", Name: "short", BaseURL: serveStrict(t, "ollama", 8192)}, 8192},
+		{model.Spec{Provider: "ollama", Name: "loaded", BaseURL: serve(t, 200, `{"models":[{"name":"loaded","context_length":131072}]}`)}, 131_072},
+	} {
+		if got := catalog.Learn(t.Context(), c.spec).Window; got != c.want {
+			t.Errorf("%v has window %d, want %d", c.spec, got, c.want)
+		}
+	}
+}
+
+func TestWaitsHaveDefaultsAndVariables(t *testing.T) {
+	hosted, _ := spec(t, "openai", config.Provider{}, nil)
+	local, _ := spec(t, "ollama", config.Provider{}, nil)
+	set, _ := spec(t, "ollama", config.Provider{}, env{"PROTOAGENT_MODEL_SILENCE_SECONDS": "7", "PROTOAGENT_MODEL_RETRY_SECONDS": "0"})
+	if hosted.Patience != time.Minute || hosted.Silence != 5*time.Minute || local.Silence != 30*time.Minute || set.Silence != 7*time.Second || set.Patience != 0 {
+		t.Error(hosted.Patience, hosted.Silence, local.Silence, set.Silence, set.Patience)
+	}
+	if _, err := spec(t, "ollama", config.Provider{}, env{"PROTOAGENT_MODEL_SILENCE_SECONDS": "0"}); model.KindOf(err) != model.Misconfigured {
+		t.Errorf("err = %v", err)
+	}
+}
+
+func TestPreflightReportsAModelThatCannotBeUsed(t *testing.T) {
 	tags := serve(t, 200, `{"models":[{"name":"qwen:latest"}]}`)
 	guarded := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/models" {
@@ -185,6 +265,16 @@ func TestPreflightReportsAMissingModelServerOrKey(t *testing.T) {
 		{model.Spec{Provider: "llama.cpp-server", Name: "any", BaseURL: serve(t, 200, `{"data":[{"id":"m"}]}`)}, "", ""},
 		{model.Spec{Provider: "llama.cpp-server", BaseURL: guarded.URL}, model.Unauthorized, "needs an API key"},
 		{model.Spec{Provider: "openrouter", APIKey: "k", BaseURL: guarded.URL}, model.Unauthorized, "refused the API key"},
+		{model.Spec{Provider: "deepseek", Name: "deepseek-chat", APIKey: "k", BaseURL: serveStrict(t, "deepseek", 0)}, model.UnknownModel, "It has deepseek-flash"},
+		{model.Spec{Provider: "anthropic", Name: "claude-2", APIKey: "k", BaseURL: serveStrict(t, "anthropic", 0)}, model.UnknownModel, "It has claude-sonnet-5-5"},
+		{model.Spec{Provider: "anthropic", Name: "claude-haiku-4-5", APIKey: "k", BaseURL: serve(t, 200, `{"data":[{"id":"claude-haiku-4-5-20251001"}]}`)}, "", ""},
+		{model.Spec{Provider: "openrouter", Name: "google/gemini-3.8-flash:nitro", APIKey: "k", BaseURL: serveStrict(t, "openrouter", 0)}, "", ""},
+		{model.Spec{Provider: "openrouter", Name: "m", APIKey: "k", ToolMode: model.NativeTools, BaseURL: serve(t, 200, `{"data":[{"id":"m","supported_parameters":["seed"]}]}`)}, model.NoTools, "json"},
+		{model.Spec{Provider: "openai-compatible", Name: "gpt-6.2-sol", ToolMode: model.NativeTools, BaseURL: serveStrict(t, "openai-compatible", 0)}, model.NoTools, "Responses API"},
+		{model.Spec{Provider: "openai-compatible", Name: "any", BaseURL: serve(t, 200, `{"data":[{"id":"m","owned_by":"llamacpp"}]}`)}, "", ""},
+		{model.Spec{Provider: "openai", Name: "text-embedding-3", APIKey: "k", BaseURL: serve(t, 200, `{"data":[{"id":"text-embedding-3"}]}`)}, model.UnknownModel, "not a chat model"},
+		{model.Spec{Provider: "lmstudio", Name: "qwen3-32b", BaseURL: serveStrict(t, "lmstudio", 2048)}, model.Overflow, "window of 2048 tokens"},
+		{model.Spec{Provider: "ollama", Name: "qwen3:8b", BaseURL: serveStrict(t, "ollama", 2048)}, model.Overflow, "window of 2048 tokens"},
 		{model.Spec{Provider: "lmstudio", BaseURL: down(t)}, model.Unreachable, "Cannot reach"},
 		{model.Spec{Provider: "openai", BaseURL: down(t)}, model.Unauthorized, "needs an API key"},
 		{model.Spec{Provider: "anthropic", APIKey: "k", BaseURL: serve(t, 401, "{}")}, model.Unauthorized, "refused the API key"},

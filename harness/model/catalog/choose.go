@@ -4,19 +4,15 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"net"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/model"
-	"free4chat-agent/harness/model/internal/httpapi"
 )
 
 const noModel = "No model is set up. To add one, set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, DEEPSEEK_API_KEY or OPENROUTER_API_KEY; " +
@@ -46,17 +42,42 @@ func Choose(ctx context.Context, cfg *config.Config, flag string, getenv func(st
 
 	var servers []Provider
 	for _, p := range providers {
-		saved := cfg.Providers[p.ID]
-		switch set := func(value, variable string) bool { return strings.TrimSpace(value+getenv(variable)) != "" }; {
-		case p.Hosted && set(saved.APIKey, p.KeyVariable),
-			p.ID == compatible && set(saved.BaseURL, p.urlVariables[0]),
-			p.ID == llamaFile && saved.Model != "":
+		switch {
+		case p.setUp(cfg, getenv):
 			return p.choose(ctx, cfg, "", getenv)
 		case !p.Hosted && p.defaultURL != "":
 			servers = append(servers, p)
 		}
 	}
 	return detect(ctx, servers, cfg, getenv)
+}
+
+// setUp reports whether the provider was given its key, address or file.
+func (p Provider) setUp(cfg *config.Config, getenv func(string) string) bool {
+	saved := cfg.Providers[p.ID]
+	set := func(value, variable string) bool { return strings.TrimSpace(value+getenv(variable)) != "" }
+	return p.Hosted && set(saved.APIKey, p.KeyVariable) ||
+		p.ID == compatible && set(saved.BaseURL, p.urlVariables[0]) ||
+		p.ID == llamaFile && saved.Model != ""
+}
+
+// Choices returns the models that can be offered without using the network, as
+// "provider/name": of each provider that has what it needs, the configured model,
+// its fallbacks, and the current hosted ones.
+func Choices(cfg *config.Config, getenv func(string) string) []string {
+	var choices []string
+	for _, p := range providers {
+		if !p.setUp(cfg, getenv) && (p.Hosted || p.defaultURL == "") {
+			continue
+		}
+		saved := cfg.Providers[p.ID]
+		for _, name := range slices.Concat([]string{saved.Model}, saved.FallbackModels, strings.Fields(p.models)) {
+			if choice := p.ID + "/" + name; name != "" && !slices.Contains(choices, choice) {
+				choices = append(choices, choice)
+			}
+		}
+	}
+	return choices
 }
 
 // detect asks the local servers at once, and takes the first that has a model.
@@ -94,13 +115,13 @@ func (p Provider) choose(ctx context.Context, cfg *config.Config, name string, g
 		return model.Spec{}, err
 	}
 	if spec.Name != "" || p.ID == llamaFile {
-		return spec, p.ready(spec)
+		return spec, ready(spec)
 	}
 	names, err := List(ctx, spec)
 	if err != nil {
 		return model.Spec{}, err
 	}
-	i := slices.IndexFunc(names, func(name string) bool { return !strings.Contains(strings.ToLower(name), "embed") })
+	i := slices.IndexFunc(names, func(name string) bool { return !notForChat(name) })
 	if i < 0 {
 		return model.Spec{}, model.Errorf(model.UnknownModel, "%s is running but has no chat model; download or load one.", p.ID)
 	}
@@ -108,7 +129,11 @@ func (p Provider) choose(ctx context.Context, cfg *config.Config, name string, g
 }
 
 // ready checks what needs no network: a key, or a file and its server.
-func (p Provider) ready(spec model.Spec) error {
+func ready(spec model.Spec) error {
+	p, err := Lookup(spec.Provider)
+	if err != nil {
+		return err
+	}
 	if p.Hosted && spec.APIKey == "" {
 		return model.Errorf(model.Unauthorized, "%s needs an API key. Set %s, or store one with: free4chat-agent code key %s", p.ID, p.KeyVariable, p.ID)
 	}
@@ -125,90 +150,6 @@ func (p Provider) ready(spec model.Spec) error {
 	}
 	if _, err := exec.LookPath("llama-server"); err != nil {
 		return model.Errorf(model.Misconfigured, "%s needs llama-server on PATH. Install llama.cpp, for example with: brew install llama.cpp", p.ID)
-	}
-	return nil
-}
-
-// List returns the models that spec's server offers, in its own order. For
-// llama.cpp-local they are the GGUF files beside the chosen one.
-func List(ctx context.Context, spec model.Spec) ([]string, error) {
-	p, err := Lookup(spec.Provider)
-	if err != nil {
-		return nil, err
-	}
-	if err := p.ready(spec); err != nil {
-		return nil, err
-	}
-	route := "/models"
-	switch p.ID {
-	case llamaFile:
-		return filepath.Glob(filepath.Join(filepath.Dir(spec.Name), "*.gguf"))
-	case ollama:
-		route = "/api/tags"
-	case "anthropic":
-		route = "/v1/models?limit=1000"
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience(spec.BaseURL))
-	defer cancel()
-	var list struct{ Data, Models []struct{ ID, Name string } }
-	if err := (httpapi.Endpoint{Spec: spec}).Ask(ctx, spec.BaseURL+route, nil, &list); err != nil {
-		return nil, err
-	}
-	entries := list.Data
-	if p.ID == ollama {
-		entries = list.Models
-	}
-	if entries == nil {
-		return nil, spec.NonsenseError(nil) // some other program has the port
-	}
-	var names []string
-	for _, m := range entries {
-		name := cmp.Or(m.ID, m.Name)
-		if p.ID == "gemini" {
-			name = strings.TrimPrefix(name, "models/")
-		}
-		names = append(names, name)
-	}
-	return names, nil
-}
-
-// patience is short, since looking for a model holds up the start of a session.
-func patience(address string) time.Duration {
-	if u, err := url.Parse(address); err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
-		return time.Second
-	}
-	return 3 * time.Second
-}
-
-// Preflight reports a missing key, server or model, without inference. It
-// waits 1 s for a server on loopback, and 3 s for any other.
-func Preflight(ctx context.Context, spec model.Spec) error {
-	names, err := List(ctx, spec)
-	if err != nil {
-		return err
-	}
-	switch spec.Provider {
-	case ollama, lmStudio, "openai", "gemini":
-		// The others also answer to names that they do not list.
-		if !slices.ContainsFunc(names, func(name string) bool {
-			return strings.EqualFold(name, spec.Name) || strings.EqualFold(name, spec.Name+":latest")
-		}) {
-			return spec.UnknownModelError(names)
-		}
-	// These two list their models to anyone, which proves nothing of the key.
-	case llamaServer:
-		return checkKey(ctx, spec, strings.TrimSuffix(spec.BaseURL, "/v1")+"/props")
-	case "openrouter":
-		return checkKey(ctx, spec, spec.BaseURL+"/key")
-	}
-	return nil
-}
-
-func checkKey(ctx context.Context, spec model.Spec, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience(address))
-	defer cancel()
-	if err := (httpapi.Endpoint{Spec: spec}).Ask(ctx, address, nil, new(any)); model.KindOf(err) == model.Unauthorized {
-		return err
 	}
 	return nil
 }

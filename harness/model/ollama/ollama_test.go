@@ -75,7 +75,7 @@ func TestCapabilitiesAreAskedForOnce(t *testing.T) {
 
 func TestSmallModelsGetAnOutputLimit(t *testing.T) {
 	url, _ := echo(t, `["tools"]`)
-	spec := model.Spec{Provider: "ollama", BaseURL: url, Profile: model.Small, Window: 8192, Params: map[string]any{"keep_alive": "1h"}}
+	spec := model.Spec{Provider: "ollama", BaseURL: url, Local: true, Profile: model.Small, Window: 8192, Params: map[string]any{"keep_alive": "1h"}}
 	body := sent(t, spec)
 	if !strings.Contains(body, `"options":{"num_ctx":8192,"num_predict":4096}`) || !strings.Contains(body, `"keep_alive":"1h"`) {
 		t.Error(body)

@@ -3,154 +3,170 @@ package provider
 import (
 	"context"
 	"encoding/base64"
-	"errors"
-	"net/http"
+	"encoding/json"
+	"io"
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/internal/httpapi"
 )
 
-// The API requires an output limit. This one lets a model write a large file.
-const anthropicOutputLimit = 16384
+// sendMessages speaks Anthropic's Messages API.
+func sendMessages(ctx context.Context, a model.Attempt) (model.Reply, error) {
+	const route = "/v1/messages"
+	e := httpapi.Endpoint{Spec: a.Spec}
+	transcript, err := a.Transcript(route, anthropicTurn)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	body, err := e.Infer(ctx, route, anthropicFields(a), "messages", markCache(transcript))
+	if err != nil {
+		return model.Reply{}, err
+	}
 
-// messages speaks Anthropic's Messages API.
-type messages struct{ spec model.Spec }
-
-// thought is a thinking block, which must go back with the calls that follow it.
-type thought struct {
-	Thinking  string `json:"thinking,omitempty"`
-	Signature string `json:"signature,omitempty"`
-	Redacted  string `json:"redacted,omitempty"`
-}
-
-func (b messages) Send(ctx context.Context, name string, req model.Request) (model.Reply, error) {
-	e := httpapi.Endpoint{Spec: b.spec}
-	e.Name = name
-	service := anthropic.NewMessageService(option.WithBaseURL(e.BaseURL+"/"), option.WithAPIKey(e.APIKey), option.WithHTTPClient(e), option.WithMaxRetries(0))
-	stream := service.NewStreaming(ctx, messageParams(e, req))
-	defer stream.Close()
-
-	var whole anthropic.Message
+	var message anthropic.Message
 	// The SDK replaces arguments that are not valid JSON, and a broken call must
 	// not pass for one with no arguments.
 	args := make(map[int64][]byte)
 	began := false
-	for stream.Next() {
-		event := stream.Current()
-		if err := whole.Accumulate(event); err != nil {
-			return model.Reply{}, e.NonsenseError(err)
+	err = events(a.Spec, body, func(event *anthropic.MessageStreamEventUnion) error {
+		if began = began || event.Type != ""; event.Type == "message_stop" {
+			return io.EOF
 		}
-		began = true
+		if err := message.Accumulate(*event); err != nil {
+			return e.NonsenseError(err)
+		}
 		args[event.Index] = append(args[event.Index], event.Delta.PartialJSON...)
-		req.OnText(event.Delta.Text)
-	}
-	if failure, ok := errors.AsType[*anthropic.Error](stream.Err()); ok {
-		return model.Reply{}, e.StatusError(http.StatusOK, nil, []byte(failure.RawJSON()))
-	}
-	switch whole.StopReason {
+		a.OnText(event.Delta.Text)
+		return nil
+	})
+	switch message.StopReason {
 	case "":
-		return model.Reply{}, e.Unfinished(stream.Err(), began)
+		return model.Reply{}, e.Unfinished(err, began)
 	case "refusal":
-		return model.Reply{}, declined(e.Spec)
+		return model.Reply{}, a.DeclinedError(message.StopDetails.Explanation)
 	}
+	return anthropicReply(a, message, args), nil
+}
 
-	u := whole.Usage
+func anthropicReply(a model.Attempt, message anthropic.Message, args map[int64][]byte) model.Reply {
+	u := message.Usage
 	reply := model.Reply{
-		Truncated: whole.StopReason == "max_tokens" || whole.StopReason == "model_context_window_exceeded",
+		Truncated: message.StopReason == "max_tokens" || message.StopReason == "model_context_window_exceeded",
 		Usage: model.Usage{
 			Input:  int(u.InputTokens + u.CacheCreationInputTokens + u.CacheReadInputTokens),
-			Cached: int(u.CacheReadInputTokens), Output: int(u.OutputTokens),
+			Cached: int(u.CacheReadInputTokens), Written: int(u.CacheCreationInputTokens), Output: int(u.OutputTokens),
 		},
 	}
-	var thoughts []thought
-	for i, block := range whole.Content {
-		switch block.Type {
+	var w whole
+	thought := false
+	for i, b := range message.Content {
+		var block anthropic.ContentBlockParamUnion
+		switch b.Type {
 		case "text":
-			reply.Text += block.Text
-		case "thinking", "redacted_thinking":
-			thoughts = append(thoughts, thought{block.Thinking, block.Signature, block.Data})
-		case "tool_use":
-			call := model.ToolCall{ID: block.ID, Name: block.Name, Args: args[int64(i)]}
-			if len(call.Args) == 0 {
-				call.Args = block.Input
+			if reply.Text += b.Text; blank(b.Text) {
+				continue
 			}
-			reply.Calls = append(reply.Calls, call)
-		}
-	}
-	if len(reply.Calls) > 0 && thoughts != nil {
-		reply.Thoughts = remember(e.Provider, thoughts)
-	}
-	return reply, nil
-}
-
-func messageParams(e httpapi.Endpoint, req model.Request) anthropic.MessageNewParams {
-	req.Sampling.FrequencyPenalty, req.Sampling.PresencePenalty = nil, nil // it has neither
-	params := anthropic.MessageNewParams{Model: e.Name, MaxTokens: anthropicOutputLimit}
-	params.SetExtraFields(e.Params(req.Sampling, "max_tokens"))
-	// Two cache marks: the fixed prefix, and the conversation so far.
-	params.CacheControl = anthropic.NewCacheControlEphemeralParam()
-	if req.System != "" {
-		params.System = []anthropic.TextBlockParam{{Text: req.System, CacheControl: params.CacheControl}}
-	}
-	if req.Schema != nil {
-		params.OutputConfig.Format.Schema = members(req.Schema)
-	}
-	for _, t := range req.Tools {
-		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
-			Name: t.Name, Description: anthropic.String(t.Description),
-			// Verbatim: the SDK's own type writes its keys in a random order,
-			// which would miss the cache.
-			InputSchema: param.Override[anthropic.ToolInputSchemaParam](t.Parameters()),
-		}})
-	}
-	var user *anthropic.UserMessageParam // the latest message, if it is the user's
-	for _, m := range req.Messages {
-		switch blocks := contentBlocks(m, e.Provider); {
-		case len(blocks) == 0:
-		case m.Role == model.Assistant:
-			params.Messages, user = append(params.Messages, anthropic.NewAssistantMessage(blocks...)), nil
-		case user != nil: // the results of one reply's calls must share a message
-			user.Content = append(user.Content, blocks...)
+			block = anthropic.NewTextBlock(b.Text)
+		case "thinking":
+			block, thought = anthropic.NewThinkingBlock(b.Signature, b.Thinking), true
+		case "redacted_thinking":
+			block, thought = anthropic.NewRedactedThinkingBlock(b.Data), true
+		case "tool_use":
+			call := model.ToolCall{ID: b.ID, Name: b.Name, Args: args[int64(i)]}
+			if len(call.Args) == 0 {
+				call.Args = b.Input
+			}
+			reply.Calls, w.Calls = append(reply.Calls, call), append(w.Calls, b.ID)
+			block = anthropic.NewToolUseBlock(toolUseID(b.ID), b.Input, b.Name)
 		default:
-			message := anthropic.NewUserMessage(blocks...)
-			params.Messages, user = append(params.Messages, message), message.OfUser
+			continue
 		}
+		part, _ := json.Marshal(block) // it fails only for a broken call, which is never sent back
+		w.Parts = append(w.Parts, part)
 	}
-	return params
+	if thought {
+		w.keep(a, &reply)
+	}
+	return reply
 }
 
-// contentBlocks leaves out blank text, which the API refuses.
-func contentBlocks(m model.Message, provider string) []anthropic.ContentBlockParamUnion {
-	blank := strings.TrimSpace(m.Text) == ""
-	if m.Role == model.ToolResult {
-		if blank {
-			m.Text = "(no output)"
-		}
-		return []anthropic.ContentBlockParamUnion{anthropic.NewToolResultBlock(m.CallID, m.Text, m.Failed)}
+func anthropicFields(a model.Attempt) object {
+	fields := a.Fields("max_tokens")
+	if a.System != "" {
+		fields["system"] = []anthropic.TextBlockParam{{Text: a.System, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
 	}
-	var blocks []anthropic.ContentBlockParamUnion
-	var thoughts []thought
-	recall(m, provider, &thoughts)
-	for _, t := range thoughts {
-		if t.Redacted != "" {
-			blocks = append(blocks, anthropic.NewRedactedThinkingBlock(t.Redacted))
-		} else {
-			blocks = append(blocks, anthropic.NewThinkingBlock(t.Signature, t.Thinking))
+	if a.Schema != nil {
+		set(fields, "output_config", "format", object{"type": "json_schema", "schema": a.Schema})
+	}
+	if a.Brief {
+		set(fields, "output_config", "effort", "low")
+	}
+	var tools []object
+	for _, t := range a.Tools {
+		tools = append(tools, object{"name": t.Name, "description": t.Description, "input_schema": t.Parameters()})
+	}
+	if tools != nil {
+		if fields["tools"] = tools; a.NoCalls {
+			fields["tool_choice"] = object{"type": "none"}
 		}
+	}
+	return fields
+}
+
+// anthropicTurn puts the results of one reply's calls in one message, as the API
+// requires. Any other message stays its own, so that adding one changes none
+// that was sent; the API joins those of one role.
+func anthropicTurn(turn []model.Message) (messages []any) {
+	var results []any
+	for i, m := range turn {
+		if m.Role != model.ToolResult {
+			messages = append(messages, blockMessage{Role: m.Role, Content: anthropicBlocks(m)})
+			continue
+		}
+		results = append(results, anthropic.NewToolResultBlock(toolUseID(m.CallID), filled(m.Text), m.Failed))
+		if i+1 == len(turn) || turn[i+1].Role != model.ToolResult {
+			messages, results = append(messages, blockMessage{Role: model.User, Content: results}), nil
+		}
+	}
+	return messages
+}
+
+func anthropicBlocks(m model.Message) []any {
+	blocks := recallWhole(m)
+	if blocks != nil {
+		return blocks
 	}
 	for _, image := range m.Images {
 		blocks = append(blocks, anthropic.NewImageBlockBase64(image.MIME, base64.StdEncoding.EncodeToString(image.Data)))
 	}
-	if !blank {
-		blocks = append(blocks, anthropic.NewTextBlock(m.Text))
+	if !blank(m.Text) || len(m.Images)+len(m.Calls) == 0 {
+		blocks = append(blocks, anthropic.NewTextBlock(filled(m.Text)))
 	}
 	for _, c := range m.Calls {
-		blocks = append(blocks, anthropic.NewToolUseBlock(c.ID, c.Args, c.Name))
+		blocks = append(blocks, anthropic.NewToolUseBlock(toolUseID(c.ID), c.Args, c.Name))
 	}
 	return blocks
+}
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// filled stands in for blank text, which Claude refuses.
+func filled(text string) string {
+	if blank(text) {
+		return "(empty)"
+	}
+	return text
+}
+
+// toolUseID fits another provider's ID, such as "functions.read:0", to this API.
+func toolUseID(id string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, id)
 }

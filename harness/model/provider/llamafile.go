@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"free4chat-agent/harness/model"
+	"free4chat-agent/harness/model/internal/httpapi"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/redact"
@@ -34,13 +35,14 @@ type llamaFile struct {
 }
 
 type llamaServer struct {
-	llama // with the server's address and key
-	tree  *proc.Tree
-	up    atomic.Bool // it has loaded the model; a crash from then on is transient
-	log   loadFailure // read only once the tree is done
+	llama
+	spec model.Spec // with the server's address and key
+	tree *proc.Tree
+	up   atomic.Bool // it has loaded the model; a crash from then on is transient
+	log  loadFailure // read only once the tree is done
 }
 
-func (l *llamaFile) Send(ctx context.Context, name string, req model.Request) (model.Reply, error) {
+func (l *llamaFile) Send(ctx context.Context, a model.Attempt) (model.Reply, error) {
 	server, err := l.running()
 	if err == nil {
 		err = server.loaded(ctx)
@@ -48,7 +50,8 @@ func (l *llamaFile) Send(ctx context.Context, name string, req model.Request) (m
 	if err != nil {
 		return model.Reply{}, err
 	}
-	return server.Send(ctx, name, req)
+	a.BaseURL, a.APIKey = server.spec.BaseURL, server.spec.APIKey
+	return server.Send(ctx, a)
 }
 
 func (l *llamaFile) running() (*llamaServer, error) {
@@ -94,7 +97,7 @@ func startLlama(spec model.Spec) (*llamaServer, error) {
 	_ = free.Close()
 	spec.BaseURL, spec.APIKey = "http://"+address.String()+"/v1", rand.Text()
 
-	s := &llamaServer{llama: llama{spec: spec}}
+	s := &llamaServer{spec: spec}
 	environ := slices.DeleteFunc(os.Environ(), func(entry string) bool { return redact.FromEnv([]string{entry}) != nil })
 	s.tree, err = proc.Start(proc.Spec{
 		Argv: []string{"llama-server", "--model", spec.Name, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port),
@@ -113,7 +116,9 @@ func (s *llamaServer) loaded(ctx context.Context) error {
 		return nil
 	}
 	limit := time.After(llamaLoadLimit)
-	for s.ask(ctx, "/health", new(struct{})) != nil {
+	server := httpapi.Endpoint{Spec: s.spec}
+	server.Silence = 10 * time.Second
+	for server.Ask(ctx, strings.TrimSuffix(server.BaseURL, "/v1")+"/health", nil, new(any)) != nil {
 		select {
 		case <-time.After(100 * time.Millisecond):
 		case <-ctx.Done():

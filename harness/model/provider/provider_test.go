@@ -60,7 +60,7 @@ func serve(t *testing.T, spec model.Spec, replies ...scripted.Reply) *peer {
 	return p
 }
 
-func open(t *testing.T, spec model.Spec) *model.Client {
+func open(t testing.TB, spec model.Spec) *model.Client {
 	t.Helper()
 	client, err := provider.Open(t.Context(), spec)
 	if err != nil {
@@ -70,7 +70,7 @@ func open(t *testing.T, spec model.Spec) *model.Client {
 	return client
 }
 
-func complete(t *testing.T, m model.Model, req model.Request) model.Reply {
+func complete(t testing.TB, m model.Model, req model.Request) model.Reply {
 	t.Helper()
 	reply, err := m.Complete(t.Context(), req)
 	if err != nil {
@@ -82,7 +82,7 @@ func complete(t *testing.T, m model.Model, req model.Request) model.Reply {
 // eachProtocol runs a test against one provider of each wire protocol.
 func eachProtocol(t *testing.T, test func(*testing.T, model.Spec)) {
 	t.Parallel()
-	for _, id := range []string{"openai", "anthropic", "ollama"} {
+	for _, id := range []string{"openai", "openai-compatible", "anthropic", "ollama"} {
 		t.Run(id, func(t *testing.T) {
 			t.Parallel()
 			test(t, model.Spec{Provider: id, APIKey: key})
@@ -122,6 +122,7 @@ func TestConversationWithImagesAndToolsArrivesWhole(t *testing.T) {
 		if spec.Provider == "ollama" {
 			req.Messages[0].Images[0].MIME = "" // its API has no field for it
 		}
+		req.Messages[1].Thoughts = nil
 		if diff := cmp.Diff(req.Messages, got.Messages); diff != "" {
 			t.Error(diff)
 		}
@@ -165,6 +166,7 @@ func TestBrokenOrCutCallsNeverRun(t *testing.T) {
 func TestFailuresNameTheCauseAndTheNextStep(t *testing.T) {
 	dropped := scripted.Call("read_file", `{"path":"a.go"}`)
 	dropped.Break = true
+	unfinished := scripted.Reply{Text: "A few words", Unfinished: true}
 	cases := map[string]struct {
 		reply scripted.Reply
 		kind  model.Kind
@@ -179,6 +181,7 @@ func TestFailuresNameTheCauseAndTheNextStep(t *testing.T) {
 		"other JSON":    {scripted.Reply{Raw: []byte(`{"status":"ok"}`)}, model.Nonsense, "base URL", 1},
 		"empty body":    {scripted.Reply{Raw: []byte{}}, model.Nonsense, "base URL", 1},
 		"overloaded":    {scripted.Fail(503, "overloaded"), model.Busy, "Try again", 3},
+		"no ending":     {unfinished, model.Interrupted, "broke off", 3},
 		"dropped call":  {dropped, model.Interrupted, "broke off", 3},
 	}
 	eachProtocol(t, func(t *testing.T, spec model.Spec) {
@@ -203,7 +206,7 @@ func TestFailuresNameTheCauseAndTheNextStep(t *testing.T) {
 func TestErrorInsideAStreamIsReported(t *testing.T) {
 	const failure = `{"type":"error","error":{"type":"x","message":"exceeds the available context size"}}`
 	eachProtocol(t, func(t *testing.T, spec model.Spec) {
-		body := map[string]string{"openai": "data: %s\n\n", "anthropic": "event: error\ndata: %s\n\n", "ollama": "%s\n"}[spec.Provider]
+		body := map[string]string{"openai": "data: %s\n\n", "openai-compatible": "data: %s\n\n", "anthropic": "event: error\ndata: %s\n\n", "ollama": "%s\n"}[spec.Provider]
 		_, err := serve(t, spec, scripted.Reply{Raw: fmt.Appendf(nil, body, failure)}).Complete(t.Context(), hello())
 		if model.KindOf(err) != model.Overflow {
 			t.Errorf("err = %v", err)
@@ -270,13 +273,13 @@ func TestEachServerGetsItsOwnKeyAndNothingFromTheEnvironment(t *testing.T) {
 
 func TestParametersTakeEachProvidersNames(t *testing.T) {
 	for id, want := range map[string][]string{
-		"openai":           {`"max_completion_tokens":50`, `"response_format":{`},
+		"openai":           {`"max_output_tokens":50`, `"text":{"format":{`, `"store":false`},
 		"llama.cpp-server": {`"max_tokens":50`, `"top_k":7`, `"schema":{"type":"object"}`},
 		"deepseek":         {`"type":"json_object"`},
 		"anthropic":        {`"max_tokens":50`, `"top_k":7`, `"schema":{"type":"object"}`, `"cache_control"`},
 		"ollama":           {`"num_predict":50`, `"num_ctx":4096`, `"format":{"type":"object"}`},
 	} {
-		params := map[string]any{"temperature": 0.9, "seed": 3, "max_tokens": 50, "model": "other"}
+		params := map[string]any{"temperature": 0.9, "seed": 3, "max_tokens": 50.0, "model": "other"}
 		p := serve(t, model.Spec{Provider: id, APIKey: key, Window: 4096, Params: params}, scripted.Text("{}"))
 		req := hello()
 		req.Tools, req.Schema = nil, json.RawMessage(`{"type":"object"}`)

@@ -4,13 +4,14 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"free4chat-agent/harness/model"
@@ -21,66 +22,37 @@ const (
 	maxError = 64 << 10
 )
 
-// SmallOutputLimit is the default output limit, in tokens, of a small local
-// model, which can otherwise repeat itself without end.
-const SmallOutputLimit = 4096
-
 // A redirect is never followed: it would carry the key to another server.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// Object is JSON on its way out.
+type Object = map[string]any
 
 // Endpoint is the server of a model.
 type Endpoint struct{ model.Spec }
 
-// Do sends req. Any outcome but a 2xx reply is a [*model.Error].
-func (e Endpoint) Do(req *http.Request) (*http.Response, error) {
-	res, err := client.Do(req)
+// Infer posts fields with one more, key, whose value is the array of the pieces
+// of a [model.Attempt.Transcript]. Those are neither parsed nor joined.
+func (e Endpoint) Infer(ctx context.Context, route string, fields Object, key string, pieces [][]byte) (io.ReadCloser, error) {
+	fields["model"], fields["stream"] = e.Name, true
+	head, err := json.Marshal(fields)
 	if err != nil {
-		return nil, e.ConnectionError(err)
+		return nil, model.Errorf(model.Misconfigured, "Cannot encode the request to %s: %v", e.Label(), err)
 	}
-	if res.StatusCode/100 != 2 {
-		defer res.Body.Close()
-		body, _ := io.ReadAll(io.LimitReader(res.Body, maxError))
-		return nil, e.StatusError(res.StatusCode, res.Header, body)
-	}
-	res.Body = http.MaxBytesReader(nil, res.Body, maxReply)
-	return res, nil
+	body := append([][]byte{append(head[:len(head)-1], `,"`+key+`":[`...)}, pieces...)
+	body[len(body)-1] = bytes.TrimSuffix(body[len(body)-1], []byte(","))
+	return e.open(ctx, e.BaseURL+route, append(body, []byte("]}")))
 }
 
-// Open sends a request with the endpoint's key, and returns the reply's body.
-// It is a GET if in is nil, and otherwise posts in as JSON.
-func (e Endpoint) Open(ctx context.Context, address string, in any) (io.ReadCloser, error) {
-	method, body := http.MethodGet, []byte(nil)
+// Ask puts a question that needs no inference, and decodes the reply into out.
+// It is a GET if in is nil.
+func (e Endpoint) Ask(ctx context.Context, address string, in map[string]string, out any) error {
+	var question [][]byte
 	if in != nil {
-		var err error
-		if body, err = json.Marshal(in); err != nil {
-			return nil, model.Errorf(model.Misconfigured, "Cannot encode the request to %s: %v", e.Label(), err)
-		}
-		method = http.MethodPost
+		data, _ := json.Marshal(in) // strings always encode
+		question = append(question, data)
 	}
-	req, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
-	if err != nil {
-		return nil, e.ConnectionError(err)
-	}
-	req.Header.Set("Content-Type", "application/json")
-	if e.Provider == "anthropic" {
-		req.Header.Set("X-Api-Key", e.APIKey)
-		req.Header.Set("Anthropic-Version", "2023-06-01")
-	} else if e.APIKey != "" {
-		req.Header.Set("Authorization", "Bearer "+e.APIKey)
-	}
-	res, err := e.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	return res.Body, nil
-}
-
-// Ask is Open for a question that needs no inference. It waits up to 10 s, and
-// decodes the reply into out.
-func (e Endpoint) Ask(ctx context.Context, address string, in, out any) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	body, err := e.Open(ctx, address, in)
+	body, err := e.open(ctx, address, question)
 	if err != nil {
 		return err
 	}
@@ -95,6 +67,85 @@ func (e Endpoint) Ask(ctx context.Context, address string, in, out any) error {
 	return nil
 }
 
+// open sends a request with the endpoint's key, and returns the reply's body.
+// Any outcome but a 2xx reply is a [*model.Error].
+func (e Endpoint) open(ctx context.Context, address string, body [][]byte) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	w := &watched{ctx: ctx, cancel: cancel, limit: cmp.Or(e.Silence, time.Hour)}
+	w.timer = time.AfterFunc(w.limit, func() { cancel(e.SilenceError(w.limit)) })
+	res, err := e.do(ctx, address, body)
+	if err != nil {
+		defer w.stop()
+		if silent, ok := errors.AsType[*model.Error](context.Cause(ctx)); ok {
+			return nil, silent
+		}
+		return nil, e.ConnectionError(err)
+	}
+	w.body = http.MaxBytesReader(nil, res.Body, maxReply)
+	if res.StatusCode/100 != 2 {
+		defer w.Close()
+		said, _ := io.ReadAll(io.LimitReader(w, maxError))
+		return nil, e.StatusError(res.StatusCode, res.Header, said)
+	}
+	return w, nil
+}
+
+func (e Endpoint) do(ctx context.Context, address string, body [][]byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	if body != nil {
+		req.Method = http.MethodPost
+		for _, piece := range body {
+			req.ContentLength += int64(len(piece))
+		}
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(body)))), nil }
+		req.Body, _ = req.GetBody()
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if e.Provider == "anthropic" {
+		req.Header.Set("X-Api-Key", e.APIKey)
+		req.Header.Set("Anthropic-Version", "2023-06-01")
+	} else if e.APIKey != "" {
+		req.Header.Set("Authorization", "Bearer "+e.APIKey)
+	}
+	return client.Do(req)
+}
+
+// watched is the body of a reply that is given up once it has long been silent.
+type watched struct {
+	body   io.ReadCloser
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+	limit  time.Duration
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	w.timer.Reset(w.limit)
+	n, err := w.body.Read(p)
+	w.timer.Stop() // a slow reader is not the server's silence
+	if err != nil {
+		err = cmp.Or(context.Cause(w.ctx), err)
+	}
+	return n, err
+}
+
+// Close first waits a moment for the body's end, without which the next request
+// would need a new connection.
+func (w *watched) Close() error {
+	defer w.stop()
+	w.timer.Reset(100 * time.Millisecond)
+	_, _ = io.CopyN(io.Discard, w.body, maxError)
+	return w.body.Close()
+}
+
+func (w *watched) stop() {
+	w.timer.Stop()
+	w.cancel(nil)
+}
+
 // Unfinished explains a stream that ended with err, which may be nil, before
 // the server said that it was over. began is whether any of it made sense.
 func (e Endpoint) Unfinished(err error, began bool) error {
@@ -104,40 +155,26 @@ func (e Endpoint) Unfinished(err error, began bool) error {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return model.Errorf(model.Nonsense, "%s sent more than 64 MiB in one reply. Set an output limit in its model_params.", e.Label())
 	}
-	_, garbled := errors.AsType[*json.SyntaxError](err)
-	_, network := errors.AsType[net.Error](err)
-	if garbled || !began && !network && !errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, network := errors.AsType[net.Error](err); !began && !network && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return e.NonsenseError(err)
 	}
 	return e.InterruptedError(err)
 }
 
-// Params returns the configured parameters, overlaid with those of a request.
-// limitKey is the provider's name for the output limit. Nothing configured can
-// replace the conversation itself.
-func (e Endpoint) Params(s model.Sampling, limitKey string) map[string]any {
-	params := make(map[string]any)
-	maps.Copy(params, e.Spec.Params)
-	for _, own := range []string{"model", "messages", "system", "tools", "stream"} {
-		delete(params, own)
+// Functions returns tools as Chat Completions and Ollama take them. A schema is
+// sent as it is, since a model writes arguments in its order.
+func Functions(tools []model.Tool) (list []Object) {
+	for _, t := range tools {
+		list = append(list, Object{"type": "function", "function": Object{"name": t.Name, "description": t.Description, "parameters": t.Parameters()}})
 	}
-	if limit, ok := params["max_tokens"]; ok {
-		delete(params, "max_tokens")
-		params[limitKey] = limit
+	return list
+}
+
+// WithSystem puts the system prompt before the pieces of a transcript.
+func WithSystem(prompt string, pieces [][]byte) [][]byte {
+	if prompt == "" {
+		return pieces
 	}
-	if s.MaxTokens > 0 {
-		params[limitKey] = s.MaxTokens
-	}
-	if s.TopK != nil {
-		params["top_k"] = *s.TopK
-	}
-	for key, value := range map[string]*float64{
-		"temperature": s.Temperature, "top_p": s.TopP,
-		"frequency_penalty": s.FrequencyPenalty, "presence_penalty": s.PresencePenalty,
-	} {
-		if value != nil {
-			params[key] = *value
-		}
-	}
-	return params
+	message, _ := json.Marshal(Object{"role": "system", "content": prompt}) // strings always encode
+	return append([][]byte{append(message, ',')}, pieces...)
 }
