@@ -145,7 +145,8 @@ func Ask(ctx context.Context, spec model.Spec) (t Told) {
 			Template map[string]any `json:"chat_template_caps"`
 		}
 		if spec.BaseURL != "" && ask(ctx, spec, "/props", nil, &props) == nil {
-			t.Window, t.NoTools = props.Settings.Window, props.Template["supports_tools"] == false
+			// Some templates, such as SmolLM3's, show the tools and drop the calls already made.
+			t.Window, t.NoTools = props.Settings.Window, props.Template["supports_tools"] == false || props.Template["supports_tool_calls"] == false
 		}
 		return t
 	case ollama:

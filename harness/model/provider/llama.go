@@ -17,7 +17,7 @@ func (l *llama) Send(ctx context.Context, a model.Attempt) (model.Reply, error) 
 	if len(a.Tools) > 0 && !l.hasTools.Load() {
 		told := catalog.Ask(ctx, a.Spec)
 		if told.NoTools {
-			return model.Reply{}, a.NoToolsError("its chat template has no place for tools")
+			return model.Reply{}, a.NoToolsError("its chat template has no place for tools or their calls")
 		}
 		l.hasTools.Store(told.Window > 0)
 	}

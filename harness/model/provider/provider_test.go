@@ -353,6 +353,7 @@ func TestLlamaServerIsAskedForItsWindowAndWhetherToolsWork(t *testing.T) {
 	}{
 		{"true", model.AutoTools, "native: true"}, {"null", model.AutoTools, "native: true"},
 		{"false", model.AutoTools, "native: false"}, {"false", model.NativeTools, "no_tools"},
+		{`true,"supports_tool_calls":true`, model.AutoTools, "native: true"}, {`true,"supports_tool_calls":false`, model.AutoTools, "native: false"},
 	} {
 		mux := http.NewServeMux()
 		mux.HandleFunc("/props", func(w http.ResponseWriter, _ *http.Request) {
