@@ -147,6 +147,9 @@ func (c *clues) read(stream, line string) {
 // readFailure names a Go package only if it failed with no test to blame, as
 // when it does not build.
 func (c *clues) readFailure(line string) {
+	if !slices.ContainsFunc([]string{"FAIL", "ERROR", "not ok", "✖", "●"}, func(hint string) bool { return strings.Contains(line, hint) }) {
+		return // which is quicker to find out this way
+	}
 	known := knownSigns()
 	m := known.failure.FindStringSubmatch(line)
 	c.goNamed = c.goNamed || strings.HasPrefix(line, "--- FAIL: ")

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -116,8 +117,15 @@ func (f folder) pythonSuite(args ...string) suite {
 }
 
 func (f folder) isPython() bool {
-	return slices.ContainsFunc([]string{"pyproject.toml", "setup.cfg", "*.py", "src/*.py", "*/__init__.py", "src/*/__init__.py"},
-		func(pattern string) bool { return hasFile(f.dir, pattern) })
+	return f.has("pyproject.toml", "setup.cfg") || holdsPython(f.dir) || holdsPython(f.dir+"/src")
+}
+
+// holdsPython reports whether a module or a package lies directly in dir.
+func holdsPython(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return strings.HasSuffix(e.Name(), ".py") || e.IsDir() && isFile(path.Join(dir, e.Name(), "__init__.py"))
+	})
 }
 
 func (f folder) bootstrap() Check {

@@ -69,7 +69,7 @@ func (s Shell) variables(dir string) map[string]string {
 			}
 		}
 		// Otherwise an installed copy of the package would be tested.
-		if src := dir + "/src"; isDir(src) && !isFile(src+"/__init__.py") && (hasFile(src, "*.py") || hasFile(src, "*/__init__.py")) {
+		if src := dir + "/src"; holdsPython(src) && !isFile(src+"/__init__.py") {
 			prepend("PYTHONPATH", src)
 		}
 	}

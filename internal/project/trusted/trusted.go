@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"free4chat-agent/internal/env"
 )
 
 // Program returns the path of a program on PATH that does not lie in the
@@ -25,13 +27,7 @@ func Program(project, name string) string {
 // Env is the environment for such a program: HOME, the named variables, and
 // PATH without the folders that the project could fill.
 func Env(project string, names ...string) []string {
-	env := []string{"LC_ALL=C", "PATH=" + strings.Join(searchPath(project), ":")}
-	for _, name := range append(names, "HOME") {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
+	return append(env.Keep(os.Environ(), append(names, "HOME")...), "LC_ALL=C", "PATH="+strings.Join(searchPath(project), ":"))
 }
 
 // Outside reports whether an absolute path leads to something that exists
