@@ -3,6 +3,7 @@ package provider_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -70,6 +71,27 @@ func (c *talk) wantRefusals(n int) {
 	}
 }
 
+// reload is what happens when another process loads the session.
+func (c *talk) reload() {
+	var stored bytes.Buffer
+	enc := json.NewEncoder(&stored)
+	enc.SetEscapeHTML(false)
+	saveErr := enc.Encode(c.req.Messages)
+	c.req.Messages, c.req.Thread = nil, &model.Thread{ID: c.req.Thread.ID}
+	if err := errors.Join(saveErr, json.Unmarshal(stored.Bytes(), &c.req.Messages)); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *talk) wantOnlyGrowth() {
+	c.t.Helper()
+	for i, r := range c.requests()[1:] {
+		if earlier := sentMessages(c.t, c.requests()[i]); !bytes.HasPrefix(sentMessages(c.t, r), earlier[:len(earlier)-1]) {
+			c.t.Fatalf("request %d does not start with the one before", i+2)
+		}
+	}
+}
+
 func reads(int) scripted.Reply { return scripted.Text("Looking.").And("read_file", `{"path": "<a>"}`) }
 
 func eachProvider(t *testing.T, test func(t *testing.T, name string)) {
@@ -120,13 +142,8 @@ func TestALongRunKeepsEachProvidersRulesAndHitsItsCache(t *testing.T) {
 						t.Fatalf("err = %v", err)
 					}
 					continue
-				case 13: // as when a session is loaded by another process
-					var stored bytes.Buffer
-					enc := json.NewEncoder(&stored)
-					enc.SetEscapeHTML(false)
-					_ = enc.Encode(c.req.Messages)
-					c.req.Messages, c.req.Thread = nil, &model.Thread{ID: c.req.Thread.ID}
-					_ = json.Unmarshal(stored.Bytes(), &c.req.Messages)
+				case 13:
+					c.reload()
 				}
 				u := c.step().Usage
 				if u.Cached < before.Input && name != "ollama" { // which does not tell
@@ -135,11 +152,7 @@ func TestALongRunKeepsEachProvidersRulesAndHitsItsCache(t *testing.T) {
 				before = u
 			}
 			c.wantRefusals(0)
-			for i, r := range c.requests()[1:] {
-				if earlier := sentMessages(t, c.requests()[i]); !bytes.HasPrefix(sentMessages(t, r), earlier[:len(earlier)-1]) {
-					t.Fatalf("%s: request %d does not start with the one before", mode, i+2)
-				}
-			}
+			c.wantOnlyGrowth()
 		}
 	})
 }
@@ -336,6 +349,19 @@ func TestAStalledOrFailedStreamIsTriedAgain(t *testing.T) {
 			t.Errorf("got %q after %s", reply.Text, why)
 		}
 	})
+}
+
+func TestAServerThatTakesARequestAndSaysNothingIsGivenUp(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(scripted.Handler(func(r scripted.Request) scripted.Reply {
+		<-r.Context.Done()
+		return scripted.Reply{}
+	}))
+	defer server.Close()
+	_, err := open(t, model.Spec{Provider: "openai", BaseURL: server.URL, Silence: 50 * time.Millisecond}).Complete(t.Context(), hello())
+	if !strings.Contains(fmt.Sprint(err), "raise PROTOAGENT_MODEL_SILENCE_SECONDS") {
+		t.Errorf("err = %v", err)
+	}
 }
 
 func TestCostFollowsThePublishedPriceOrTheServersOwn(t *testing.T) {

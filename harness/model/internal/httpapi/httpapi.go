@@ -73,7 +73,7 @@ func (e Endpoint) open(ctx context.Context, address string, body [][]byte) (io.R
 	ctx, cancel := context.WithCancelCause(ctx)
 	w := &watched{ctx: ctx, cancel: cancel, limit: cmp.Or(e.Silence, time.Hour)}
 	w.timer = time.AfterFunc(w.limit, func() { cancel(e.SilenceError(w.limit)) })
-	res, err := e.do(ctx, address, body)
+	res, err := e.do(ctx, address, body) //nolint:bodyclose // w closes it
 	if err != nil {
 		defer w.stop()
 		if silent, ok := errors.AsType[*model.Error](context.Cause(ctx)); ok {

@@ -20,10 +20,10 @@ var fields = map[string]string{
 
 func (r request) parameters() string {
 	var refused []string
-	switch {
-	case r.provider == "anthropic", r.provider == "openai":
+	switch r.provider {
+	case "anthropic", "openai":
 		refused = []string{"temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty"}
-	case r.provider == "gemini":
+	case "gemini":
 		refused = []string{"top_k"}
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.body)) {
