@@ -2,11 +2,13 @@ package cli
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"free4chat-agent/acp/acptest"
 	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
+	"free4chat-agent/harness/model/scripted/strict"
 )
 
 func TestAModelThatCannotWorkStopsTheStart(t *testing.T) {
@@ -22,6 +24,31 @@ func TestAModelThatCannotWorkStopsTheStart(t *testing.T) {
 		}
 	}
 	wantNothingLeft(t, m)
+}
+
+func TestCheckFailsForAModelThatCannotBeUsed(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		provider, name string
+		window, code   int
+		says           string
+	}{
+		{"deepseek", "deepseek-flash", 0, 0, "deepseek/deepseek-flash"},
+		{"deepseek", "deepseek-chat", 0, 1, "has no model"},
+		{"lmstudio", "qwen3-32b", 2048, 1, "2048 tokens"},
+	} {
+		m, provider := rig.New(t), strict.New(c.provider, nil)
+		provider.Model, provider.Window = c.name, c.window
+		server := httptest.NewServer(provider)
+		t.Cleanup(server.Close)
+		for _, entry := range provider.Environ(server.URL) {
+			name, value, _ := strings.Cut(entry, "=")
+			m.Setenv(name, value)
+		}
+		if r := m.Run("code", "check"); r.Code != c.code || !strings.Contains(r.Stdout, c.says) {
+			t.Errorf("%s gave %+v, want code %d and %q", c.name, r, c.code, c.says)
+		}
+	}
 }
 
 func TestUpWarnsOfAModelServerThatIsDown(t *testing.T) {
