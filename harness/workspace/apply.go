@@ -9,124 +9,206 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
-	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
-// ErrUncertain marks a failure after which a file may or may not have changed.
+// ErrUncertain marks a failure after which files may or may not have changed.
 var ErrUncertain = errors.New("the effect is uncertain")
 
-// Apply makes an approved change, and returns its receipt. Hold [Project.Lock].
+// Apply makes all of an approved change or none of it, and returns its
+// receipt. Hold [Project.Lock].
 //
-// If the file is not as it was when c was prepared, the error is a Rejection
+// If a file is not as it was when c was prepared, the error is a Rejection
 // with the code Conflict. After any error but ErrUncertain, which comes with a
 // receipt, nothing has changed.
 func (p *Project) Apply(session string, c *Change) (Checkpoint, error) {
-	if err := p.recheck(c); err != nil {
+	var newer, made []string
+	for _, f := range c.Files {
+		newer = append(newer, p.overtaken(f)...)
+		made = append(made, p.missingDirs(f.Path)...)
+	}
+	if len(newer) > 0 {
+		return Checkpoint{}, conflict(newer...)
+	}
+	e, err := p.journal().begin(session, c, made, Prepared)
+	if err != nil {
+		return Checkpoint{}, fmt.Errorf("record a checkpoint, without which the files stay unchanged: %w", err)
+	}
+
+	done, err := p.perform(stepsOf(c.Files), c.made)
+	if err == nil {
+		for i, effect := range e.Effects {
+			if info, err := p.root.Lstat(effect.Path); err == nil && effect.After != "" && effect.NewMode == 0 {
+				e.Effects[i].NewMode = info.Mode() // the umask's choice
+			}
+		}
+		err = p.journal().finish(e, c.Undoes)
+	} else if p.takeBack(done, made) {
+		_ = os.RemoveAll(e.dir) // or it stays as an interrupted one, with nothing to undo
 		return Checkpoint{}, err
 	}
-	receipt := Checkpoint{Session: session, Time: time.Now().UTC(), Effect: c.Effect, Undo: c.Undoes != ""}
-	made := p.missingDirs(c.Path)
-	entry, err := p.journal().begin(receipt, c, made)
 	if err != nil {
-		return Checkpoint{}, fmt.Errorf("record a checkpoint for %s, which is unchanged: %w", c.Path, err)
+		_ = e.save(Uncertain)
+		return e.Checkpoint, fmt.Errorf("%w: %w", ErrUncertain, err)
 	}
-	receipt.ID, receipt.State = entry.ID, Applied
-
-	if err := p.perform(c); err != nil {
-		if Rejected(err, Conflict) || p.recheck(c) == nil {
-			p.removeEmpty(made)
-			return Checkpoint{}, errors.Join(err, entry.abandon())
-		}
-		receipt.State = Uncertain
-		return receipt, errors.Join(fmt.Errorf("%w: %w", ErrUncertain, err), entry.save(Uncertain))
-	}
-	if receipt.Undo {
-		p.removeEmpty(entry.Dirs)
-	}
-	if err := entry.finish(); err != nil {
-		receipt.State = Uncertain
-		return receipt, fmt.Errorf("%w: %s was written, but its checkpoint was not: %w", ErrUncertain, c.Path, cause(err))
-	}
-	return receipt, nil
+	return e.Checkpoint, nil
 }
 
-// recheck confirms that the disk is as c was prepared against.
-func (p *Project) recheck(c *Change) error {
-	if c.Kind == Create || c.Kind == Move {
-		if _, err := p.vacant(c.Path); err != nil {
-			return conflict(c.Path)
-		}
+func (p *Project) takeBack(done []FileChange, made []string) bool {
+	var steps []FileChange
+	for _, f := range slices.Backward(done) {
+		steps = append(steps, f.reversed())
 	}
-	if c.Kind == Create {
-		return nil
-	}
-	if _, err := p.writable(c.source()); err != nil {
-		return conflict(c.source())
-	}
-	if now, err := p.load(c.source()); err != nil || now.revision != c.before.revision || now.mode != c.before.mode {
-		return conflict(c.source())
-	}
-	return nil
+	_, err := p.perform(steps, made)
+	p.removeEmpty(made)
+	return err == nil
 }
 
-func conflict(rel string) error {
-	return reject(Conflict, rel, "%s changed after this change was proposed. The newer version was kept and nothing was written.", rel)
+// stepsOf returns steps that take one rename or removal each, in an order that
+// frees a path before it is needed.
+func stepsOf(files []FileChange) []FileChange {
+	steps := map[Kind][]FileChange{}
+	for _, f := range files {
+		if f.Kind == Move && f.rewrites() {
+			steps[Edit] = append(steps[Edit], fileChange(f.From, f.From, f.before, f.after))
+			f = fileChange(f.From, f.Path, f.after, f.after)
+		}
+		steps[f.Kind] = append(steps[f.Kind], f)
+	}
+	return slices.Concat(steps[Delete], steps[Edit], steps[Move], steps[Create])
 }
 
-// perform changes the project with one rename or removal. Whatever is slow
-// comes first, so that the file is checked at the last possible moment.
-func (p *Project) perform(c *Change) error {
-	failed := func(err error) error { return fmt.Errorf("%s %s: %w", c.Kind, c.Path, cause(err)) }
-	if err := p.root.MkdirAll(path.Dir(c.Path), 0o777); err != nil {
-		return failed(err)
+// look returns the file or the symbolic link at rel, and follows no link. A
+// directory counts as absent.
+func (p *Project) look(rel string) (snapshot, error) {
+	switch info, err := p.root.Lstat(rel); {
+	case errors.Is(err, fs.ErrNotExist) || len(p.missingDirs(rel)) > 0 || err == nil && info.IsDir():
+		return snapshot{}, nil
+	case err == nil && info.Mode().Type() == fs.ModeSymlink:
+		target, err := p.root.Readlink(rel)
+		return snapshot{mode: fs.ModeSymlink}.holding([]byte(target)), err
 	}
-	source := c.From
-	if c.Kind == Create || c.Kind == Edit {
-		source = path.Join(path.Dir(c.Path), stagedPrefix+rand.Text()+".tmp")
-		if err := os.WriteFile(p.stagedNote(), []byte(source), 0o600); err != nil {
-			return failed(err)
+	return p.load(rel)
+}
+
+// overtaken returns those of f's paths that are not as f expects to find them.
+func (p *Project) overtaken(f FileChange) []string {
+	return slices.DeleteFunc(f.Paths(), func(rel string) bool {
+		want := f.before
+		if rel != f.source() {
+			want = snapshot{}
 		}
-		defer p.removeStaged() // gone already, unless a step failed
-		if err := p.stage(source, c); err != nil {
-			return failed(err)
-		}
-	}
-	err := p.recheck(c)
-	switch {
-	case err != nil:
-		return err
-	case c.Kind == Delete:
-		err = p.root.Remove(c.Path)
-	default:
-		err = p.root.Rename(source, c.Path)
-	}
+		now, err := p.look(rel)
+		return err == nil && now.same(want) && (now.mode == want.mode || want.mode == 0)
+	})
+}
+
+func conflict(paths ...string) error {
+	return reject(Conflict, paths[0], "%s changed after this change was proposed. The newer version was kept and nothing was written.", listed(paths))
+}
+
+// perform changes the project, and returns the steps that it has done. Whatever
+// is slow comes first, so that each file is checked at the last possible moment.
+// It removes those of dirs that it leaves empty.
+func (p *Project) perform(steps []FileChange, dirs []string) (done []FileChange, err error) {
+	defer p.removeStaged() // gone already, unless a step failed
+	staged, err := p.stageAll(steps)
 	if err != nil {
-		return failed(err)
+		return nil, err
 	}
-	syncDir(p.abs(path.Dir(c.Path)))
+	touched := map[string]bool{}
+	for i, f := range steps {
+		if err := p.place(f, cmp.Or(staged[i], f.From), dirs); err != nil {
+			return steps[:i], err
+		}
+		touched[path.Dir(f.Path)], touched[path.Dir(f.source())] = true, true
+	}
+	p.removeEmpty(dirs)
+	for dir := range touched {
+		syncDir(p.abs(dir))
+	}
+	return steps, nil
+}
+
+// place does one step, by renaming source or by removing the file.
+func (p *Project) place(f FileChange, source string, dirs []string) (err error) {
+	if newer := p.overtaken(f); len(newer) > 0 {
+		return conflict(newer...)
+	}
+	if f.Kind == Delete {
+		return failed(f, p.root.Remove(f.Path))
+	}
+	for _, dir := range p.missingDirs(f.Path) {
+		err = cmp.Or(err, p.root.Mkdir(dir, 0o777))
+	}
+	if slices.Contains(dirs, f.Path) {
+		p.removeEmpty(dirs) // a directory gives way to the file that it replaced
+	}
+	if err == nil {
+		err = p.root.Rename(source, f.Path)
+	}
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.EISDIR) {
+		return conflict(f.Path)
+	}
+	return failed(f, err)
+}
+
+func failed(f FileChange, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", f.Kind, f.Path, cause(err))
+	}
 	return nil
 }
 
 const stagedPrefix = ".protoagent-"
 
-// stagedNote is the file that names the one being staged, for as long as a
-// crash would leave that in the project.
+// stagedNote is the file that names those being staged, for as long as a crash
+// would leave them in the project.
 func (p *Project) stagedNote() string { return filepath.Join(string(p.journal()), "staged") }
 
 func (p *Project) removeStaged() {
-	if name, err := os.ReadFile(p.stagedNote()); err == nil && strings.HasPrefix(path.Base(string(name)), stagedPrefix) {
-		_ = p.root.Remove(string(name))
+	names, _ := os.ReadFile(p.stagedNote())
+	for name := range strings.SplitSeq(string(names), "\x00") {
+		if strings.HasPrefix(path.Base(name), stagedPrefix) {
+			_ = p.root.Remove(name)
+		}
 	}
 	_ = os.Remove(p.stagedNote())
 }
 
+// stageAll writes each step's new file, if it has one, and returns their names.
+func (p *Project) stageAll(steps []FileChange) ([]string, error) {
+	names := make([]string, len(steps))
+	for i, f := range steps {
+		if f.Kind == Create || f.Kind == Edit {
+			nearest := path.Dir(append(p.missingDirs(f.Path), f.Path)[0])
+			names[i] = path.Join(nearest, stagedPrefix+rand.Text()+".tmp")
+		}
+	}
+	if err := os.WriteFile(p.stagedNote(), []byte(strings.Join(names, "\x00")), 0o600); err != nil {
+		return nil, fmt.Errorf("write in the config directory: %w", cause(err))
+	}
+	var group errgroup.Group
+	group.SetLimit(64) // files that are synced together share one flush of the disk
+	for i, f := range steps {
+		if names[i] != "" {
+			group.Go(func() error { return failed(f, p.stage(names[i], f)) })
+		}
+	}
+	return names, group.Wait()
+}
+
 // stage writes the file that will take the place of c.Path.
-func (p *Project) stage(temp string, c *Change) error {
-	fresh := c.Kind == Create && c.Undoes == ""
+func (p *Project) stage(temp string, c FileChange) error {
+	if c.NewMode.Type() == fs.ModeSymlink {
+		return p.root.Symlink(string(c.after.data), temp)
+	}
+	fresh := c.NewMode == 0
 	perm := fs.FileMode(0o600)
 	if fresh {
 		perm = 0o666 // less the umask
@@ -141,7 +223,7 @@ func (p *Project) stage(temp string, c *Change) error {
 		original.Close()
 	}
 	if err == nil && !fresh {
-		err = f.Chmod(c.after.mode) // last: writing and chown clear the set-ID bits
+		err = f.Chmod(c.NewMode) // last: writing and chown clear the set-ID bits
 	}
 	return cmp.Or(err, f.Sync(), f.Close())
 }
@@ -165,21 +247,23 @@ func inherit(f, original *os.File, info fs.FileInfo) {
 	}
 }
 
-// missingDirs returns the directories that rel lacks, deepest first.
+// missingDirs returns the directories that rel lacks, outermost first. A file
+// or a link in the place of one is no directory.
 func (p *Project) missingDirs(rel string) []string {
-	var dirs []string
-	for dir := path.Dir(rel); dir != "."; dir = path.Dir(dir) {
-		if _, err := p.root.Lstat(dir); err == nil {
-			break
-		}
-		dirs = append(dirs, dir)
+	dir := path.Dir(rel)
+	if dir == "." {
+		return nil
 	}
-	return dirs
+	missing := p.missingDirs(dir)
+	if info, err := p.root.Lstat(dir); err == nil && info.IsDir() && missing == nil {
+		return nil
+	}
+	return append(missing, dir)
 }
 
 func (p *Project) removeEmpty(dirs []string) {
-	for _, dir := range dirs {
-		if info, err := p.root.Lstat(dir); err == nil && info.IsDir() {
+	for _, dir := range slices.Backward(slices.Sorted(slices.Values(dirs))) {
+		if p.missingDirs(dir+"/.") == nil {
 			_ = p.root.Remove(dir) // fails if someone has put a file in it
 		}
 	}

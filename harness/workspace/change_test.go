@@ -46,8 +46,8 @@ func TestReplaceKeepsTheMarkAndEachLinesEnd(t *testing.T) {
 	f := setUp(t, files{"f": "\ufeffa\r\nb\nc\r\n"})
 	receipt := f.apply(f.PrepareReplace(t.Context(), "f", "a\nb\nx\n", ""))
 	f.holds("f", "\ufeffa\r\nb\nx\r\n")
-	if receipt.Added != 1 || receipt.Removed != 1 {
-		t.Errorf("+%d -%d, want one line changed", receipt.Added, receipt.Removed)
+	if e := receipt.Effects[0]; e.Added != 1 || e.Removed != 1 {
+		t.Errorf("+%d -%d, want one line changed", e.Added, e.Removed)
 	}
 }
 
@@ -81,7 +81,7 @@ func TestPreparedDiffIsWhatApplyDoes(t *testing.T) {
 		workspacetest.Git(t, gits.Project, "apply", patch)
 		ours.apply(c, nil)
 		if d := cmp.Diff(everything(gits.Root()), everything(ours.Root())); d != "" {
-			t.Fatalf("%s differs from its diff:\n%s", c.Kind, d)
+			t.Fatalf("%s differs from its diff:\n%s", c.Files[0].Kind, d)
 		}
 	}
 }
@@ -117,15 +117,15 @@ func TestEditLeavesOtherHardLinksAloneAndSaysSo(t *testing.T) {
 	f.apply(c, err)
 	f.holds("f", "b\n")
 	f.holds("twin", "a\n")
-	if !strings.Contains(c.Note, "hard links") {
-		t.Errorf("note = %q", c.Note)
+	if !strings.Contains(c.Files[0].Note, "hard links") {
+		t.Errorf("note = %q", c.Files[0].Note)
 	}
 }
 
-func TestWritesStayInsideAndOffLinks(t *testing.T) {
+func TestWritesStayInsideAndOffProtectedFiles(t *testing.T) {
 	f, outside := setUp(t, files{"dir/real": "a\n", ".git/config": "", workspace.ChecksFile: "{}"}), setUp(t, files{"f": "a\n"})
 	for link, target := range map[string]string{
-		"link": "dir/real", "linkdir": "dir", "out": outside.Root(), "broken": outside.path("absent"), "gitlink": ".git",
+		"checks": workspace.ChecksFile, "far": outside.path("f"), "loop": "loop", "out": outside.Root(), "broken": outside.path("absent"), "gitlink": ".git",
 	} {
 		f.ok(os.Symlink(target, f.path(link)))
 	}
@@ -136,12 +136,8 @@ func TestWritesStayInsideAndOffLinks(t *testing.T) {
 		"dir/../dir/real":          workspace.InvalidPath,
 		"":                         workspace.InvalidPath,
 		"a\x00b":                   workspace.InvalidPath,
-		"dir/real/below":           workspace.InvalidPath,
-		"link":                     workspace.SymbolicLink,
-		"linkdir/real":             workspace.SymbolicLink,
-		"broken":                   workspace.Outside,
 		"broken/f":                 workspace.Outside,
-		"gitlink/config":           workspace.SymbolicLink,
+		"gitlink/config":           workspace.Protected,
 		".git/hooks/pre-commit":    workspace.Protected,
 		"sub/.GIT/config":          workspace.Protected,
 		".ProtoAgent/Project.json": workspace.Protected,
@@ -156,16 +152,46 @@ func TestWritesStayInsideAndOffLinks(t *testing.T) {
 		})
 	}
 
-	wantRejection(t, errOf(f.PrepareEdit(t.Context(), "link", "a", "b", "")), workspace.SymbolicLink, "dir/real")
-	f.edit(f.path("dir/real"), "a", "b")
-	f.holds("link", "b\n")
+	for name, code := range map[string]workspace.Code{"checks": workspace.Protected, "far": workspace.Outside, "broken": workspace.Outside, "loop": workspace.SymbolicLink} {
+		wantRejection(t, errOf(f.PrepareReplace(t.Context(), name, "{}\n", "")), code)
+		wantRejection(t, errOf(f.PrepareCreate(t.Context(), name, "{}")), workspace.AlreadyExists)
+	}
+	for _, name := range []string{"loop/f", "dir/real/below"} {
+		wantRejection(t, errOf(f.PrepareCreate(t.Context(), name, "")), workspace.InvalidPath, "not a directory")
+		wantRejection(t, errOf(f.PrepareMove("dir/real", name, "")), workspace.InvalidPath)
+		if c, err := f.PrepareDelete(name, ""); c != nil || err == nil {
+			t.Errorf("deleting %s: %v", name, err)
+		}
+	}
+}
+
+func TestWriteThroughALinkEditsItsTarget(t *testing.T) {
+	f := setUp(t, files{"AGENTS.md": "a\n", "dir/f": "a\n", ".env": "KEY=a\n"})
+	f.sh("ln -s AGENTS.md CLAUDE.md; ln -s dir alias; ln -s .env settings")
+	start := everything(f.Root())
+	for name, target := range map[string]string{"CLAUDE.md": "AGENTS.md", f.path("alias/f"): "dir/f"} {
+		if got := f.edit(name, "a", "b").Paths(); !cmp.Equal(got, []string{target}) {
+			t.Errorf("editing %s changed %v", name, got)
+		}
+	}
+	f.holds("CLAUDE.md", "b\n")
+	if got := f.create("alias/new", "").Paths(); got[0] != "dir/new" {
+		t.Errorf("created %v", got)
+	}
+	wantRejection(t, errOf(f.PrepareEdit(t.Context(), "settings", "a", "b", "")), workspace.SecretFile, ".env")
+
+	f.apply(f.PrepareMove("CLAUDE.md", "GEMINI.md", ""))
+	f.apply(f.PrepareDelete("GEMINI.md", f.Revision("GEMINI.md")))
+	f.holds("AGENTS.md", "b\n")
+	f.apply(f.PrepareUndo(session, workspace.All))
+	f.is(start)
 }
 
 func TestConfigDirectoryInsideTheProjectIsOffLimits(t *testing.T) {
 	dir := t.TempDir()
 	p := workspacetest.Open(t, dir, filepath.Join(dir, "cfg"))
 	workspacetest.Write(t, p, files{"cfg/config.json": `{"api_key":"k"}`})
-	wantRejection(t, errOf(p.PrepareCreate(t.Context(), "cfg/new", "")), workspace.Protected)
+	wantRejection(t, errOf(p.Draft().Create(t.Context(), "cfg/new", "")), workspace.Protected)
 	wantRejection(t, errOf(p.Read(workspace.ReadRequest{Path: "cfg/config.json"})), workspace.SecretFile)
 	if found, err := p.Search(t.Context(), workspace.Query{Pattern: "api_key"}); err != nil || len(found.Matches) > 0 {
 		t.Errorf("Search = %v, %v", found, err)
@@ -198,7 +224,7 @@ func TestEditNeedsTheCurrentRevisionAndOneMatch(t *testing.T) {
 	receipt := f.apply(f.PrepareEdit(t.Context(), "f", "aaa", "c", first))
 	wantRejection(t, edit("c", "d", first), workspace.StaleRevision)
 	wantRejection(t, errOf(f.PrepareDelete("f", first)), workspace.StaleRevision)
-	f.ok(edit("c", "d", receipt.After))
+	f.ok(edit("c", "d", receipt.Effects[0].After))
 }
 
 func TestNearMissShowsLinesThatThenMatch(t *testing.T) {

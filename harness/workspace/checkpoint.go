@@ -1,7 +1,7 @@
 package workspace
 
 import (
-	"cmp"
+	"slices"
 	"time"
 )
 
@@ -10,35 +10,50 @@ const listedCheckpoints = 50
 // State is how far a checkpoint's change has come.
 type State string
 
-// The states of a checkpoint. Prepared and Restoring last only while the file
-// is written; one that remains was interrupted, and is as good as Uncertain.
+// The states of a checkpoint. Prepared lasts only while the files are written;
+// one that remains was interrupted, and is as good as Uncertain.
 const (
 	Prepared  State = "prepared"
 	Applied   State = "applied"
-	Restoring State = "restoring"
 	Restored  State = "restored"
 	Uncertain State = "uncertain"
 )
 
-// Checkpoint is the receipt of a change, and the key to undoing it.
+// Checkpoint is the receipt of one change or one command, and the key to
+// undoing it.
 type Checkpoint struct {
 	ID      string    `json:"id"` // counts up within the project
 	Session string    `json:"session"`
 	Time    time.Time `json:"time"`
 	State   State     `json:"state"`
-	Effect
-	Undo bool `json:"undo,omitempty"` // it is the receipt of taking ID back
+	Effects []Effect  `json:"effects"`
+	Undo    bool      `json:"undo,omitempty"` // it is the receipt of taking back ID, and perhaps earlier ones
 }
 
-// Current reports whether the project is still as the change left it.
-func (p *Project) Current(c Checkpoint) bool {
-	return c.State == Applied && p.Revision(c.Path) == c.After
+// Paths returns every path that the checkpoint touches.
+func (c Checkpoint) Paths() []string {
+	var paths []string
+	for _, e := range c.Effects {
+		paths = append(paths, e.Paths()...)
+	}
+	return paths
 }
 
 // Checkpoints returns the newest 50 checkpoints of a session, newest first, or
 // those of the whole project if session is empty.
 func (p *Project) Checkpoints(session string) ([]Checkpoint, error) {
-	entries, err := p.journal().find(listedCheckpoints, func(e *entry) bool { return session == "" || e.Session == session })
+	return checkpoints(p.journal().find(listedCheckpoints, func(e *entry) bool { return session == "" || e.Session == session }))
+}
+
+// Standing returns a session's checkpoints that are applied and not undone,
+// oldest first.
+func (p *Project) Standing(session string) ([]Checkpoint, error) {
+	list, err := checkpoints(p.journal().find(0, func(e *entry) bool { return e.Session == session && e.State == Applied }))
+	slices.Reverse(list)
+	return list, err
+}
+
+func checkpoints(entries []*entry, err error) ([]Checkpoint, error) {
 	var list []Checkpoint
 	for _, e := range entries {
 		list = append(list, e.Checkpoint)
@@ -46,86 +61,42 @@ func (p *Project) Checkpoints(session string) ([]Checkpoint, error) {
 	return list, err
 }
 
+// Lookup returns a checkpoint of the project.
+func (p *Project) Lookup(id string) (Checkpoint, error) {
+	e, err := p.journal().read(id, false)
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	return e.Checkpoint, nil
+}
+
 // Preview returns the change that a checkpoint recorded, to be looked at.
 func (p *Project) Preview(id string) (*Change, error) {
-	e, err := p.journal().read(id)
+	e, err := p.journal().read(id, false)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.withhold(e.Path, e.Path); err != nil {
-		return nil, err
-	}
-	before, errBefore := e.snapshot(e.Before)
-	after, errAfter := e.snapshot(e.After)
-	if err := cmp.Or(errBefore, errAfter); err != nil {
-		return nil, err
-	}
-	return newChange(e.source(), e.Path, before, after), nil
-}
-
-// PrepareUndo prepares the reverse of checkpoint id or, if id is empty, of the
-// session's latest change that still stands. It rejects an undo that would
-// lose anything written since.
-func (p *Project) PrepareUndo(session, id string) (*Change, error) {
-	e, err := p.toUndo(session, id)
-	if err != nil {
-		return nil, err
-	}
-	overtaken := func(rel string) error {
-		return reject(Conflict, rel, "%s has changed since checkpoint %s, and undoing would lose that. Undo the later change first, or edit the file.", rel, e.ID)
-	}
-	if e.Kind == Delete || e.Kind == Move {
-		if _, err := p.vacant(e.source()); err != nil {
-			return nil, overtaken(e.source())
-		}
-	}
-	var now snapshot
-	if e.Kind != Delete {
-		if _, err = p.writable(e.Path); err == nil {
-			now, err = p.load(e.Path)
-		}
-		if err != nil || now.revision != e.After {
-			return nil, overtaken(e.Path)
-		}
-	}
-	earlier, err := e.snapshot(e.Before)
-	if err != nil {
-		return nil, err
-	}
-	// No change alters a mode, so another mode is a person's newer choice.
-	if now.exists() {
-		earlier.mode = now.mode
-	}
-	c := newChange(e.Path, e.source(), now, earlier)
-	c.Undoes = e.ID
-	return c, nil
-}
-
-func (p *Project) toUndo(session, id string) (*entry, error) {
-	if id != "" {
-		e, err := p.journal().read(id)
-		if err != nil {
+	saved := shelf{}
+	saved.add(e)
+	var files []FileChange
+	for _, effect := range e.Effects {
+		if err := p.withhold(effect.Path, effect.Path); err != nil && !effect.Private {
 			return nil, err
 		}
-		return e, e.undoable()
+		files = append(files, effect.file())
 	}
-	latest, err := p.journal().find(1, func(e *entry) bool { return e.Session == session && e.State == Applied })
-	if err != nil {
-		return nil, err
-	}
-	if len(latest) == 0 {
-		return nil, reject(NothingToUndo, "", "This conversation has no applied change to undo.")
-	}
-	return latest[0], nil
+	return saved.change(files)
 }
 
-func (e *entry) undoable() error {
-	switch e.State {
-	case Applied:
-		return nil
-	case Restored:
-		return reject(NothingToUndo, e.Path, "Checkpoint %s is already undone.", e.ID)
+// change loads and describes files.
+func (s shelf) change(files []FileChange) (*Change, error) {
+	for i, f := range files {
+		if !f.Unsaved {
+			if err := s.load(&f.before, &f.after); err != nil {
+				return nil, err
+			}
+		}
+		files[i] = f.described()
 	}
-	return reject(NothingToUndo, e.Path,
-		"Checkpoint %s was interrupted, so %s needs inspection. Its bytes from before and after are under recovery/ in the config directory.", e.ID, e.Path)
+	return changeOf(files), nil
 }

@@ -2,39 +2,34 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"free4chat-agent/internal/safefile"
 )
 
 // A blocked flock cannot be cancelled, so Lock polls.
 const lockPoll = 50 * time.Millisecond
 
-// Lock waits until no other run, in this process or another, is changing the
-// project. If it has to wait, it first calls waiting, which may be nil. The
-// lock ends with unlock, or with the process.
+// Lock waits until every run that asked before, in this process or another,
+// has finished changing the project. If it has to wait, it first calls waiting,
+// which may be nil. The lock ends with unlock, or with the process.
 func (p *Project) Lock(ctx context.Context, waiting func()) (unlock func(), err error) {
-	dir := string(p.journal())
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("lock the project in the config directory: %w", cause(err))
-	}
-	f, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	queue := filepath.Join(string(p.journal()), "queue")
+	ticket, ahead, err := takeTicket(queue)
 	if err != nil {
 		return nil, fmt.Errorf("lock the project in the config directory: %w", cause(err))
 	}
 	for {
-		err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
+		if ahead = slices.DeleteFunc(ahead, func(n int) bool { return spent(filepath.Join(queue, strconv.Itoa(n))) }); len(ahead) == 0 {
 			p.removeStaged() // by a run that was killed
-			return func() { f.Close() }, nil
-		}
-		if !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR) {
-			f.Close()
-			return nil, fmt.Errorf("lock the project in the config directory: %w", err)
+			return func() { ticket.Close() }, nil
 		}
 		if waiting != nil {
 			waiting()
@@ -42,9 +37,43 @@ func (p *Project) Lock(ctx context.Context, waiting func()) (unlock func(), err 
 		}
 		select {
 		case <-ctx.Done():
-			f.Close()
+			ticket.Close()
 			return nil, context.Cause(ctx)
 		case <-time.After(lockPoll):
 		}
 	}
+}
+
+// takeTicket joins the queue. A ticket is a numbered file, and holds its place
+// for as long as it is open. Only a later one removes it, so no number recurs.
+func takeTicket(queue string) (ticket *os.File, ahead []int, err error) {
+	unlock, err := safefile.Lock(filepath.Join(queue, "next"))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer unlock()
+	if ahead, err = numbered(queue); err != nil {
+		return nil, nil, err
+	}
+	if ticket, err = os.OpenFile(filepath.Join(queue, successor(ahead)), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, nil, err
+	}
+	if err = unix.Flock(int(ticket.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		ticket.Close()
+	}
+	return ticket, ahead, err
+}
+
+// spent reports whether nobody holds a ticket any more, and then removes it.
+func spent(ticket string) bool {
+	f, err := os.Open(ticket)
+	if err != nil {
+		return os.IsNotExist(err)
+	}
+	defer f.Close()
+	if unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil {
+		return false
+	}
+	_ = os.Remove(ticket)
+	return true
 }

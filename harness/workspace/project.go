@@ -1,9 +1,10 @@
 // Package workspace is a coding agent's only way to a project's files.
 //
-// Every path is confined to the project. A write is first prepared as a
-// [Change], which holds its exact diff and touches nothing; [Project.Apply]
-// then checks the file again, records a [Checkpoint] and replaces the file
-// atomically. Nothing here runs the project's code.
+// Every path is confined to the project. Edits are first staged in a [Draft],
+// whose [Change] holds their exact diff and touches nothing; [Project.Apply]
+// then checks the files again, records a [Checkpoint] and writes all of them or
+// none. A [Watch] makes a checkpoint of what a command changed. Nothing here
+// runs the project's code.
 package workspace
 
 import (
@@ -20,6 +21,8 @@ import (
 	"syscall"
 
 	"golang.org/x/text/unicode/norm"
+
+	"free4chat-agent/internal/project/git"
 )
 
 // ChecksFile names the project's checks. It says what will run, so no Change
@@ -38,6 +41,7 @@ type Project struct {
 	given     string // absolute, as the caller spelled it
 	configDir string
 	revealed  []string // secret files that may be read
+	tracker   *git.Tracker
 }
 
 // Open opens the project in dir. Its checkpoints are kept under configDir,
@@ -54,11 +58,13 @@ func Open(dir, configDir string) (*Project, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the project: %w", err)
 	}
-	return &Project{root: root, dir: root.Name(), given: given, configDir: canonical(configDir)}, nil
+	p := &Project{root: root, dir: root.Name(), given: given, configDir: canonical(configDir)}
+	p.tracker = &git.Tracker{Dir: p.dir, Skip: p.configDir, Scratch: string(p.journal())}
+	return p, nil
 }
 
 // Close releases the project and every view of it.
-func (p *Project) Close() error { return p.root.Close() }
+func (p *Project) Close() error { return errors.Join(p.tracker.Close(), p.root.Close()) }
 
 // Root returns the project's absolute path, without symbolic links.
 func (p *Project) Root() string { return p.dir }

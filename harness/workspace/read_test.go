@@ -124,7 +124,9 @@ func TestSecretFilesNeedApprovalHoweverTheyAreReached(t *testing.T) {
 
 			approved := f.Revealing(rel)
 			f.ok(errOf(approved.Read(workspace.ReadRequest{Path: rel})))
-			id := f.apply(approved.PrepareDelete(rel, "")).ID
+			d := approved.Draft()
+			f.ok(errOf(d.Delete(rel, "")))
+			id := f.apply(d.Change(), nil).ID
 			wantRejection(t, errOf(f.Preview(id)), workspace.SecretFile)
 		})
 	}

@@ -1,168 +1,165 @@
 package workspace
 
 import (
-	"cmp"
+	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/git"
 )
 
 const (
 	maxReviewChars     = 120_000
 	maxReviewFiles     = 64
 	maxReviewFileBytes = 1 << 20
+	maxPatchBytes      = 2 << 20
 	summaryFiles       = 12
 )
 
-// Review is what one run did to the project, by its receipts alone.
+// Review is what a run's receipts add up to.
 type Review struct {
-	Files   []FileReview `json:"files"`
+	Files   []FileReview `json:"files"` // none that is back as it was
 	Edits   int          `json:"edits"`
 	Added   int          `json:"added"` // lines shown in Diff
 	Removed int          `json:"removed"`
-	Diff    string       `json:"-"`
+	Present bool         `json:"present"` // some of it is still in the files
+
+	Diff string `json:"-"` // for reading: in UTF-8, and within limits
+	// Patch is exact and in valid UTF-8. At the top of the repository, git apply -R
+	// takes the run back, apart from what PatchNote names.
+	Patch     string `json:"-"`
+	PatchNote string `json:"patch_note,omitempty"`
 }
 
 // FileReview is one file's part of a Review.
 type FileReview struct {
 	Path    string `json:"path"`
+	From    string `json:"from,omitempty"` // where a moved file was
 	Added   int    `json:"added"`
 	Removed int    `json:"removed"`
 	Note    string `json:"note,omitempty"`
 }
 
-// Review sums up a run's receipts, given in order. Each file's diff leads from
-// how the run first found it to how the run left it.
-func (p *Project) Review(run []Checkpoint) Review {
-	r := Review{Files: []FileReview{}}
-	for _, c := range run {
-		if c.State == Applied {
-			r.Edits++
+// Paths returns every path that the run changed.
+func (r Review) Paths() []string {
+	var paths []string
+	for _, f := range r.Files {
+		if paths = append(paths, f.Path); f.From != "" {
+			paths = append(paths, f.From)
 		}
 	}
-	var whole strings.Builder
+	return paths
+}
+
+// Review sums up a run's receipts, given in order. Each file's diff leads from
+// how the run first found it to how the run left it, and holds nothing that
+// someone else wrote in between.
+func (p *Project) Review(ctx context.Context, run []Checkpoint) Review {
+	t := p.tally(run)
+	r := Review{Files: []FileReview{}, Edits: t.edits}
+	var files []FileChange
 	room := maxReviewChars
-	for i, h := range histories(run) {
-		file, text := FileReview{Path: h.last().Path}, ""
-		notes := h.notes(p)
-		if i >= maxReviewFiles {
+	for _, f := range t.files() {
+		gone := len(p.overtaken(f)) == 0 && len(t.apart[f.Path]) == 0
+		if gone && t.undone[f.Path] {
+			continue // a person took it back, so the undo had no need to
+		}
+		files, r.Present = append(files, f), r.Present || !gone
+		notes := t.notes(f)
+		if !f.Unsaved && !t.doubtful[f.Path] && len(p.overtaken(f.reversed())) > 0 {
+			notes = append(notes, "changed since")
+		}
+		file := FileReview{Path: f.Path, From: f.From}
+		if len(files) > maxReviewFiles {
 			notes = append(notes, "not shown: over 64 files")
-		} else if shown, why := p.show(h, room); why != "" {
+		} else if shown, why := t.show(f, room); why != "" {
 			notes = append(notes, why)
 		} else {
-			file.Added, file.Removed, text = shown.Added, shown.Removed, shown.Diff
+			file.Added, file.Removed = shown.Added, shown.Removed
+			r.Diff, room = r.Diff+shown.diff, room-utf8.RuneCountInString(shown.diff)
 		}
 		file.Note = strings.Join(notes, "; ")
-		r.Files = append(r.Files, file)
-		r.Added, r.Removed = r.Added+file.Added, r.Removed+file.Removed
-		whole.WriteString(text)
-		room -= utf8.RuneCountInString(text)
+		r.Files, r.Added, r.Removed = append(r.Files, file), r.Added+file.Added, r.Removed+file.Removed
 	}
-	r.Diff = whole.String()
+	if len(files) > 0 {
+		r.Patch, r.PatchNote = t.patch(context.WithoutCancel(ctx), p.dir, files)
+	}
 	return r
 }
 
-// history is the receipts of one file, which moves may have renamed.
-type history []Checkpoint
-
-func (h history) last() Checkpoint { return h[len(h)-1] }
-
-func histories(run []Checkpoint) []history {
-	var all []history
-	at := map[string]int{} // a file's present path to its index in all
-	for _, c := range run {
-		i, known := at[c.source()]
-		if !known {
-			i, all = len(all), append(all, nil)
-		}
-		all[i] = append(all[i], c)
-		delete(at, c.source())
-		at[c.Path] = i
-	}
-	return all
-}
-
-// unbroken reports whether each step began where the one before ended.
-func (h history) unbroken() bool {
-	for i := 1; i < len(h); i++ {
-		if h[i].Before != h[i-1].After {
-			return false
-		}
-	}
-	return true
-}
-
-func (h history) notes(p *Project) []string {
+func (t *tally) notes(f FileChange) []string {
 	var notes []string
-	first, last := h[0], h.last()
-	switch {
-	case !h.unbroken():
-		notes = append(notes, "changed from outside between edits, so each is shown")
-	case first.Before == "" && last.After == "":
-		notes = append(notes, "created, then deleted")
-	case first.Before == "":
-		notes = append(notes, "new")
-	case last.After == "":
-		notes = append(notes, "deleted")
-	case first.source() != last.Path:
-		notes = append(notes, "moved from "+first.source())
-	case first.Before == last.After:
-		notes = append(notes, "back as it was")
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, text)
+		}
 	}
-	if slices.ContainsFunc(h, func(c Checkpoint) bool { return c.State != Applied }) {
-		return append(notes, "effect uncertain, inspect it")
-	}
-	if !p.Current(last) {
-		notes = append(notes, "changed since")
-	}
+	apart := len(t.apart[f.Path]) > 0
+	note(f.Kind == Create && f.after.exists(), "new")
+	note(f.Kind == Delete, "deleted")
+	note(f.Kind == Move, "moved from "+f.From)
+	note(f.chmods(), fmt.Sprintf("mode %v to %v", f.OldMode, f.NewMode))
+	note(apart, "changed from outside between edits, so each is shown")
+	note(t.shared[f.Path] && !apart, "also changed from outside, which is not shown")
+	note(f.Private, "private, so its content is not shown")
+	note(f.Unsaved, "cannot be undone")
+	note(t.doubtful[f.Path], "effect uncertain, inspect it")
 	return notes
 }
 
-// show returns the diff of a file's applied steps, or why it is left out.
-func (p *Project) show(h history, room int) (shown Change, why string) {
-	h = slices.DeleteFunc(slices.Clone(h), func(c Checkpoint) bool { return c.State != Applied })
-	if len(h) == 0 {
+// show returns the diff of a file, or why it is left out.
+func (t *tally) show(f FileChange, room int) (shown FileChange, why string) {
+	if f.Unsaved || t.doubtful[f.Path] {
 		return shown, "not shown"
 	}
-	stride := len(h)
-	if !h.unbroken() {
-		stride = 1
-	}
-	for steps := range slices.Chunk(h, stride) {
-		first, last := steps[0], steps.last()
-		before, errBefore := p.recorded(first.ID, first.Before)
-		after, errAfter := p.recorded(last.ID, last.After)
-		size := max(len(before.data), len(after.data))
-		switch {
-		case cmp.Or(errBefore, errAfter) != nil:
-			return shown, "not shown: its checkpoint is lost"
-		case !before.exists() && !after.exists():
+	for _, step := range append(t.apart[f.Path], f) {
+		if step.Kind != Move && !step.rewrites() {
 			continue
-		case size > maxReviewFileBytes:
+		}
+		if t.saved.load(&step.before, &step.after) != nil {
+			return shown, "not shown: its checkpoint is lost"
+		}
+		size := max(len(step.before.data), len(step.after.data))
+		if size > maxReviewFileBytes && step.Before != step.After {
 			return shown, fmt.Sprintf("not shown: %d bytes", size)
 		}
-		c := newChange(first.source(), last.Path, before, after)
-		if size > 0 && c.Old == "" && c.New == "" {
+		if step = step.described(); size > 0 && step.Old == "" && step.New == "" && step.Before != step.After && !step.Private {
 			return shown, fmt.Sprintf("binary, %d bytes", size)
 		}
-		shown.Diff += c.Diff
-		shown.Added, shown.Removed = shown.Added+c.Added, shown.Removed+c.Removed
+		shown.diff, shown.Added, shown.Removed = shown.diff+step.diff, shown.Added+step.Added, shown.Removed+step.Removed
 	}
-	if utf8.RuneCountInString(shown.Diff) > room {
+	if utf8.RuneCountInString(shown.diff) > room {
 		return shown, fmt.Sprintf("not shown: +%d -%d lines would overfill the diff", shown.Added, shown.Removed)
 	}
+	shown.diff = strings.ToValidUTF8(shown.diff, "\ufffd")
 	return shown, ""
 }
 
-func (p *Project) recorded(id, revision string) (snapshot, error) {
-	e, err := p.journal().read(id)
+// patch returns the exact patch of the project in dir, and what it lacks.
+func (t *tally) patch(ctx context.Context, dir string, files []FileChange) (patch, note string) {
+	repo, err := git.Open(ctx, dir)
 	if err != nil {
-		return snapshot{}, err
+		return "", fmt.Sprintf("There is no patch: %v.", cause(err))
 	}
-	return e.snapshot(revision)
+	write, err := repo.Patcher(ctx)
+	if err != nil {
+		return "", fmt.Sprintf("There is no patch: %v.", cause(err))
+	}
+	var whole strings.Builder
+	var left []string
+	for _, f := range files {
+		if f.Private || f.Unsaved || t.doubtful[f.Path] || len(t.apart[f.Path]) > 0 || t.saved.load(&f.before, &f.after) != nil {
+			left = append(left, f.Path)
+		} else if whole.WriteString(write(f.between(string(f.before.data), string(f.after.data)))); whole.Len() > maxPatchBytes {
+			return "", "There is no patch: it would be over 2 MiB."
+		}
+	}
+	if len(left) > 0 {
+		note = fmt.Sprintf("The patch leaves out %s.", listed(left))
+	}
+	return whole.String(), note
 }
 
 // Summary returns the review as a few lines of plain text.
@@ -180,6 +177,9 @@ func (r Review) Summary() string {
 	}
 	if more := len(r.Files) - summaryFiles; more > 0 {
 		fmt.Fprintf(&out, "\n  and %d more", more)
+	}
+	if r.PatchNote != "" {
+		out.WriteString("\n" + plain.Line(r.PatchNote))
 	}
 	return out.String()
 }

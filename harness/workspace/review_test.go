@@ -1,11 +1,16 @@
 package workspace_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
 
 	"free4chat-agent/harness/workspace"
 )
@@ -19,7 +24,7 @@ func wantSummary(t *testing.T, r workspace.Review, want string) {
 
 func TestReviewLeadsFromFirstPreimageToLastSnapshot(t *testing.T) {
 	f := setUp(t, files{"f": "uncommitted\na\n", "old": "m\n", "gone": "g\n", "undone": "u\n", "denied": "d\n"})
-	wantSummary(t, f.Review(nil), "No files changed.")
+	wantSummary(t, f.review(), "No files changed.")
 	f.edit("f", "a\n", "b\n")
 	f.create("new", "n\n")
 	f.edit("f", "b", "c")
@@ -31,41 +36,124 @@ func TestReviewLeadsFromFirstPreimageToLastSnapshot(t *testing.T) {
 	f.create("scratch", "s\n")
 	f.apply(f.PrepareDelete("scratch", ""))
 	f.ok(errOf(f.PrepareDelete("denied", "")))
-	f.write(files{"by a command": "x"})
+	f.write(files{"by a person": "x"})
 
-	r := f.Review(f.run)
-	wantSummary(t, r, `Changed 6 files in 10 edits (+3 -3)
+	r := f.review()
+	wantSummary(t, r, `Changed 4 files in 10 edits (+3 -3)
   f +1 -1
   new +1 -0 (new)
   moved +1 -1 (moved from old)
-  gone +0 -1 (deleted)
-  undone +0 -0 (back as it was)
-  scratch +0 -0 (created, then deleted)`)
+  gone +0 -1 (deleted)`)
 	if !strings.Contains(r.Diff, " uncommitted\n-a\n+c\n") || !strings.Contains(r.Diff, "rename from old") {
 		t.Error(r.Diff)
 	}
 }
 
 func TestReviewFlagsOutsideChangesAndDoubt(t *testing.T) {
-	f := setUp(t, files{"between": "a\n", "after": "a\n", "doubt": "a\n"})
+	f := setUp(t, files{"between": "a\nx\n", "same line": "a\n", "after": "a\n", "doubt": "a\n"})
 	f.edit("between", "a", "b")
-	f.write(files{"between": "b\n\n\n\n\ntheirs\nx\n"})
+	f.write(files{"between": "b\ntheirs\nx\n"})
 	f.edit("between", "x", "y")
+	f.edit("same line", "a", "b")
+	f.write(files{"same line": "b c\n"})
+	f.edit("same line", "b", "d")
 	f.edit("after", "a", "b")
 	f.write(files{"after": "theirs\n"})
 	f.edit("doubt", "a", "b")
-	f.run[3].State = workspace.Uncertain
+	f.run[5].State = workspace.Uncertain
 
-	r := f.Review(f.run)
-	wantSummary(t, r, `Changed 3 files in 3 edits (+3 -3)
-  between +2 -2 (changed from outside between edits, so each is shown)
+	r := f.review()
+	wantSummary(t, r, `Changed 4 files in 5 edits (+5 -5)
+  between +2 -2 (also changed from outside, which is not shown)
+  same line +2 -2 (changed from outside between edits, so each is shown)
   after +1 -1 (changed since)
-  doubt +0 -0 (effect uncertain, inspect it; not shown)`)
-	if strings.Contains(r.Diff, "+theirs") {
+  doubt +0 -0 (effect uncertain, inspect it; not shown)
+The patch leaves out same line, doubt.`)
+	if strings.Contains(r.Diff+r.Patch, "+theirs") {
 		t.Errorf("the run is credited with another's work:\n%s", r.Diff)
 	}
-	if !f.Current(f.run[1]) || f.Current(f.run[0]) || f.Current(f.run[2]) || f.Current(f.run[3]) {
-		t.Error("only the last edit of between is current")
+	f.write(files{"after": "b\n"})
+	f.reverse(r.Patch)
+	f.holds("between", "a\ntheirs\nx\n")
+}
+
+func TestReviewFollowsAMovedFileThroughAnothersEdit(t *testing.T) {
+	f := setUp(t, files{"old": "a\nb\nc\n"})
+	f.apply(f.PrepareMove("old", "new", ""))
+	f.sh("echo theirs >> new; chmod +x new")
+	f.edit("new", "a", "A")
+	f.reverse(f.review().Patch)
+	f.holds("old", "a\nb\nc\ntheirs\n")
+	if f.mode("old")&0o100 == 0 {
+		t.Error("their mode was taken back")
+	}
+}
+
+func TestReviewKnowsWhenTheWorkIsGone(t *testing.T) {
+	f := setUp(t, files{"f": "a\n"})
+	f.edit("f", "a", "b")
+	f.create("new", "")
+	for _, tt := range []struct {
+		byHand  string
+		present bool
+	}{{"true", true}, {"echo a > f", true}, {"rm new", false}} {
+		f.sh(tt.byHand)
+		if r := f.review(); r.Present != tt.present || !cmp.Equal(r.Paths(), []string{"f", "new"}) {
+			t.Errorf("after %q: %+v", tt.byHand, r)
+		}
+	}
+}
+
+// reverse takes a patch back at the top of the repository, after a trip through JSON.
+func (f *fixture) reverse(patch string) {
+	f.t.Helper()
+	sent, err := json.Marshal(patch)
+	f.ok(err)
+	f.ok(json.Unmarshal(sent, &patch))
+	name := filepath.Join(f.t.TempDir(), "patch")
+	f.ok(os.WriteFile(name, []byte(patch), 0o600))
+	f.sh(`cd "$(git rev-parse --show-toplevel 2>/dev/null || pwd)"; umask 022; git apply -R ` + name)
+}
+
+func TestPatchIsWhatWasTestedAfterAFormatter(t *testing.T) {
+	f := setUp(t, files{"f": "a\n"})
+	f.edit("f", "a", "b  =  1")
+	f.command("tr -s ' ' < f > g; mv g f")
+	if r := f.review(); !strings.HasSuffix(r.Patch, "-a\n+b = 1\n") || r.Diff != r.Patch {
+		t.Error(r.Patch)
+	}
+}
+
+func TestPatchIsNeverCut(t *testing.T) {
+	f := setUp(t, nil)
+	start := everything(f.Root())
+	f.command("for i in $(seq 100); do seq 1000 > f$i; done")
+	f.reverse(f.review().Patch)
+	f.is(start)
+
+	f.command("seq 400000 > long")
+	if r := f.review(); r.Patch != "" || !strings.HasSuffix(r.Summary(), "There is no patch: it would be over 2 MiB.") {
+		t.Error(r.Summary())
+	}
+}
+
+func TestPrivateFileThatACommandChangedIsNamedButNeverShown(t *testing.T) {
+	f := setUp(t, files{".env": "KEY=hunter2\n", "server.key": "hunter2\n", "local.cfg": "", "f": "a\n"})
+	start := everything(f.Root())
+	id := f.command("echo KEY=hunter3 > .env; mv server.key plain; echo hunter2 > local.cfg; echo local.cfg > .gitignore; echo b > f").ID
+	r := f.review()
+	preview, err := f.Preview(id)
+	f.ok(err)
+	undo, err := f.PrepareUndo(session, id)
+	f.apply(undo, err)
+	f.is(start)
+
+	shown := r.Diff + r.Patch + r.Summary() + preview.Diff + undo.Diff
+	for _, file := range append(preview.Files, undo.Files...) {
+		shown += file.Old + file.New + file.Note
+	}
+	if strings.Contains(shown, "hunter") || !strings.Contains(r.Diff, "a/.env") || r.PatchNote != "The patch leaves out .env, local.cfg, plain." {
+		t.Error(shown)
 	}
 }
 
@@ -73,10 +161,10 @@ func TestReviewOnlySummarisesBinaryAndOversizedFiles(t *testing.T) {
 	huge := strings.Repeat("x", 1<<20+1)
 	f := setUp(t, files{"image": "\x00\x01\x02", "huge": huge})
 	f.apply(f.PrepareDelete("image", ""))
-	deleted := f.apply(f.PrepareDelete("huge", ""))
+	deleted := f.command("rm huge")
 	f.create("long", strings.Repeat("123456789\n", 12_000))
 	f.create("short", "x\n")
-	wantSummary(t, f.Review(f.run), `Changed 4 files in 4 edits (+1 -0)
+	wantSummary(t, f.review(), `Changed 4 files in 4 edits (+1 -0)
   image +0 -0 (deleted; binary, 3 bytes)
   huge +0 -0 (deleted; not shown: 1048577 bytes)
   long +0 -0 (new; not shown: +12000 -0 lines would overfill the diff)
@@ -91,8 +179,40 @@ func TestReviewShowsSixtyFourFilesAndListsTwelve(t *testing.T) {
 	for i := range 66 {
 		f.create(fmt.Sprint("f", i), "x\n")
 	}
-	r := f.Review(f.run)
+	r := f.review()
 	if len(r.Files) != 66 || strings.Count(r.Diff, "diff --git") != 64 || !strings.HasSuffix(r.Summary(), "f11 +1 -0 (new)\n  and 54 more") {
 		t.Error(r.Summary())
 	}
+}
+
+func TestAnyRunIsReversedByItsPatchAndByOneUndo(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		f := setUp(t, files{"a": anyFile.Draw(rt, "a"), "b": anyFile.Draw(rt, "b"), "d/a": anyFile.Draw(rt, "d/a")})
+		f.sh("chmod +x b")
+		start := everything(f.Root())
+		for range rapid.IntRange(1, 6).Draw(rt, "steps") {
+			if c := anyChange(rt, f); c != nil {
+				f.apply(c, nil)
+			}
+		}
+		if patch := f.review().Patch; patch != "" {
+			copied := setUp(t, nil)
+			copied.sh("cp -pR " + f.Root() + "/. .")
+			copied.reverse(patch)
+			if d := cmp.Diff(regular(start), regular(everything(copied.Root()))); d != "" {
+				rt.Fatalf("%s\nleaves\n%s", patch, d)
+			}
+			f.apply(f.PrepareUndo(session, workspace.All))
+		}
+		if d := cmp.Diff(regular(start), regular(everything(f.Root()))); d != "" || len(f.review().Files) > 0 {
+			rt.Fatalf("%s\n%s", f.review().Summary(), d)
+		}
+	})
+}
+
+// regular leaves out the directories, of which a patch knows nothing.
+func regular(all files) files {
+	all = maps.Clone(all)
+	maps.DeleteFunc(all, func(_, description string) bool { return description[0] == 'd' })
+	return all
 }

@@ -26,7 +26,7 @@ var errUnchecked = errors.New("syntax not checked")
 
 // guardSyntax rejects a change that breaks a file's syntax. A file that is
 // broken already is exempt, so that it can be mended in steps.
-func (p *Project) guardSyntax(ctx context.Context, c *Change) error {
+func (p *Project) guardSyntax(ctx context.Context, c *FileChange) error {
 	language, parse := p.parserFor(ctx, c.Path)
 	if parse == nil {
 		return nil

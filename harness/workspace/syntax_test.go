@@ -67,7 +67,7 @@ func TestSyntaxGuardRunsNothingFromTheProject(t *testing.T) {
 func TestWithoutPythonTheChangeSaysItWasNotChecked(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	c, err := setUp(t, nil).PrepareCreate(t.Context(), "a.py", "(")
-	if err != nil || !strings.Contains(c.Note, "not checked") {
+	if err != nil || !strings.Contains(c.Files[0].Note, "not checked") {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
@@ -25,7 +26,8 @@ type Change struct {
 	OldPath  string // empty for a created file
 	NewPath  string // empty for a deleted file
 	Old, New string
-	Mode     fs.FileMode // of a created or deleted file; zero is an ordinary file
+	Mode     fs.FileMode // zero is an ordinary file
+	NewMode  fs.FileMode // of a file that stays; zero is Mode
 	Binary   bool        // the bytes differ but are not text; leave Old and New empty
 	Context  int         // unchanged lines around each change; zero is the usual three
 }
@@ -38,11 +40,16 @@ type Patch struct {
 
 // Unified returns the diff of c, in time close to linear in its size.
 func Unified(c Change) Patch {
-	if c.OldPath == c.NewPath && c.Old == c.New && !c.Binary {
+	if c.OldPath == c.NewPath && c.Old == c.New && !c.Binary && !c.changesMode() {
 		return Patch{}
 	}
 	var out strings.Builder
-	c.writeHeader(&out)
+	from, to := c.writeHeader(&out)
+	if c.Binary {
+		fmt.Fprintf(&out, "Binary files %s and %s differ\n", from, to)
+	} else if c.Old != c.New {
+		fmt.Fprintf(&out, "--- %s\n+++ %s\n", terminated(from), terminated(to))
+	}
 
 	var patch Patch
 	before, after := splitLines(c.Old), splitLines(c.New)
@@ -64,25 +71,27 @@ func Unified(c Change) Patch {
 	return patch
 }
 
-func (c Change) writeHeader(out *strings.Builder) {
-	from, to := quote("a/"+cmp.Or(c.OldPath, c.NewPath)), quote("b/"+cmp.Or(c.NewPath, c.OldPath))
+// writeHeader returns what the rest of the diff calls the two sides.
+func (c Change) writeHeader(out *strings.Builder) (from, to string) {
+	from, to = quote("a/"+cmp.Or(c.OldPath, c.NewPath)), quote("b/"+cmp.Or(c.NewPath, c.OldPath))
 	fmt.Fprintf(out, "diff --git %s %s\n", from, to)
 	switch {
 	case c.OldPath == "":
-		from = devNull
 		fmt.Fprintf(out, "new file mode %s\n", gitMode(c.Mode))
+		return devNull, to
 	case c.NewPath == "":
-		to = devNull
 		fmt.Fprintf(out, "deleted file mode %s\n", gitMode(c.Mode))
-	case c.OldPath != c.NewPath:
+		return from, devNull
+	case c.changesMode():
+		fmt.Fprintf(out, "old mode %s\nnew mode %s\n", gitMode(c.Mode), gitMode(c.NewMode))
+	}
+	if c.OldPath != c.NewPath {
 		fmt.Fprintf(out, "rename from %s\nrename to %s\n", quote(c.OldPath), quote(c.NewPath))
 	}
-	if c.Binary {
-		fmt.Fprintf(out, "Binary files %s and %s differ\n", from, to)
-	} else if c.Old != c.New {
-		fmt.Fprintf(out, "--- %s\n+++ %s\n", terminated(from), terminated(to))
-	}
+	return from, to
 }
+
+func (c Change) changesMode() bool { return c.NewMode != 0 && gitMode(c.NewMode) != gitMode(c.Mode) }
 
 func gitMode(mode fs.FileMode) string {
 	switch {
@@ -102,14 +111,16 @@ func terminated(name string) string {
 	return name
 }
 
-// quote writes a name as git does when it could be mistaken for syntax.
+// quote writes a name as git does when it could be mistaken for syntax, or
+// is not UTF-8.
 func quote(name string) string {
 	var out []byte
+	garbled := !utf8.ValidString(name)
 	for _, c := range []byte(name) {
 		switch {
 		case c == '"' || c == '\\':
 			out = append(out, '\\', c)
-		case c < ' ' || c == 0x7f:
+		case c < ' ' || c == 0x7f || c > 0x7f && garbled:
 			out = fmt.Appendf(out, `\%03o`, c)
 		default:
 			out = append(out, c)

@@ -176,3 +176,18 @@ func BenchmarkUnified(b *testing.B) {
 		})
 	}
 }
+
+func TestMergeJoinsEditsThatDoNotMeet(t *testing.T) {
+	for _, tt := range []struct{ base, ours, theirs, want string }{
+		{"a\nb\nc\n", "A\nb\nc\n", "a\nb\nC\nd\n", "A\nb\nC\nd\n"},
+		{"a\nb\n", "b\n", "a\nB\n", "B\n"},
+		{"a\n", "b\n", "c\n", ""},
+		{"a\n", "a\nb\n", "a\nc\n", ""},
+		{"a\n", "b", "a\nc\n", ""},
+		{"a\n\x00\nc\n", "A\n\x00\nc\n", "a\n\x00\nC\n", ""},
+	} {
+		if got, ok := Merge(tt.base, tt.ours, tt.theirs); ok != (tt.want != "") || ok && got != tt.want {
+			t.Errorf("Merge(%q, %q, %q) = %q, %v", tt.base, tt.ours, tt.theirs, got, ok)
+		}
+	}
+}

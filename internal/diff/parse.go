@@ -92,6 +92,11 @@ func (p *parser) file() (File, error) {
 			p.at++
 		}
 	}
+	if _, encoded := p.take(binaryPatch); encoded {
+		for f.Binary = true; p.more() && !strings.HasPrefix(p.lines[p.at], "diff "); {
+			p.at++
+		}
+	}
 	from, ok := p.take("--- ")
 	if !ok {
 		if git {

@@ -22,6 +22,9 @@ type File struct {
 	ModTime int64 // nanoseconds since 1970
 	Tracked bool
 	Ignored bool // see [Repo.FilesIn]
+
+	changed int64 // the status change time, which no program can set
+	repo    *Repo // the innermost one that lists it
 }
 
 // Files lists the folder's files that git tracks or would track, sorted by
@@ -51,13 +54,13 @@ func (r *Repo) list(ctx context.Context, dir string, ignored bool) ([]File, erro
 	if ignored {
 		which = "--ignored"
 	}
-	out, err := r.query(ctx, "--literal-pathspecs", "ls-files", "-z", "-t", "--others", "--exclude-standard", which, "--", dir)
+	out, err := r.query(ctx, slices.Concat([]string{"--literal-pathspecs", "ls-files", "-z", "-t", "--others", "--exclude-standard"}, r.exclude, []string{which, "--", dir})...)
 	if err != nil {
 		return nil, err
 	}
 	files := make([]File, 0, strings.Count(out, "\x00"))
 	for record := range records(out) { // a tag, a space and the path
-		files = append(files, File{Path: strings.TrimSuffix(record[2:], "/"), Tracked: record[0] != '?', Ignored: ignored})
+		files = append(files, File{Path: strings.TrimSuffix(record[2:], "/"), Tracked: record[0] != '?', Ignored: ignored, repo: r})
 	}
 	r.inspect(files)
 
@@ -119,7 +122,7 @@ func (r *Repo) inspect(files []File) {
 func (f *File) stat(dir int, name string) {
 	var stat unix.Stat_t
 	err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-	f.Mode, f.Size, f.ModTime = fs.FileMode(stat.Mode).Perm(), stat.Size, stat.Mtim.Nano()
+	f.Mode, f.Size, f.ModTime, f.changed = fs.FileMode(stat.Mode).Perm(), stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()
 	switch kind := stat.Mode & unix.S_IFMT; {
 	case err == nil && kind == unix.S_IFREG:
 	case kind == unix.S_IFLNK:

@@ -38,7 +38,8 @@ type Repo struct {
 
 	program string
 	env     []string
-	refusal error // why git would not use the repository that is there
+	exclude []string // options that leave more out of a listing
+	refusal error    // why git would not use the repository that is there
 }
 
 // Open finds the repository of the folder dir. A folder counts as outside git
