@@ -141,6 +141,7 @@ func TestWritesStayInsideAndOffProtectedFiles(t *testing.T) {
 		".git/hooks/pre-commit":    workspace.Protected,
 		"sub/.GIT/config":          workspace.Protected,
 		".ProtoAgent/Project.json": workspace.Protected,
+		".protoagent":              workspace.Protected,
 		workspace.ChecksFile:       workspace.Protected,
 	} {
 		t.Run(name, func(t *testing.T) {

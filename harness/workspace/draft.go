@@ -251,16 +251,17 @@ func (p *Project) writable(name string, follow bool) (string, error) {
 		return "", reject(InvalidPath, spelled, `Name the file from the project's root, without "..".`)
 	}
 	rel, err := p.Resolve(spelled)
-	if _, notLink := p.root.Readlink(spelled); !follow && notLink == nil {
+	if !follow {
 		rel, err = p.Resolve(path.Dir(spelled))
-		rel = path.Join(rel, path.Base(spelled))
+		rel = path.Join(rel, spelling(p.abs(rel), path.Base(spelled)))
 	}
 	if err != nil {
 		return "", err
 	}
+	checks, _ := p.Resolve(ChecksFile)
 	for _, at := range []string{spelled, rel} {
 		lower := strings.ToLower(at) // the file system may ignore case
-		if lower == ChecksFile || slices.Contains(strings.Split(lower, "/"), ".git") || p.inConfigDir(p.abs(at)) {
+		if lower == ChecksFile || lower == path.Dir(ChecksFile) || at == checks || slices.Contains(strings.Split(lower, "/"), ".git") || p.inConfigDir(p.abs(at)) {
 			return "", reject(Protected, at, "%s decides what runs on this machine, so only a person may change it.", at)
 		}
 	}
