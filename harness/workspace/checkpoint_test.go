@@ -32,7 +32,7 @@ var (
 			strings.ReplaceAll(text, "é", "\xe9"), string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")),
 		}).Draw(t, "encoded")
 	})
-	anyPath = rapid.SampledFrom([]string{"a", "b", "d/a", "new/a", "new/deep/b", "a/b"})
+	anyPath = rapid.SampledFrom([]string{"a.c", "b.c", "d/a.c", "new/a.c", "new/deep/b.c", "a.c/b.c"})
 )
 
 // anyChange drafts a few edits, of which some may be rejected.
@@ -63,7 +63,7 @@ func anyChange(t *rapid.T, f *fixture) *workspace.Change {
 func TestAnyEditsThenUndosRestoreEveryByte(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		f := setUp(t, nil)
-		for _, rel := range []string{"a", "b", "d/a"} {
+		for _, rel := range []string{"a.c", "b.c", "d/a.c"} {
 			f.write(files{rel: anyFile.Draw(rt, rel)})
 			f.ok(os.Chmod(f.path(rel), rapid.SampledFrom([]fs.FileMode{0o644, 0o755, 0o400}).Draw(rt, "mode")))
 		}

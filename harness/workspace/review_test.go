@@ -187,8 +187,8 @@ func TestReviewShowsSixtyFourFilesAndListsTwelve(t *testing.T) {
 
 func TestAnyRunIsReversedByItsPatchAndByOneUndo(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		f := setUp(t, files{"a": anyFile.Draw(rt, "a"), "b": anyFile.Draw(rt, "b"), "d/a": anyFile.Draw(rt, "d/a")})
-		f.sh("chmod +x b")
+		f := setUp(t, files{"a.c": anyFile.Draw(rt, "a"), "b.c": anyFile.Draw(rt, "b"), "d/a.c": anyFile.Draw(rt, "d/a")})
+		f.sh("chmod +x b.c")
 		start := everything(f.Root())
 		for range rapid.IntRange(1, 6).Draw(rt, "steps") {
 			if c := anyChange(rt, f); c != nil {
