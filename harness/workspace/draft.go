@@ -44,11 +44,9 @@ func (d *Draft) Change() *Change {
 func (d *Draft) Edit(ctx context.Context, name, old, replacement, revision string, all bool) (Effect, error) {
 	return d.rewrite(ctx, name, revision, func(rel, text string) (string, error) {
 		old, plain := withLF(strings.TrimPrefix(old, byteOrderMark)), withLF(text)
-		start, end := strings.Index(plain, old), strings.LastIndex(plain, old)+len(old)
-		if !all || old == "" || start < 0 {
-			if _, err := locate(rel, plain, old); err != nil {
-				return "", err
-			}
+		start, end, err := locate(rel, plain, old, all)
+		if err != nil {
+			return "", err
 		}
 		if strings.Count(plain, old)*(len(replacement)-len(old)) > maxFileBytes {
 			return "", tooLarge(rel)

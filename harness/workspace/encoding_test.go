@@ -27,7 +27,7 @@ func TestFileThatIsNotUTF8TakesOnlyASCIIEdits(t *testing.T) {
 			t.Errorf("%q to %q in %q gives %q, %v", tt.old, tt.replacement, tt.file, data, err)
 		}
 	}
-	if _, err := locate("f", shiftJIS, "a = \"\ufffd"); !Rejected(err, Unencodable) {
+	if _, _, err := locate("f", shiftJIS, "a = \"\ufffd", false); !Rejected(err, Unencodable) {
 		t.Errorf("copying the replacement character gives %v", err)
 	}
 }

@@ -15,22 +15,22 @@ const (
 	maxNearestChars = 4000
 )
 
-// locate returns the offset of the only occurrence of old in text. Both have
-// LF line ends.
-func locate(rel, text, old string) (int, error) {
-	first := strings.Index(text, old)
+// locate returns the stretch of text that holds the only occurrence of old, or
+// all of them. Both have LF line ends.
+func locate(rel, text, old string, all bool) (start, end int, err error) {
+	first, last := strings.Index(text, old), strings.LastIndex(text, old)
 	switch {
 	case old == "":
-		return 0, reject(AmbiguousMatch, rel, "old is empty. Copy the text to replace from %s, or use replace_file.", rel)
+		return 0, 0, reject(AmbiguousMatch, rel, "old is empty. Copy the text to replace from %s, or use replace_file.", rel)
 	case first < 0 && strings.ContainsRune(old, utf8.RuneError) && !utf8.ValidString(text):
-		return 0, reject(Unencodable, rel, "%s is not UTF-8. Each \ufffd stands for bytes that cannot be matched or changed, so choose old from the text between them.", rel)
+		return 0, 0, reject(Unencodable, rel, "%s is not UTF-8. Each \ufffd stands for bytes that cannot be matched or changed, so choose old from the text between them.", rel)
 	case first < 0:
-		return 0, reject(AmbiguousMatch, rel, "old does not occur in %s. %s", rel, nearest(text, old))
-	case first != strings.LastIndex(text, old):
-		return 0, reject(AmbiguousMatch, rel,
-			"old occurs more than once in %s, at lines %s. Include enough neighbouring text to make it unique.", rel, occurrences(text, old))
+		return 0, 0, reject(AmbiguousMatch, rel, "old does not occur in %s. %s", rel, nearest(text, old))
+	case first != last && !all:
+		return 0, 0, reject(AmbiguousMatch, rel,
+			"old occurs more than once in %s, at lines %s. Include enough neighbouring text to make it unique, or set replace_all.", rel, occurrences(text, old))
 	}
-	return first, nil
+	return first, last + len(old), nil
 }
 
 func occurrences(text, old string) string {

@@ -23,7 +23,7 @@ func (p *Project) tally(run []Checkpoint) *tally {
 	restored := map[string]bool{}
 	for _, c := range run {
 		if restored[c.ID] = restored[c.ID] || c.State == Restored; restored[c.ID] {
-			continue // so is the receipt of its undo
+			continue // and likewise the receipt of its undo
 		}
 		undone := false
 		if e, err := p.journal().read(c.ID, c.Undo); err == nil {
