@@ -11,7 +11,7 @@ import (
 func (a *Agent) introspectionTools() []tool {
 	m := a.Manifest
 	listing := func(name, description, text string) tool {
-		return builtIn(name, description, "", nil, func(context.Context, struct{}) (string, error) { return cmp.Or(text, "(none)"), nil })
+		return builtIn(name, description, func(context.Context, struct{}) (string, error) { return cmp.Or(text, "(none)"), nil })
 	}
 	var sections []string
 	for _, s := range m.Context {
@@ -24,14 +24,13 @@ func (a *Agent) introspectionTools() []tool {
 		listing("context_list", "Lists your context files.", strings.Join(sections, "\n")),
 		listing("env_list", "Lists the names of the variables that your tools get.", strings.Join(m.Variables, "\n")),
 		listing("mount_list", "Lists the mounts that your directory declares.", m.Mounts),
-		builtIn("context_show", "Returns one of your context files.", `"name":{"type":"string"}`, []string{"name"},
-			func(_ context.Context, ref reference) (string, error) {
-				for _, s := range m.Context {
-					if strings.EqualFold(s.Name, ref.Name) {
-						return s.Text, nil
-					}
+		builtIn("context_show", "Returns one of your context files.", func(_ context.Context, ref reference) (string, error) {
+			for _, s := range m.Context {
+				if strings.EqualFold(s.Name, ref.Name) {
+					return s.Text, nil
 				}
-				return "", errors.New("there is no such context file; there are:\n" + strings.Join(sections, "\n"))
-			}),
+			}
+			return "", errors.New("there is no such context file; there are:\n" + strings.Join(sections, "\n"))
+		}),
 	}
 }

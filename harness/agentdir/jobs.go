@@ -113,12 +113,11 @@ func (j *job) status() (string, error) {
 
 func (a *Agent) jobTools() []tool {
 	type submission struct {
+		Bin string `json:"bin" help:"The tool's name."`
 		programInput
-		Bin    string            `json:"bin"`
-		Labels map[string]string `json:"labels"`
+		Labels map[string]string `json:"labels,omitempty"`
 	}
 	submit := define("job_submit", "Starts one of your program tools in the background, and returns its job_id at once.",
-		`"bin":{"type":"string","description":"The tool's name."},`+programProperties+`,"labels":{"type":"object"}`, []string{"bin"},
 		func(s submission) (plan, error) {
 			i := slices.IndexFunc(a.Manifest.Tools, func(t manifest.Tool) bool { return t.Name == s.Bin })
 			if i < 0 {
@@ -136,7 +135,7 @@ func (a *Agent) jobTools() []tool {
 		ID string `json:"job_id"`
 	}
 	about := func(name, description string, first func(context.Context, *job)) tool {
-		return builtIn(name, description, `"job_id":{"type":"string"}`, []string{"job_id"}, func(ctx context.Context, ref reference) (string, error) {
+		return builtIn(name, description, func(ctx context.Context, ref reference) (string, error) {
 			j, err := a.jobs.find(ref.ID)
 			if err != nil {
 				return "", err

@@ -39,7 +39,6 @@ func neighborTool(n manifest.Neighbor) tool {
 		Message string `json:"message"`
 	}
 	return builtIn("message_"+n.Name, "Sends a message to the agent "+n.Name+", and returns its reply.",
-		`"message":{"type":"string"}`, []string{"message"},
 		func(ctx context.Context, l letter) (string, error) { return message(ctx, n, l.Message) })
 }
 

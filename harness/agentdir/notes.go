@@ -52,8 +52,7 @@ func (a *Agent) noteTools() []tool {
 		Key string `json:"key"`
 	}
 	about := func(name, description string, run func(key string) (string, error)) tool {
-		return builtIn(name, description, `"key":{"type":"string"}`, []string{"key"},
-			func(_ context.Context, ref reference) (string, error) { return run(ref.Key) })
+		return builtIn(name, description, func(_ context.Context, ref reference) (string, error) { return run(ref.Key) })
 	}
 	pin := func(pinned bool) func(string) (string, error) {
 		return func(key string) (string, error) {
@@ -62,18 +61,16 @@ func (a *Agent) noteTools() []tool {
 		}
 	}
 	type draft struct {
-		Key     string `json:"key"`
+		Key     string `json:"key" help:"Small letters, digits, _ and -."`
 		Content string `json:"content"`
 		Pin     *bool  `json:"pin,omitempty"`
 	}
 	return []tool{
-		builtIn("note_save", "Creates or overwrites a note, which outlasts this conversation.",
-			`"key":{"type":"string","description":"Small letters, digits, _ and -."},"content":{"type":"string"},"pin":{"type":"boolean"}`,
-			[]string{"key", "content"}, func(_ context.Context, d draft) (string, error) {
-				_, _, err := a.Memory.SaveNote(d.Key, d.Content, d.Pin, a.Quota())
-				return "Saved.", err
-			}),
-		builtIn("note_list", "Lists your notes.", "", nil, func(context.Context, struct{}) (string, error) {
+		builtIn("note_save", "Creates or overwrites a note, which outlasts this conversation.", func(_ context.Context, d draft) (string, error) {
+			_, _, err := a.Memory.SaveNote(d.Key, d.Content, d.Pin, a.Quota())
+			return "Saved.", err
+		}),
+		builtIn("note_list", "Lists your notes.", func(context.Context, struct{}) (string, error) {
 			notes, err := a.Memory.Notes()
 			return noteTable(notes), err
 		}),

@@ -37,7 +37,7 @@ func (a *Agent) Object(ctx context.Context, req ObjectRequest) (object []byte, t
 	ask := fmt.Sprintf("%s\n\nReply with JSON alone, valid under this schema. %s\n%s",
 		req.Prompt, strings.TrimSpace(req.Name+" "+req.Description), req.Schema)
 	messages := []model.Message{{Role: model.User, Text: ask}}
-	for range 1 + maxCorrections {
+	for range 1 + a.model.Spec().MaxCorrections {
 		var reply model.Reply
 		reply, err = a.model.Complete(ctx, model.Request{Messages: messages, Schema: req.Schema, Sampling: a.Manifest.Sampling})
 		if err != nil {

@@ -17,18 +17,13 @@ import (
 	"free4chat-agent/internal/redact"
 )
 
-const (
-	exitGrace = time.Second
-
-	programProperties = `"args":{"type":"array","items":{"type":"string"},"description":"Arguments, one to an item. There is no shell."},` +
-		`"stdin":{"type":"string"}`
-)
+const exitGrace = time.Second
 
 // programInput is what a model gives a program. Input is the older form of Args.
 type programInput struct {
-	Args  []string `json:"args"`
-	Stdin string   `json:"stdin"`
-	Input *string  `json:"input"`
+	Args  []string `json:"args,omitempty" help:"Arguments, one to an item. There is no shell."`
+	Stdin string   `json:"stdin,omitempty"`
+	Input *string  `json:"input,omitempty" help:"-"`
 }
 
 // command is one run of a program, and all that its card shows.
@@ -46,7 +41,7 @@ type command struct {
 }
 
 func (a *Agent) programTool(t manifest.Tool) tool {
-	return define(t.Name, t.Description, programProperties, nil, func(in programInput) (plan, error) {
+	return define(t.Name, t.Description, func(in programInput) (plan, error) {
 		if a.Manifest.Declarative && in.Args == nil && in.Input == nil && in.Stdin == "" {
 			return plan{}, errors.New(`nothing was run: give args or stdin, or "args":[] to run it with neither`)
 		}

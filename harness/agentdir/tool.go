@@ -2,24 +2,22 @@ package agentdir
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"free4chat-agent/harness/approval"
-	"free4chat-agent/harness/model"
+	"free4chat-agent/harness/loop"
 )
 
 // Gate runs effect if the action may go ahead. tool is the name under which
 // the operator could have allowed it.
 type Gate func(ctx context.Context, tool string, action approval.Action, effect func() error) error
 
-// tool is something that the model can call.
+// tool is something that the model can call, once it is given a turn's gate.
 type tool struct {
-	model.Tool
-	// prepare checks the arguments, and has no effect.
-	prepare func(args json.RawMessage) (plan, error)
+	name string
+	bind func(Gate) loop.Tool
 }
 
 // plan is a call that is ready to be approved and run.
@@ -29,27 +27,31 @@ type plan struct {
 	run    func(context.Context) (string, error)
 }
 
-// define returns a tool whose arguments are an A. properties is the inside of
-// its schema's "properties".
-func define[A any](name, description, properties string, required []string, prepare func(A) (plan, error)) tool {
-	names, _ := json.Marshal(append([]string{}, required...)) // strings always encode
-	schema := fmt.Sprintf(`{"type":"object","properties":{%s},"required":%s}`, properties, names)
-	return tool{
-		Tool: model.Tool{Name: name, Description: description, Schema: json.RawMessage(schema)},
-		prepare: func(raw json.RawMessage) (plan, error) {
-			var args A
-			if json.Unmarshal(raw, &args) != nil {
-				return plan{}, fmt.Errorf("the arguments must fit %s", schema)
+// define returns a tool whose arguments are an A. prepare checks them, and has
+// no effect.
+func define[A any](name, description string, prepare func(A) (plan, error)) tool {
+	return tool{name, func(gate Gate) loop.Tool {
+		return loop.Define(loop.Serial, name, description, func(ctx context.Context, args A) (output string, err error) {
+			p, err := prepare(args)
+			if err != nil {
+				return "", err
 			}
-			return prepare(args)
-		},
-	}
+			if gate == nil {
+				return p.run(ctx)
+			}
+			err = gate(ctx, p.tool, p.action, func() (err error) {
+				output, err = p.run(ctx)
+				return err
+			})
+			return output, err
+		})
+	}}
 }
 
 // builtIn is define for a tool that starts no program. Its card shows the
 // arguments as they were understood.
-func builtIn[A any](name, description, properties string, required []string, run func(context.Context, A) (string, error)) tool {
-	return define(name, description, properties, required, func(args A) (plan, error) {
+func builtIn[A any](name, description string, run func(context.Context, A) (string, error)) tool {
+	return define(name, description, func(args A) (plan, error) {
 		return plan{
 			tool:   name,
 			action: approval.Action{Kind: approval.Other, Title: "Use " + name, Input: args},
@@ -78,15 +80,15 @@ func (a *Agent) chooseTools() error {
 		a.Manifest.Warnings = append(a.Manifest.Warnings, "These capabilities are not offered here: "+strings.Join(unknown, ", ")+".")
 	}
 	for i, t := range a.tools {
-		if _, taken := named(a.tools[:i], t.Name); taken {
-			return fmt.Errorf("two tools are named %s; rename one", t.Name)
+		if _, taken := named(a.tools[:i], t.name); taken {
+			return fmt.Errorf("two tools are named %s; rename one", t.name)
 		}
 	}
 	return nil
 }
 
 func named(tools []tool, name string) (tool, bool) {
-	i := slices.IndexFunc(tools, func(t tool) bool { return t.Name == name })
+	i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name })
 	if i < 0 {
 		return tool{}, false
 	}
@@ -96,27 +98,7 @@ func named(tools []tool, name string) (tool, bool) {
 // ToolNames lists what the model can call.
 func (a *Agent) ToolNames() (names []string) {
 	for _, t := range a.tools {
-		names = append(names, t.Name)
+		names = append(names, t.name)
 	}
 	return names
-}
-
-// useTool returns a call's output, or an error that is worded for the model.
-func (a *Agent) useTool(ctx context.Context, call model.ToolCall, gate Gate) (output string, err error) {
-	t, ok := named(a.tools, call.Name)
-	if !ok {
-		return "", fmt.Errorf("there is no such tool; the tools are [%s]", strings.Join(a.ToolNames(), ", "))
-	}
-	p, err := t.prepare(call.Args)
-	if err != nil {
-		return "", err
-	}
-	if gate == nil {
-		return p.run(ctx)
-	}
-	err = gate(ctx, p.tool, p.action, func() (err error) {
-		output, err = p.run(ctx)
-		return err
-	})
-	return output, err
 }

@@ -2,6 +2,8 @@ package agentdir
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,13 +11,13 @@ import (
 
 	"free4chat-agent/harness/agentdir/memory"
 	"free4chat-agent/harness/history"
+	"free4chat-agent/harness/loop"
 	"free4chat-agent/harness/model"
 )
 
 const (
 	maxPromptBytes    = 1 << 20
 	maxSessionIDBytes = 1024
-	maxCorrections    = 2 // malformed replies in one turn
 )
 
 // The types of an Event, as they go on the wire.
@@ -103,12 +105,14 @@ func (a *Agent) Forget(ctx context.Context, session string) error {
 	return a.Memory.Delete(session)
 }
 
-// run is a turn in progress. It alone writes to its session.
+// run is a turn in progress, and its policy in the loop. It alone writes to its
+// session.
 type run struct {
 	*Agent
 	Turn
 	earlier []memory.Row // ends with the request
 	answer  memory.Row
+	said    *string // in the step whose end has yet to be announced
 }
 
 func (r *run) emit(e Event) {
@@ -145,86 +149,80 @@ func (r *run) begin() (err error) {
 	return r.save(r.earlier)
 }
 
+var errOutOfSteps = errors.New("out of steps")
+
 // converse lets the model call tools until it answers or runs out of steps.
 func (r *run) converse(ctx context.Context) (stoppedAt Limit, err error) {
 	messages := memory.Messages(r.earlier)
-	request := max(0, len(messages)-1)
-	if len(messages) > 0 {
-		messages[request].Images = r.Images
+	if last := len(messages) - 1; last >= 0 {
+		messages[last].Images, messages[last].Label = r.Images, history.Brief
 	}
-	corrections := 0
-	for step := range r.Manifest.MaxIterations {
-		r.emit(Event{Type: StepStart, Step: step})
-		reply, err := r.infer(ctx, messages, request)
-		if err != nil {
-			return "", err
-		}
-		if reply.Malformed != "" {
-			if corrections++; corrections > maxCorrections {
-				return "", model.Errorf(model.Nonsense, "The model gave no usable reply in %d tries. Try again, or use a stronger model.", corrections)
-			}
-			messages = append(messages, model.Message{Role: model.User, Text: reply.Malformed})
-			r.emit(Event{Type: StepFinish})
-			continue
-		}
-		messages, r.answer.Text = append(messages, reply.Message), reply.Text
-		if reply.Text != "" && len(r.answer.Parts)+len(reply.Calls) > 0 {
-			r.answer.Parts = append(r.answer.Parts, memory.Part{Kind: memory.TextPart, Text: reply.Text})
-		}
-		for _, call := range reply.Calls {
-			result, err := r.call(ctx, call)
-			if err != nil {
-				return "", err
-			}
-			messages = append(messages, result)
-		}
-		r.emit(Event{Type: StepFinish, Content: reply.Text})
-		if len(reply.Calls) > 0 {
-			continue
-		}
-		if reply.Truncated {
-			return MaxTokens, nil
-		}
-		return "", nil
+	role := loop.Role{Model: r.model, Sampling: r.Manifest.Sampling, Policy: r, Warn: r.warn}
+	for _, t := range r.tools {
+		role.Tools = append(role.Tools, t.bind(r.Gate))
 	}
-	return MaxIterations, nil
+	reply, err := role.Run(ctx, loop.Resume(rand.Text(), "", messages))
+	switch {
+	case errors.Is(err, errOutOfSteps):
+		return MaxIterations, nil
+	case err != nil:
+		return "", err
+	}
+	if r.finishStep(); reply.Truncated {
+		return MaxTokens, nil
+	}
+	return "", nil
 }
 
-func (r *run) infer(ctx context.Context, messages []model.Message, request int) (model.Reply, error) {
-	system, err := r.systemPrompt()
-	if err != nil {
-		return model.Reply{}, err
+func (r *run) finishStep() {
+	if r.said != nil {
+		r.emit(Event{Type: StepFinish, Content: *r.said})
 	}
-	req := model.Request{System: system, Messages: messages, Sampling: r.Manifest.Sampling}
-	for _, t := range r.tools {
-		req.Tools = append(req.Tools, t.Tool)
+}
+
+// Before implements [loop.Policy].
+func (r *run) Before(_ context.Context, p loop.Progress) (step loop.Step, err error) {
+	if r.finishStep(); p.Steps == r.Manifest.MaxIterations {
+		return step, errOutOfSteps
 	}
-	if req, err = history.Fit(req, request, r.window()); err != nil {
-		return model.Reply{}, err
-	}
+	r.emit(Event{Type: StepStart, Step: p.Steps})
 	if r.Events != nil {
-		req.OnText = func(delta string) { r.emit(Event{Type: TextDelta, Content: delta}) }
+		step.OnText = func(delta string) { r.emit(Event{Type: TextDelta, Content: delta}) }
+		step.OnRetry = func(model.Retry) { r.emit(Event{Type: StepStart, Step: p.Steps}) } // its text starts over
 	}
-	return r.model.Complete(ctx, req)
+	step.System, err = r.systemPrompt()
+	return step, err
+}
+
+// After implements [loop.Policy].
+func (r *run) After(reply model.Reply) (objection string) {
+	if r.said = new(""); reply.Malformed != "" {
+		return ""
+	}
+	r.said, r.answer.Text = &reply.Text, reply.Text
+	if reply.Text != "" && len(r.answer.Parts)+len(reply.Calls) > 0 {
+		r.answer.Parts = append(r.answer.Parts, memory.Part{Kind: memory.TextPart, Text: reply.Text})
+	}
+	return ""
 }
 
 func (a *Agent) window() int { return history.Window(a.model.Spec()) }
 
-// call runs a tool between two saves, so that after a crash the session shows
+// Use runs a tool between two saves, so that after a crash the session shows
 // what may have happened. A tool's failure is the model's to deal with.
-func (r *run) call(ctx context.Context, call model.ToolCall) (model.Message, error) {
+func (r *run) Use(ctx context.Context, tool loop.Tool, call model.ToolCall) (string, error) {
 	r.answer.Parts = append(r.answer.Parts, memory.Part{
 		Kind: memory.ToolPart, ToolID: call.ID, Name: call.Name, Input: string(call.Args), State: memory.Called,
 	})
 	if err := r.save(r.rows()); err != nil {
-		return model.Message{}, err
+		return "", loop.Stop(err)
 	}
 	r.emit(Event{Type: ToolCall, Tool: call.Name, ToolID: call.ID, Content: string(call.Args)})
 
 	began := time.Now()
-	output, failure := r.useTool(ctx, call, r.Gate)
+	output, failure := tool.Run(ctx, call.Args)
 	if err := ctx.Err(); err != nil {
-		return model.Message{}, err
+		return "", err
 	}
 	event := Event{Type: ToolResult, Tool: call.Name, ToolID: call.ID, Duration: time.Since(began)}
 	if failure != nil {
@@ -237,7 +235,13 @@ func (r *run) call(ctx context.Context, call model.ToolCall) (model.Message, err
 	part := &r.answer.Parts[len(r.answer.Parts)-1]
 	part.Output, part.Failed, part.State, part.DurationMs = r.fitOutput(output), failure != nil, memory.Returned, event.Duration.Milliseconds()
 	r.emit(event)
-	return call.Result(part.Output, part.Failed), r.save(r.rows())
+	switch err := r.save(r.rows()); {
+	case err != nil:
+		return "", loop.Stop(err)
+	case failure != nil:
+		return "", errors.New(part.Output)
+	}
+	return part.Output, nil
 }
 
 // fitOutput keeps one result from filling the model's window.

@@ -5,21 +5,27 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
+
+	"free4chat-agent/internal/plain"
 )
 
 const (
 	metaKey     = "protoagent"
 	answerField = "answer"
 	allowID     = "allow_once"
+	alwaysID    = "allow_always"
 	rejectID    = "reject_once"
 
-	// An ACP peer closes the connection on a line of 10 MiB. Past wholeText, a
-	// diff is sent without the lines that lie far from the change.
+	// An ACP peer closes the connection on a line of 10 MiB. Past wholeText, an
+	// action's diffs are sent without the lines that lie far from the change.
 	wholeText    = 1 << 20
 	contextLines = 3
+
+	maxReason = 64 << 10 // characters
 )
 
 // ACP is the Frontend of one ACP session. Each action is a tool call plus,
@@ -83,6 +89,11 @@ func (c ACP) Update(ctx context.Context, u acp.SessionUpdate) {
 type correlation struct {
 	RequestID   string `json:"request_id"`
 	Fingerprint string `json:"fingerprint"`
+	TakesReason bool   `json:"takes_reason,omitempty"`
+
+	// A client may add these to a rejection.
+	Reason     string `json:"reason,omitempty"`
+	Unanswered bool   `json:"unanswered,omitempty"`
 }
 
 // Decide sends a permission request. It repeats the whole action, so that a
@@ -103,18 +114,18 @@ func (c ACP) Decide(ctx context.Context, r Request) (Decision, error) {
 		}
 		call.RawInput = acp.PatchSet(json.RawMessage(input))
 	}
-	about := correlation{r.ID, r.Fingerprint}
+	about := correlation{RequestID: r.ID, Fingerprint: r.Fingerprint, TakesReason: r.TakesReason}
 	meta, err := acp.NewMeta(map[string]any{metaKey: about})
 	if err != nil {
 		return Decision{}, err
 	}
-	reply, err := c.Conn.RequestPermission(ctx, acp.RequestPermissionRequest{
-		Meta: meta, SessionId: c.Session, ToolCall: call,
-		Options: []acp.PermissionOption{
-			{OptionId: allowID, Kind: acp.PermissionOptionKindAllowOnce, Name: "Allow"},
-			{OptionId: rejectID, Kind: acp.PermissionOptionKindRejectOnce, Name: "Reject"},
-		},
-	})
+	options := []acp.PermissionOption{{OptionId: allowID, Kind: acp.PermissionOptionKindAllowOnce, Name: "Allow"}}
+	offersAlways := r.Action.Grant != "" && !r.Action.AlwaysAsk
+	if offersAlways {
+		options = append(options, acp.PermissionOption{OptionId: alwaysID, Kind: acp.PermissionOptionKindAllowAlways, Name: "Allow this exact command for this conversation"})
+	}
+	options = append(options, acp.PermissionOption{OptionId: rejectID, Kind: acp.PermissionOptionKindRejectOnce, Name: "Reject"})
+	reply, err := c.Conn.RequestPermission(ctx, acp.RequestPermissionRequest{Meta: meta, SessionId: c.Session, ToolCall: call, Options: options})
 	if err != nil {
 		return Decision{}, fmt.Errorf("ask for permission: %w", err)
 	}
@@ -127,8 +138,12 @@ func (c ACP) Decide(ctx context.Context, r Request) (Decision, error) {
 		d.Outcome = Canceled
 	case chosen.OptionId == allowID:
 		d.Outcome = Approved
+	case chosen.OptionId == alwaysID && offersAlways:
+		d.Outcome, d.Always = Approved, true
+	case chosen.OptionId == rejectID && about.Unanswered:
+		d.Outcome = TimedOut
 	case chosen.OptionId == rejectID:
-		d.Outcome = Denied
+		d.Outcome, d.Reason = Denied, plain.Cut(about.Reason, maxReason)
 	default:
 		return Decision{}, nil // an option of some other request
 	}
@@ -169,11 +184,15 @@ func (c ACP) Ask(ctx context.Context, q Question) (Answer, error) {
 func content(a Action) []acp.ToolCallContent {
 	items := []acp.ToolCallContent{}
 	notes := []string{a.Note}
+	size := 0
 	for _, d := range a.Diffs {
-		if len(d.Old)+len(d.New) > wholeText {
+		size += len(d.Old) + len(d.New)
+	}
+	for _, d := range a.Diffs {
+		if size > wholeText {
 			var skipped int
 			if d.Old, d.New, skipped = excerpt(d.Old, d.New); skipped > 0 {
-				notes = append(notes, fmt.Sprintf("The file is large: line 1 of this diff is its line %d.", skipped+1))
+				notes = append(notes, fmt.Sprintf("Only the changed part of %s is shown, from its line %d.", filepath.Base(d.Path), skipped+1))
 			}
 		}
 		if d.Created {

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -33,6 +34,10 @@ type Action struct {
 	Input any
 	// AlwaysAsk keeps every mode from accepting the action.
 	AlwaysAsk bool
+	// Grant, if set, lets a person allow for good every action that has this Grant.
+	Grant string
+	// Subject, if set, tells the action from an equal one on other files.
+	Subject string
 }
 
 // Diff is the text of one file before and after a change.
@@ -54,6 +59,7 @@ func (a Action) fingerprint() (string, error) {
 	field(string(a.Kind))
 	field(a.Note)
 	field(string(input))
+	field(a.Subject)
 	for _, d := range a.Diffs {
 		field(d.Path)
 		field(d.Old)
@@ -63,11 +69,17 @@ func (a Action) fingerprint() (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
+// identity is the same for actions that one refusal covers: a command is the
+// same whatever its limits.
+func (r Request) identity() string { return cmp.Or(r.Action.Grant, r.Fingerprint) + r.Action.Subject }
+
 // Request is an action waiting for a decision.
 type Request struct {
 	ID          string
 	Fingerprint string
 	Action      Action
+	// TakesReason says that the words of whoever rejects it will be acted on.
+	TakesReason bool
 }
 
 // Outcome is what became of a request or a question.
@@ -90,12 +102,16 @@ type Decision struct {
 	Fingerprint string
 	Outcome     Outcome
 	By          string
+	Always      bool   // Approved, with the action's Grant
+	Reason      string // of one who Denied it
 }
 
 // Refusal is the error for an action that was not approved.
 type Refusal struct {
 	Title   string
 	Outcome Outcome
+	Reason  string // the person's words, if any
+	Again   bool   // it was refused earlier, so nobody was asked
 }
 
 func (r *Refusal) Error() string {
@@ -104,7 +120,9 @@ func (r *Refusal) Error() string {
 		return fmt.Sprintf("nobody approved %q in time", r.Title)
 	case Canceled:
 		return fmt.Sprintf("the request for %q was withdrawn", r.Title)
-	default:
-		return fmt.Sprintf("%q was not approved", r.Title)
 	}
+	if r.Reason != "" {
+		return fmt.Sprintf("%q was not approved. The reviewer says: %s", r.Title, r.Reason)
+	}
+	return fmt.Sprintf("%q was not approved", r.Title)
 }

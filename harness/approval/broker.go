@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ const (
 
 	byMode   = "protoagent-auto"
 	byPerson = "user"
+	byGrant  = "user-always"
 	byBroker = "broker"
 )
 
@@ -67,19 +69,36 @@ type Broker struct {
 	// Record, if set, keeps each decision before it takes effect. An action
 	// whose decision cannot be kept does not run.
 	Record func(Request, Decision) error
+	// Grants holds what people have allowed for good. It may outlast the broker,
+	// and must be set if an action has a Grant.
+	Grants map[string]bool
+	// TakesReason says that a Refusal's Reason will reach a model.
+	TakesReason bool
+
+	refused map[string]Refusal // by identity
+}
+
+// Reconsider lets actions be asked again that were refused with a reason. Call
+// it when something has been done, which may have met that reason.
+func (b *Broker) Reconsider() {
+	maps.DeleteFunc(b.refused, func(_ string, r Refusal) bool { return r.Reason != "" })
 }
 
 // Do runs effect if, and only if, the action is approved. Otherwise the error
-// is a *Refusal.
+// is a *Refusal. An action that was denied is not asked twice.
 func (b *Broker) Do(ctx context.Context, a Action, effect func() error) error {
 	fingerprint, err := a.fingerprint()
 	if err != nil {
 		return err
 	}
-	r := Request{ID: uuid.NewString(), Fingerprint: fingerprint, Action: a}
+	r := Request{ID: uuid.NewString(), Fingerprint: fingerprint, Action: a, TakesReason: b.TakesReason}
+	if earlier, refused := b.refused[r.identity()]; refused {
+		earlier.Again = true
+		return &earlier
+	}
 	front := b.frontend()
 	if b.Requested != nil {
-		b.Requested(r, !b.Mode.accepts(a))
+		b.Requested(r, b.acceptor(a) == "")
 	}
 	front.Show(ctx, r)
 	if err = b.approve(ctx, r); err == nil {
@@ -90,26 +109,47 @@ func (b *Broker) Do(ctx context.Context, a Action, effect func() error) error {
 	return err
 }
 
+// acceptor returns who has accepted the action beforehand, if anyone.
+func (b *Broker) acceptor(a Action) string {
+	switch {
+	case b.Mode.accepts(a):
+		return byMode
+	case !a.AlwaysAsk && b.Grants[a.Grant]:
+		return byGrant
+	}
+	return ""
+}
+
 func (b *Broker) approve(ctx context.Context, r Request) error {
-	d := Decision{RequestID: r.ID, Fingerprint: r.Fingerprint}
-	d.Outcome, d.By = b.decide(ctx, r)
+	d := b.decide(ctx, r)
+	d.RequestID, d.Fingerprint = r.ID, r.Fingerprint
 	if b.Record != nil {
 		if err := b.Record(r, d); err != nil {
 			return fmt.Errorf("record the decision on %q: %w", r.Action.Title, err)
 		}
 	}
-	if d.Outcome != Approved {
-		return &Refusal{Title: r.Action.Title, Outcome: d.Outcome}
+	if d.Outcome == Approved {
+		if d.Always {
+			b.Grants[r.Action.Grant] = true
+		}
+		return nil
 	}
-	return nil
+	refusal := Refusal{Title: r.Action.Title, Outcome: d.Outcome, Reason: strings.TrimSpace(d.Reason)}
+	if d.Outcome == Denied {
+		if b.refused == nil {
+			b.refused = map[string]Refusal{}
+		}
+		b.refused[r.identity()] = refusal
+	}
+	return &refusal
 }
 
-func (b *Broker) decide(ctx context.Context, r Request) (_ Outcome, by string) {
+func (b *Broker) decide(ctx context.Context, r Request) Decision {
 	if ctx.Err() != nil {
-		return ended(ctx), byBroker
+		return Decision{Outcome: ended(ctx), By: byBroker}
 	}
-	if b.Mode.accepts(r.Action) {
-		return Approved, byMode
+	if by := b.acceptor(r.Action); by != "" {
+		return Decision{Outcome: Approved, By: by}
 	}
 	ctx, cancel := within(ctx, b.ApprovalWait)
 	defer cancel()
@@ -117,14 +157,17 @@ func (b *Broker) decide(ctx context.Context, r Request) (_ Outcome, by string) {
 		d, err := b.frontend().Decide(ctx, r)
 		switch {
 		case ctx.Err() != nil: // even an approval is too late now
-			return ended(ctx), byBroker
+			return Decision{Outcome: ended(ctx), By: byBroker}
 		case err != nil:
-			return Denied, byBroker
+			return Decision{Outcome: Denied, By: byBroker}
 		case d.RequestID == r.ID && d.Fingerprint == r.Fingerprint:
-			return d.Outcome, byPerson
+			if d.By = byPerson; d.Outcome == TimedOut {
+				d.By = byBroker
+			}
+			return d
 		}
 	}
-	return Denied, byBroker
+	return Decision{Outcome: Denied, By: byBroker}
 }
 
 // Ask puts a question and waits for its answer. A blank answer is a skip.

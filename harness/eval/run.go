@@ -157,6 +157,7 @@ func (examiner) Show(context.Context, approval.Request)         {}
 func (examiner) Started(context.Context, approval.Request)      {}
 func (examiner) Ended(context.Context, approval.Request, error) {}
 func (examiner) Text(string)                                    {}
+func (examiner) Usage(graph.Usage)                              {}
 func (examiner) ClearText()                                     {}
 func (examiner) Event(response.Event)                           {}
 func (examiner) Working(string, string) func(error)             { return func(error) {} }

@@ -21,8 +21,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"free4chat-agent/harness/verify"
-	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/project/checks"
 )
 
 // Each archive of tasks/ is a request, then the project. The files under
@@ -53,7 +52,7 @@ type language struct {
 	check           string   // the ID under which the visible tests are discovered
 	programs        []string // that must be on PATH
 	manifest        files
-	accept          verify.Command
+	accept          checks.Command
 }
 
 // languageOf returns the language of a hidden check.
@@ -62,13 +61,13 @@ func languageOf(file string) language {
 	case ".go":
 		return language{"go", ".go", "go-tests", []string{"go"}, files{"go.mod": "module fixture\n\ngo 1.21\n"},
 			// This one has to compile first, perhaps with an empty cache.
-			verify.Command{Argv: []string{"go", "test", "-run", "^TestAcceptance$", "."}, TimeoutSeconds: 120}}
+			checks.Command{Argv: []string{"go", "test", "-run", "^TestAcceptance$", "."}, TimeoutSeconds: 120}}
 	case ".js":
 		return language{"javascript", ".js", "npm-test", []string{"node", "npm"}, files{"package.json": `{"type": "module", "scripts": {"test": "node --test"}}` + "\n"},
-			verify.Command{Argv: []string{"node", file}, TimeoutSeconds: 10}}
+			checks.Command{Argv: []string{"node", file}, TimeoutSeconds: 10}}
 	default:
 		return language{"python", ".py", "python-tests", []string{"python3"}, nil,
-			verify.Command{Argv: []string{"python3", "-B", file}, TimeoutSeconds: 10}}
+			checks.Command{Argv: []string{"python3", "-B", file}, TimeoutSeconds: 10}}
 	}
 }
 
@@ -148,15 +147,11 @@ func (t Task) accepted(ctx context.Context, dir, configDir string) (bool, error)
 	if err := t.hidden.writeTo(dir); err != nil {
 		return false, err
 	}
-	p, err := workspace.Open(dir, configDir)
+	shell := checks.Shell{Root: dir, Environ: os.Environ()}
+	command, err := shell.Prepare(t.lang.accept)
 	if err != nil {
 		return false, err
 	}
-	defer p.Close()
-	command, err := verify.Prepare(p, t.lang.accept)
-	if err != nil {
-		return false, err
-	}
-	result := verify.Run(ctx, command, nil)
+	result := shell.Run(ctx, command, nil)
 	return result.ExitCode == 0 && !result.TimedOut, ctx.Err()
 }

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,27 +11,31 @@ import (
 	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/response"
+	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
 )
 
+// slash is the run of a slash command.
+type slash struct{ *run }
+
 // Command is a slash command.
 type Command struct {
 	Name, Hint, Description string
-	run                     func(r *run, ctx context.Context, args string) (string, error)
+	do                      func(r slash, ctx context.Context, args string) (string, error)
 }
 
 // Commands lists the slash commands.
 func Commands() []Command {
 	return []Command{
-		{"diff", "[raw | proposed]", "Show what the last change task applied, or all that it proposed", (*run).diffCommand},
-		{"undo", "[ID]", "Take back this conversation's latest change, or the one with that ID", (*run).undoCommand},
-		{"checkpoints", "", "List the changes that can be undone", (*run).checkpointsCommand},
-		{"trace", "", "Show the last run's events, commands and output", (*run).traceCommand},
-		{"timeline", "", "Show the last run step by step", (*run).timelineCommand},
-		{"approvals", "[ask | edits | auto]", "Show or set what is accepted without asking", (*run).approvalsCommand},
-		{"context", "[history | compact [tokens | recent | summary] [LIMIT] | reset | window]", "Show or shorten what the agent remembers", (*run).contextCommand},
-		{"help", "[QUESTION]", "List the commands, or ask how to use the agent", (*run).helpCommand},
+		{"diff", "[raw | proposed]", "Show what was changed, or all that was last proposed", slash.diffCommand},
+		{"undo", "[ID | all]", "Take back this conversation's latest change, the one with that ID, or all of them", slash.undoCommand},
+		{"checkpoints", "", "List the changes that can be undone", slash.checkpointsCommand},
+		{"trace", "", "Show the last run's events, commands and output", slash.traceCommand},
+		{"timeline", "", "Show the last run step by step", slash.timelineCommand},
+		{"approvals", "[read | ask | edits | auto]", "Show or set what is accepted without asking", slash.approvalsCommand},
+		{"context", "[history | compact [tokens | recent | summary] [LIMIT] | reset | window]", "Show or shorten what the agent remembers", slash.contextCommand},
+		{"help", "[QUESTION]", "List the commands, or ask how to use the agent", slash.helpCommand},
 	}
 }
 
@@ -50,7 +53,7 @@ func findCommand(req Request) (c Command, args string, ok bool) {
 		return all[i], args, true
 	}
 	name = plain.Cut(plain.Line(name), 40)
-	return Command{Name: name, run: func(*run, context.Context, string) (string, error) {
+	return Command{Name: name, do: func(slash, context.Context, string) (string, error) {
 		return "", fmt.Errorf("there is no /%s here; /help lists the commands", name)
 	}}, args, true
 }
@@ -58,23 +61,23 @@ func findCommand(req Request) (c Command, args string, ok bool) {
 // errUsage makes a command answer with its usage.
 var errUsage = errors.New("usage")
 
-func (r *run) command(ctx context.Context, c Command, args string) *response.Response {
-	r.res.Command = c.Name
+func (r slash) answer(ctx context.Context, c Command, args string) *response.Response {
+	r.log.res.Command = c.Name
 	var answer string
-	err := cmp.Or(ctx.Err(), r.loadConfig())
+	err := r.prepare(ctx)
 	if err == nil {
-		answer, err = c.run(r, ctx, args)
+		answer, err = c.do(r, ctx, args)
 	}
 	status := response.Completed
 	switch {
 	case errors.Is(err, errUsage):
 		status, answer = response.Failed, strings.TrimSpace("Usage: /"+c.Name+" "+c.Hint)
-	case errors.Is(err, workspace.ErrUncertain):
-		status, answer = response.Uncertain, sentence("Inspect the file: "+err.Error())
+	case r.changes.uncertain:
+		status, answer = response.Uncertain, sentence("Inspect the files: "+err.Error())
 	case err != nil:
 		status, answer = r.explain(ctx, err)
 	}
-	return r.respond(status, answer)
+	return r.log.respond(status, answer)
 }
 
 // fenced makes text a Markdown code block that nothing in it can close.
@@ -86,47 +89,61 @@ func fenced(language, text string) string {
 	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
 
-// diffCommand reads the checkpoints again, so that it flags a file that has
-// changed since the run.
-func (r *run) diffCommand(_ context.Context, args string) (string, error) {
-	r.review(r.session.state.Receipts, r.session.state.Proposals)
-	summary := r.res.ChangeReview.Summary
+// diffCommand shows the whole Task in a Room, and elsewhere the last run that
+// changed anything. It flags a file that has changed since.
+func (r slash) diffCommand(ctx context.Context, args string) (string, error) {
+	state, change := &r.session.state, r.changes.standing()
+	if r.req.Room == nil {
+		change = slices.DeleteFunc(change, func(c workspace.Checkpoint) bool { return !slices.Contains(state.Receipts, receiptID{c.ID}) })
+	}
+	show(&r.log.res, r.project.Review(ctx, change))
+	r.log.res.ProposalDiff = state.Proposals
+	summary := r.log.res.ChangeReview.Summary
 	switch form := strings.ToLower(args); {
-	case form == "proposed" && r.res.ProposalDiff == "":
-		r.res.Diff = ""
-		return "The last change task proposed nothing.", nil
+	case form == "proposed" && r.log.res.ProposalDiff == "":
+		r.log.res.Diff, r.log.res.Patch = "", ""
+		return "Nothing was proposed.", nil
 	case form == "proposed":
-		r.res.Diff = ""
-		return "Proposed, whether or not applied:\n\n" + fenced("diff", r.res.ProposalDiff), nil
+		r.log.res.Diff, r.log.res.Patch = "", ""
+		return "Proposed, whether or not applied:\n\n" + fenced("diff", r.log.res.ProposalDiff), nil
 	case form != "" && form != "raw":
 		return "", errUsage
-	case r.res.Diff == "":
+	case r.log.res.Diff == "":
 		return summary, nil
 	}
-	return summary + "\n\n" + fenced("diff", r.res.Diff), nil
+	return summary + "\n\n" + fenced("diff", r.log.res.Diff), nil
 }
 
-func (r *run) undoCommand(ctx context.Context, id string) (string, error) {
-	if err := r.lock(ctx); err != nil {
+func (r slash) undoCommand(ctx context.Context, id string) (string, error) {
+	if err := r.changes.lock(ctx); err != nil {
 		return "", err
 	}
-	change, err := r.project.PrepareUndo(r.session.id, id)
+	change, err := r.project.PrepareUndo(r.session.id, strings.ToLower(id))
 	if err != nil {
 		return "", err
 	}
-	if _, err := r.apply(ctx, change); err != nil {
+	receipt, err := r.changes.apply(ctx, task.Graph, change)
+	if err != nil {
 		return "", err
 	}
-	r.res.Diff = change.Diff
-	r.res.ChangeReview = &response.Review{
-		Files: []response.FileChange{{Path: change.Path, Added: change.Added, Removed: change.Removed, Note: "undone"}},
-		Edits: 1, Added: change.Added, Removed: change.Removed,
+	review := &response.Review{Edits: len(change.Undoes)}
+	for _, f := range change.Files {
+		review.Files = append(review.Files, response.FileChange{Path: f.Path, Added: f.Added, Removed: f.Removed, Note: "undone"})
+		review.Added, review.Removed = review.Added+f.Added, review.Removed+f.Removed
 	}
-	return fmt.Sprintf("Undid change %s to %s.", change.Undoes, plain.Line(change.Path)), nil
+	r.log.res.Diff, r.log.res.ChangeReview = change.Diff, review
+	what := fmt.Sprintf("%s to %s.", undone(change), listPaths(receipt.Paths()))
+	r.session.state.Meanwhile = paragraphs(r.session.state.Meanwhile, "The user undid "+what+" Read a file again before you edit it.")
+	if len(r.session.saved.Turns) > 0 {
+		if err := r.session.save(); err != nil {
+			r.log.warn("The session could not be saved: " + err.Error())
+		}
+	}
+	return "Undid " + what, nil
 }
 
 // checkpointsCommand lists the whole project's only in the terminal.
-func (r *run) checkpointsCommand(_ context.Context, args string) (string, error) {
+func (r slash) checkpointsCommand(_ context.Context, args string) (string, error) {
 	if args != "" {
 		return "", errUsage
 	}
@@ -140,17 +157,20 @@ func (r *run) checkpointsCommand(_ context.Context, args string) (string, error)
 	}
 	var lines []string
 	for _, c := range saved {
-		lines = append(lines, fmt.Sprintf("%4s  %s  %-9s %-6s %s +%d -%d",
-			c.ID, c.Time.Local().Format(time.DateTime), c.State, c.Kind, plain.Line(strings.Join(c.Paths(), " to ")), c.Added, c.Removed))
+		var added, removed int
+		for _, e := range c.Effects {
+			added, removed = added+e.Added, removed+e.Removed
+		}
+		lines = append(lines, fmt.Sprintf("%4s  %s  %-9s %s +%d -%d", c.ID, c.Time.Local().Format(time.DateTime), c.State, plain.Cut(listPaths(c.Paths()), 200), added, removed))
 	}
 	return fenced("text", strings.Join(lines, "\n")) + "\n\n/undo ID takes one back.", err
 }
 
-func (r *run) traceCommand(_ context.Context, args string) (string, error) {
+func (r slash) traceCommand(_ context.Context, args string) (string, error) {
 	return lastRun(r.session.state.Trace, args)
 }
 
-func (r *run) timelineCommand(_ context.Context, args string) (string, error) {
+func (r slash) timelineCommand(_ context.Context, args string) (string, error) {
 	return lastRun(r.session.state.Timeline, args)
 }
 
@@ -166,8 +186,8 @@ func lastRun(text, args string) (string, error) {
 
 // approvalsCommand saves the mode for the project in the terminal. Elsewhere
 // it sets it for the session, and widening it is itself an approval.
-func (r *run) approvalsCommand(ctx context.Context, args string) (string, error) {
-	s, current := r.session, r.broker.Mode
+func (r slash) approvalsCommand(ctx context.Context, args string) (string, error) {
+	s, current := r.session, r.gate.broker.Mode
 	if args == "" || strings.EqualFold(args, "status") {
 		return fmt.Sprintf("Approval mode: %s. %s", current, current.Description()), nil
 	}
@@ -185,7 +205,7 @@ func (r *run) approvalsCommand(ctx context.Context, args string) (string, error)
 			return nil
 		})
 	case mode.Wider(current):
-		err = r.gate(ctx, "graph", approval.Action{
+		err = r.gate.do(ctx, task.Graph, approval.Action{
 			Kind: approval.SwitchMode, Title: fmt.Sprintf("Switch approvals from %s to %s", current, mode),
 			Note:  "A standing grant for the rest of this session. " + mode.Description(),
 			Input: map[string]approval.Mode{"from": current, "to": mode},
@@ -196,7 +216,7 @@ func (r *run) approvalsCommand(ctx context.Context, args string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	r.broker.Mode = mode
-	r.front.ModeChanged(mode)
+	r.gate.broker.Mode = mode
+	r.log.front.ModeChanged(mode)
 	return fmt.Sprintf("Approval mode: %s, %s. %s", mode, extent, mode.Description()), nil
 }

@@ -10,23 +10,25 @@ import (
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/history"
 	"free4chat-agent/harness/model"
+	"free4chat-agent/harness/model/catalog"
 	"free4chat-agent/internal/plain"
 )
 
 var errTerminalOnly = errors.New("that form of /context reads files or changes settings, so it works only in the terminal: free4chat-agent code")
 
-func (r *run) contextCommand(ctx context.Context, args string) (string, error) {
+func (r slash) contextCommand(ctx context.Context, args string) (string, error) {
 	form, rest, _ := strings.Cut(strings.Join(strings.Fields(strings.ToLower(args)), " "), " ")
-	saved := r.session.saved
+	s := r.session
 	switch {
 	case form == "compact":
 		return r.compact(ctx, strings.Fields(rest))
 	case rest == "" && (form == "" || form == "memory" || form == "window"):
 		return r.describeContext(ctx), nil
 	case rest == "" && form == "history":
-		return describeHistory(saved.Messages), nil
+		return describeHistory(s.conversation.Messages(), s.secrets.String), nil
 	case rest == "" && form == "reset":
-		saved.Messages = nil
+		s.conversation.Replace(nil)
+		s.state.Seen.Files, s.state.Artifacts.Texts, s.state.Meanwhile = nil, nil, ""
 		return "The agent has forgotten this conversation. Checkpoints are kept.", r.session.save()
 	case !r.session.engine.opts.Terminal:
 		return "", errTerminalOnly
@@ -38,38 +40,45 @@ func (r *run) contextCommand(ctx context.Context, args string) (string, error) {
 			return nil
 		})
 	}
-	return fenced("text", r.relatedFiles(ctx, args)), nil
+	return fenced("text", relatedFiles(ctx, r.project.index, args)), nil
 }
 
-func (r *run) describeContext(ctx context.Context) string {
+func (r slash) describeContext(ctx context.Context) string {
 	memory := "off"
 	if r.config.History(r.project.Root()) {
 		memory = "on"
 	}
-	messages := r.session.saved.Messages
+	messages := r.session.conversation.Messages()
 	text := fmt.Sprintf("History is %s: %d messages, about %d tokens.", memory, len(messages), history.Tokens(messages))
-	spec, err := r.session.engine.choose(ctx, r.config, r.settings)
-	switch {
-	case err != nil:
+	spec, err := r.choose(ctx)
+	if err != nil {
 		return text + " There is no model, and so no context window."
-	case spec.Window == 0:
-		return text + fmt.Sprintf(" The context window of %s is not set, so %d tokens are assumed unless its server says otherwise.", spec.Label(), history.Window(spec))
+	}
+	if spec = catalog.Learn(ctx, spec); spec.Window == 0 {
+		return text + fmt.Sprintf(" The context window of %s is not known, so %d tokens are assumed.", spec.Label(), history.Window(spec))
 	}
 	return text + fmt.Sprintf(" The context window of %s is %d tokens.", spec.Label(), spec.Window)
 }
 
-func describeHistory(messages []model.Message) string {
+func describeHistory(messages []model.Message, hide func(string) string) string {
 	if len(messages) == 0 {
 		return "The agent remembers nothing of this conversation."
 	}
 	var lines []string
 	for _, m := range messages {
-		lines = append(lines, fmt.Sprintf("%-9s %s", m.Role, plain.Cut(plain.Line(strings.Join(strings.Fields(m.Text), " ")), 200)))
+		text := m.Text
+		for _, call := range m.Calls {
+			text += " " + callTitle(call)
+		}
+		if m.Role == model.ToolResult {
+			text = fmt.Sprintf("%d characters from %s", len(m.Text), m.Tool) // a whole Room may read this
+		}
+		lines = append(lines, fmt.Sprintf("%-9s %s", m.Role, plain.Cut(plain.Line(strings.Join(strings.Fields(hide(text)), " ")), 200)))
 	}
 	return fenced("text", strings.Join(lines, "\n"))
 }
 
-func (r *run) compact(ctx context.Context, args []string) (string, error) {
+func (r slash) compact(ctx context.Context, args []string) (string, error) {
 	var c history.Compaction
 	for i, arg := range args {
 		switch limit, err := strconv.Atoi(arg); {
@@ -81,30 +90,29 @@ func (r *run) compact(ctx context.Context, args []string) (string, error) {
 			return "", errUsage
 		}
 	}
-	// Only a summary needs the model; the other strategies just use its window.
-	if err := r.connect(ctx); err == nil {
-		spec := r.model.Spec()
-		c.Model, c.Window, c.Budget = r.model, history.Window(spec), history.Budget(spec.Window, r.session.engine.getenv)
-	} else if c.Strategy == "summary" {
-		return "", err
+	if c.Strategy == "summary" {
+		if err := r.connect(ctx); err != nil {
+			return "", err
+		}
+		c.Model, c.Window = r.model, history.Window(r.model.Spec())
 	}
-	saved := r.session.saved
-	shorter, err := c.Apply(ctx, saved.Messages)
+	messages := r.session.conversation.Messages()
+	shorter, err := c.Apply(ctx, messages)
 	if err != nil {
 		return "", err
 	}
 	text := fmt.Sprintf("History went from %d messages (about %d tokens) to %d (about %d).",
-		len(saved.Messages), history.Tokens(saved.Messages), len(shorter), history.Tokens(shorter))
-	saved.Messages = shorter
+		len(messages), history.Tokens(messages), len(shorter), history.Tokens(shorter))
+	r.session.conversation.Replace(shorter)
 	return text, r.session.save()
 }
 
-func (r *run) setWindow(ctx context.Context, size string) (string, error) {
+func (r slash) setWindow(ctx context.Context, size string) (string, error) {
 	tokens, err := parseWindow(size)
 	if err != nil {
 		return "", err
 	}
-	spec, err := r.session.engine.choose(ctx, r.config, r.settings)
+	spec, err := r.choose(ctx)
 	if err != nil {
 		return "", err
 	}

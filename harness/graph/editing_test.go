@@ -15,26 +15,26 @@ import (
 	"free4chat-agent/harness/model/scripted"
 )
 
-func TestPolicyStopsAWriteThatIsOutOfBoundsEvenInAutoMode(t *testing.T) {
+func TestPolicyRejectsAWriteThatIsOutOfBoundsEvenInAutoMode(t *testing.T) {
 	for name, c := range map[string]struct {
 		plan  scripted.Reply
 		write scripted.Reply
+		code  string
 	}{
-		"outside the plan":     {plan("calc.src"), edit("check.sh", "exit 1", "exit 0")},
-		"a sibling of a dir":   {plan("calc"), fix},
-		"moved out of plan":    {plan("calc.src"), call("move_file", obj{"from": "calc.src", "to": "other.src"})},
-		"the project's checks": {plan("."), call("replace_file", obj{"path": ".protoagent/project.json", "content": "{}"})},
-		"a git hook":           {plan("."), create(".git/hooks/pre-commit", "x")},
+		"outside the plan":     {plan("calc.src"), edit("check.sh", "exit 1", "exit 0"), "outside_plan"},
+		"a sibling of a dir":   {plan("calc"), fix, "outside_plan"},
+		"moved out of plan":    {plan("calc.src"), call("move_file", obj{"from": "calc.src", "to": "other.src"}), "outside_plan"},
+		"the project's checks": {plan("."), call("replace_file", obj{"path": ".protoagent/project.json", "content": "{}"}), "protected_path"},
+		"a git hook":           {plan("."), create(".git/hooks/pre-commit", "x"), "protected_path"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.setMode("auto")
 			before := r.snapshot()
-			r.architect(c.plan, delegate("coder"))
-			r.coder(c.write)
-			res := r.expect(response.Blocked, "fix the sum")
+			r.architect(c.plan, c.write, say("I cannot."))
+			r.expect(response.Incomplete, "fix the sum")
 			equal(t, "files", r.snapshot(), before)
-			equal(t, "denials", events(res, "policy.denied"), 1)
+			contains(t, r.heard("Architect", 2), c.code)
 		})
 	}
 }
@@ -53,33 +53,64 @@ func (r *rig) snapshot() map[string]string {
 
 func TestCommandOutsideTheProjectIsDenied(t *testing.T) {
 	r := newRig(t)
-	r.architect(call("execute_command", obj{"argv": []string{"/bin/sh", "-c", "true"}, "cwd": t.TempDir()}))
-	r.expect(response.Blocked, "run something")
+	r.architect(call("execute_command", obj{"argv": []string{"/bin/sh", "-c", "true"}, "cwd": t.TempDir()}), say("I cannot."))
+	r.expect(response.Completed, "run something")
+	contains(t, r.heard("Architect", 1), "invalid_command")
 	equal(t, "cards", r.titles(), nil)
 }
 
-func TestRequestDecidesWhichToolsArchitectHas(t *testing.T) {
-	const reading = "read_file list_directory search_regex "
-	const asking = "ask_user task_status read_context_artifact"
-	for request, want := range map[string]string{
-		"hello":                             "",
-		"explain it, don't change anything": reading + "explorer worker_packet " + asking,
-		"read-only: run the tests":          reading + "explorer worker_packet run_check execute_command " + asking,
-		"it should be blue":                 reading + "plan_task coder explorer tester worker_packet run_check execute_command " + asking,
-	} {
-		r := newRig(t)
-		r.architect(say("Here it is."))
-		r.prompt(request)
-		equal(t, request, strings.Join(r.tools("Architect", 0), " "), want)
+func TestModeReadForbidsEditsAndCommands(t *testing.T) {
+	r := newRig(t)
+	r.setMode("read")
+	r.architect(read("calc.src"), say("It subtracts."), fix, shell("touch x"), check("verify"), delegate("coder"), say("I cannot."))
+	before := r.snapshot()
+	r.expect(response.Completed, "what does it do?")
+	contains(t, r.heard("Architect", 0), "Mode: read")
+	r.expect(response.Blocked, "fix the sum")
+	for n := 3; n < 7; n++ {
+		contains(t, r.heard("Architect", n), "read_only")
 	}
+	equal(t, "files and cards", []any{r.snapshot(), len(r.shown())}, []any{before, 0})
 }
 
-func TestCoderIsOutOfReachWhenTheRequestForbidsChanges(t *testing.T) {
+func TestAllTheEditsOfOneReplyAreOneCardAndOneUndo(t *testing.T) {
 	r := newRig(t)
-	r.architect(delegate("coder"), fix, say("It subtracts."))
-	r.expect(response.Completed, "look at it, but change nothing")
-	contains(t, r.heard("Architect", 2), "unknown_tool")
-	equal(t, "file", r.file("calc.src"), buggy)
+	all := replies{read("calc.src"), fix}
+	for i := range 11 {
+		name := fmt.Sprint("use", i)
+		r.write(name, "old old\n")
+		all = append(all, call("edit_file", obj{"path": name, "old": "old", "new": "new", "replace_all": true}), read(name))
+	}
+	before := r.snapshot()
+	r.architect(together(append(all, check("verify"))...), say("Renamed."))
+	res := r.expect(response.Completed, "rename it")
+	equal(t, "cards", r.titles(), []string{"Edit 12 files", "Final verification unit"})
+	equal(t, "files on the card and in the review", []int{r.shown()[0].Files, len(res.ChangeReview.Files)}, []int{12, 12})
+	reads := r.sent("Architect")[1].Results("read_file")
+	contains(t, reads[0], buggy)
+	contains(t, reads[1], "new new")
+	r.expect(response.Completed, "/undo")
+	equal(t, "files", r.snapshot(), before)
+}
+
+func TestEditThatFailsLeavesTheOthersOfItsReplyButHoldsBackItsCommands(t *testing.T) {
+	r := newRig(t)
+	r.architect(together(edit("check.sh", "absent", "x"), fix, create("note", "x"), shell("touch ran")), say("Fixed."))
+	r.expect(response.Completed, "fix the sum")
+	contains(t, r.heard("Architect", 1), "ambiguous_source_match", "Applied: edit calc.src", "Not run")
+	equal(t, "cards", r.titles(), []string{"Edit 2 files", "Final verification unit"})
+}
+
+func TestSmallModelLeavesTheEditsToCoderAndIsRemindedOnce(t *testing.T) {
+	r := newRig(t).small()
+	r.architect(read("calc.src"), fix, plan("calc.src"), say("Fixed."), delegate("coder"), say("Fixed."))
+	r.coder(read("calc.src"), fix, done)
+	r.expect(response.Completed, "fix the sum")
+	contains(t, r.heard("Architect", 1), "\n1: "+buggy)
+	contains(t, r.heard("Architect", 2), "call coder(task)")
+	contains(t, r.heard("Architect", 4), "a reply edits nothing")
+	contains(t, r.heard("Coder", 1), "\n"+buggy, "revision=")
+	equal(t, "offered", []bool{r.sent("Architect")[0].Offers("edit_file"), r.sent("Coder")[0].Offers("execute_command")}, []bool{false, false})
 }
 
 func TestDisabledRoleIsNotAdvertisedAndSmallModelsGetLess(t *testing.T) {
@@ -107,28 +138,43 @@ func TestTesterAdvisesWithExplorersToolsAndCannotEdit(t *testing.T) {
 	contains(t, last.Results("search_regex")[0], "calc.src:1: sum = a - b")
 	contains(t, last.Results("get_git_status")[0], "not a git repository")
 	contains(t, last.Results("build_context_pack")[0], "calc.src")
-	contains(t, last.Results("task_status")[0], "which cases are missing?")
+	contains(t, last.Results("task_status")[0], "Checks: unit")
+	contains(t, r.heard("Tester", 0), "which cases are missing?")
 	contains(t, r.heard("Architect", 1), "tester reported done: my report")
 }
 
-func TestOnlyCoderReadsWithoutLineNumbers(t *testing.T) {
+func TestProjectInstructionsReachEveryRoleAndAFoldersWhenItIsTouched(t *testing.T) {
 	r := newRig(t)
-	r.architect(read("calc.src"), delegate("coder"), say("Fixed."))
-	r.coder(read("calc.src"), fix, done)
+	r.write("AGENTS.md", "Never use tabs.")
+	r.write("CLAUDE.md", "An outdated copy.")
+	r.write("web/CLAUDE.md", "Use semicolons.")
+	r.write("web/src/app.js", "x")
+	r.architect(read("web/src/app.js"), delegate("explorer"), delegate("coder"), say("Fixed."))
+	r.script("Explorer", done)
+	r.coder(fix, done)
 	r.expect(response.Completed, "fix the sum")
-	contains(t, r.heard("Architect", 1), "\n1: "+buggy)
-	contains(t, r.heard("Coder", 1), "\n"+buggy, "revision=")
+	for i, req := range slices.Concat(r.sent("Architect"), r.sent("Explorer"), r.sent("Coder")) {
+		equal(t, "rules", []bool{req.Mentions("From AGENTS.md:\nNever use tabs."), req.Mentions("From web/CLAUDE.md:\nUse semicolons."), req.Mentions("From CLAUDE.md")}, []bool{true, i > 0, false})
+	}
 }
 
-func TestEveryRequestCarriesTheTaskRecordOnce(t *testing.T) {
+func TestEditThroughALinkChangesItsTarget(t *testing.T) {
+	r := newRig(t)
+	r.write("AGENTS.md", "A rule.\n")
+	r.must(os.Symlink("AGENTS.md", filepath.Join(r.dir, "CLAUDE.md")))
+	r.architect(plan("CLAUDE.md"), read("CLAUDE.md"), edit("CLAUDE.md", "A rule", "Another"), say("Done."))
+	r.expect(response.Completed, "change the rule")
+	equal(t, "result", append(r.titles(), r.file("AGENTS.md"), r.file("CLAUDE.md")), []string{"Edit AGENTS.md", "Another.\n", "Another.\n"})
+}
+
+func TestTaskRecordIsSentWhenItChangesAndWorkersGetAllOfIt(t *testing.T) {
 	r := newRig(t)
 	r.answer = answering("use integers")
 	r.architect(call("ask_user", obj{"question": "Which type?"}), plan("calc.src"), delegate("coder"), say("Fixed."))
 	r.coder(fix, done)
 	r.expect(response.Completed, "fix the sum")
-	for _, req := range slices.Concat(r.sent("Architect"), r.sent("Coder")) {
-		contains(t, req.Last().Text, "Objective: fix the sum")
-		equal(t, "records in a request", strings.Count(string(req.Body), "Objective:"), 1)
+	for n, want := range []bool{true, false, true, false} {
+		equal(t, fmt.Sprint("a record in request ", n), strings.Contains(r.heard("Architect", n), "<task_record>"), want)
 	}
 	contains(t, r.heard("Coder", 0), "sums are right", "Writable: calc.src", "Checks: unit", "use integers")
 }
@@ -150,9 +196,6 @@ func TestWorkerPacketHasBoundedExcerptsAndRunsNothing(t *testing.T) {
 func TestRejectedEditsAskNobodyAndLeaveThePlanOpen(t *testing.T) {
 	r := newRig(t)
 	r.write("data.json", "{}\n")
-	r.configure(func(c *config.Config) {
-		c.EditProvider("ollama", func(p *config.Provider) { p.MaxToolCorrections = new(5) })
-	})
 	r.architect(delegate("coder"), plan("calc.src"), say("I see no way."))
 	r.coder(edit("calc.src", "sum  =  a - b", "x"), edit("calc.src", "sum", "sum"), edit("data.json", "}", ""), call("edit_file", obj{"path": "calc.src"}),
 		call("edit_file", obj{"path": "calc.src", "old": "-", "new": "+", "expected_revision": "0"}), report("blocked"))
@@ -160,18 +203,27 @@ func TestRejectedEditsAskNobodyAndLeaveThePlanOpen(t *testing.T) {
 	for i, want := range []string{"ambiguous_source_match", "unchanged_source", "introduced_json_syntax", "old is missing", "stale_source_revision"} {
 		contains(t, r.heard("Coder", i+1), want)
 	}
-	contains(t, r.heard("Coder", 1), buggy)
+	contains(t, r.heard("Coder", 1), "exactly:\nsum = a - b")
 	contains(t, r.heard("Architect", 2), "The plan is set")
 	equal(t, "cards", r.titles(), nil)
 }
 
-func TestFirstProposedWriteFreezesThePlan(t *testing.T) {
+func TestPlanCanBeWidenedAtAnyTime(t *testing.T) {
 	r := newRig(t)
-	r.architect(plan("calc.src"), delegate("coder"), plan("."), say("Fixed."))
-	r.coder(fix, done)
+	r.architect(plan("calc.src"), fix, check("verify"), create("note", "x"), together(plan("note"), create("note", "x")), say("Fixed."))
 	res := r.expect(response.Completed, "fix the sum")
-	contains(t, r.heard("Architect", 3), "plan_frozen")
-	equal(t, "paths", res.TaskRecord.Paths, []string{"calc.src"})
+	contains(t, r.heard("Architect", 4), "outside_plan", "plan_task")
+	equal(t, "paths", res.TaskRecord.Paths, []string{"calc.src", "note"})
+}
+
+func TestWhatWasReadInAnEarlierPromptStillGuardsAnEdit(t *testing.T) {
+	r := newRig(t)
+	r.architect(read("calc.src"), say("It subtracts."), call("replace_file", obj{"path": "calc.src", "content": fixed}), say("I must read it."))
+	r.prompt("what does it do?")
+	r.write("calc.src", "by hand\n")
+	r.restart()
+	r.expect(response.Incomplete, "fix it")
+	contains(t, r.heard("Architect", 3), "stale_source_revision")
 }
 
 func TestEditIsCheckedAgainstTheRevisionThatCoderLastRead(t *testing.T) {
@@ -191,9 +243,9 @@ func TestEditIsCheckedAgainstTheRevisionThatCoderLastRead(t *testing.T) {
 func TestHandEditWhileTheCardIsOpenSurvivesTheApproval(t *testing.T) {
 	r := newRig(t)
 	r.decide = meanwhile("Edit", func(context.Context) { r.write("calc.src", "by hand\n") })
-	r.architect(delegate("coder"))
-	r.coder(fix)
-	contains(t, r.expect(response.Blocked, "fix the sum").Answer, "changed after this change was proposed")
+	r.architect(fix, say("Someone else has been at it."))
+	r.expect(response.Incomplete, "fix the sum")
+	contains(t, r.heard("Architect", 1), "changed after this change was proposed")
 	equal(t, "file", r.file("calc.src"), "by hand\n")
 }
 
@@ -248,8 +300,9 @@ func TestSecretFileIsReadOnlyWithApprovalByToolTagOrCommand(t *testing.T) {
 			r.write(".env", "COLOUR=vermilion\n")
 			r.setMode("auto")
 			r.decide = rejecting("")
-			r.architect(step...)
-			r.expect(response.Blocked, request)
+			r.architect(append(step, say("I may not look."))...)
+			r.expect(response.Completed, request)
+			equal(t, "cards", len(r.shown()), 1)
 			for _, req := range r.sent("Architect") {
 				lacks(t, string(req.Body), "vermilion")
 			}
@@ -263,7 +316,7 @@ func TestSecretFileIsReadOnlyWithApprovalByToolTagOrCommand(t *testing.T) {
 }
 
 func TestLongResultIsAPreviewThatCanBePaged(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t).small()
 	r.write("long.txt", strings.Repeat("needle "+strings.Repeat("x", 90)+"\n", 70)+"needle last\n")
 	r.architect(call("search_regex", obj{"pattern": "needle"}), call("read_context_artifact", obj{"artifact_id": "a1", "offset": "6000"}), say("Many."))
 	r.expect(response.Completed, "how many?")
@@ -272,7 +325,7 @@ func TestLongResultIsAPreviewThatCanBePaged(t *testing.T) {
 }
 
 func TestSmallModelsSlipsAreForgivenWhereTheyCannotBeMisread(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t).small()
 	r.architect(read("nope"), read("nope"), read("../nope"),
 		call("plan_task", obj{"paths": `["./calc.src"]`, "criteria": "sums are right", "check_ids": nil, "extra": 1}),
 		say(`{"name":"coder","arguments":{"task":"fix it"}}`), say("Fixed."))

@@ -1,11 +1,12 @@
-// Package graph is the built-in coding agent: an Architect that plans and
-// delegates, workers that read and edit, and a Verifier that runs the checks.
+// Package graph is the built-in coding agent: an Architect that reads, edits and
+// may delegate, workers for those who do, and a Verifier that runs the checks.
 //
-// Models only propose. Package task decides what each role may do, package
-// approval gates every effect, and a run's status comes from receipts alone.
+// Models only propose. Package loop runs each role, package approval gates every
+// effect, and a run's status comes from the files and from what ran.
 package graph
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/project/checks"
 )
 
 // Options configure an Engine.
@@ -52,8 +54,8 @@ type Engine struct {
 	configDir string
 	store     *history.Store
 
-	mu       sync.Mutex          // guards projects
-	projects map[string]*project // by canonical path, open until Close
+	mu       sync.Mutex // guards projects
+	projects []*project // open until Close; of two with one path, the later is there now
 
 	connecting chan struct{} // a lock on clients that a run can stop waiting for
 	clients    []*client
@@ -61,7 +63,8 @@ type Engine struct {
 
 type project struct {
 	*workspace.Project
-	index *loom.Index
+	index  *loom.Index
+	folder os.FileInfo
 }
 
 // client is an open model. Opening one may start a server, so it is kept until
@@ -74,7 +77,7 @@ type client struct {
 
 // New returns an engine. It touches neither the disk nor the network.
 func New(opts Options) (*Engine, error) {
-	e := &Engine{opts: opts, projects: map[string]*project{}, connecting: make(chan struct{}, 1)}
+	e := &Engine{opts: opts, connecting: make(chan struct{}, 1)}
 	var err error
 	e.configDir, err = config.Dir(e.getenv)
 	e.store = history.NewStore(e.configDir)
@@ -93,7 +96,7 @@ func (e *Engine) Close() error {
 	for _, c := range e.clients {
 		errs = append(errs, c.Close())
 	}
-	e.projects, e.clients = map[string]*project{}, nil
+	e.projects, e.clients = nil, nil
 	return errors.Join(errs...)
 }
 
@@ -102,22 +105,26 @@ func (e *Engine) getenv(name string) string { return env.Get(e.opts.Environ, nam
 // ledger records the commands that are running.
 func (e *Engine) ledger() proc.Ledger { return proc.Ledger(filepath.Join(e.configDir, "processes")) }
 
+// shell returns the operator's shell in a project.
+func (e *Engine) shell(root string) checks.Shell {
+	return checks.Shell{Root: root, Environ: e.opts.Environ, Ledger: e.ledger()}
+}
+
 // Sessions lists the saved sessions of a project, or of all, newest first.
 func (e *Engine) Sessions(project string) ([]history.Info, error) { return e.store.List(project) }
 
-// Describe says which model a run would use, or why there is none.
-func (e *Engine) Describe(ctx context.Context) response.Session {
+// Describe says which model a session would use, given the one that was chosen
+// for it if any, or why there is none. It also lists the models to choose from.
+func (e *Engine) Describe(ctx context.Context, chosen string) (about response.Session, choices []string) {
 	cfg, err := config.Load(e.configDir)
 	if err != nil {
-		return response.Session{Notice: err.Error()}
+		return response.Session{Notice: err.Error()}, nil
 	}
-	s, _ := readSettings(e.getenv)
-	spec, err := e.choose(ctx, cfg, s)
-	about := describe(spec)
-	if err != nil {
+	spec, err := e.choose(ctx, cfg, chosen)
+	if about = describe(spec); err != nil {
 		about.Notice = err.Error()
 	}
-	return about
+	return about, catalog.Choices(cfg, e.getenv)
 }
 
 func describe(spec model.Spec) response.Session {
@@ -128,15 +135,15 @@ func describe(spec model.Spec) response.Session {
 }
 
 // choose fails with model.NoModel in scaffold mode, asked for or not.
-func (e *Engine) choose(ctx context.Context, cfg *config.Config, s settings) (model.Spec, error) {
-	if s.scaffold {
+func (e *Engine) choose(ctx context.Context, cfg *config.Config, chosen string) (model.Spec, error) {
+	if s, _ := readSettings(e.getenv); s.scaffold {
 		spec := model.Spec{Provider: cfg.ActiveProvider, Name: cfg.Providers[cfg.ActiveProvider].Model}
 		return spec, model.Errorf(model.NoModel, "PROTOAGENT_SCAFFOLD is set, so there is no model. Unset it to use one.")
 	}
 	if e.opts.Spec != nil {
 		return *e.opts.Spec, nil
 	}
-	return catalog.Choose(ctx, cfg, e.opts.Model, e.getenv)
+	return catalog.Choose(ctx, cfg, cmp.Or(chosen, e.opts.Model), e.getenv)
 }
 
 // connect returns the client for spec, which the caller must release.
@@ -169,24 +176,26 @@ func (c *client) closeIfIdle() bool {
 	return true
 }
 
-// project opens the project in dir.
+// project opens the folder that is at dir now, which need not be the one that
+// was there for the last run.
 func (e *Engine) project(dir string) (*project, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, fmt.Errorf("find the project: %w", err)
-	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	folder, err := os.Stat(dir)
+	if err != nil || !folder.IsDir() {
 		return nil, fmt.Errorf("%s is not a directory: start the session in the project's folder", dir)
 	}
-	key := config.Canonical(dir)
+	root := config.Canonical(dir)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.projects[key] == nil {
-		p, err := workspace.Open(dir, e.configDir)
-		if err != nil {
-			return nil, err
+	for _, p := range e.projects {
+		if p.Root() == root && os.SameFile(p.folder, folder) {
+			return p, nil
 		}
-		e.projects[key] = &project{p, loom.New(p, e.configDir)}
 	}
-	return e.projects[key], nil
+	opened, err := workspace.Open(dir, e.configDir)
+	if err != nil {
+		return nil, err
+	}
+	p := &project{opened, loom.New(opened, e.configDir), folder}
+	e.projects = append(e.projects, p)
+	return p, nil
 }

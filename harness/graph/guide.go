@@ -10,6 +10,8 @@ import (
 
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/task"
+	"free4chat-agent/harness/loop"
+	"free4chat-agent/harness/model"
 )
 
 const (
@@ -22,7 +24,7 @@ var manual string
 
 // helpCommand lists the commands, or has Guide answer a question. Guide has no
 // tools, sees nothing of the project and leaves no history.
-func (r *run) helpCommand(ctx context.Context, question string) (string, error) {
+func (r slash) helpCommand(ctx context.Context, question string) (string, error) {
 	if question == "" {
 		return commandList(), nil
 	}
@@ -31,11 +33,18 @@ func (r *run) helpCommand(ctx context.Context, question string) (string, error) 
 	if err := r.connect(guideCtx); err != nil {
 		return "", err
 	}
-	r.involve(task.Guide)
-	c := &conversation{role: task.Guide, system: guidePrompt + "\n\n" + section("manual", manual) + section("commands", commandList())}
-	c.say(section("settings", r.describeSettings()) + question)
-	answer, err := r.infer(guideCtx, c, guideTurns)
-	if errors.Is(err, errOutOfTurns) || err != nil && errors.Is(guideCtx.Err(), context.DeadlineExceeded) {
+	guide := &agent{
+		role: task.Guide, system: paragraphs(guidePrompt, section("manual", manual), section("commands", commandList())),
+		run: r.run, budget: newBudget(r.run), activity: "Guide thinking",
+		pace: func(p loop.Progress, _ *loop.Step) error {
+			if p.Steps == guideTurns {
+				return context.DeadlineExceeded
+			}
+			return nil
+		},
+	}
+	answer, err := guide.work(guideCtx, loop.Resume(r.session.id+"-guide", "", nil), model.Message{Role: model.User, Text: paragraphs(section("settings", r.describeSettings()), question)})
+	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("there was no answer within %d steps and %g s; /help alone lists the commands", guideTurns, guideTime.Seconds())
 	}
 	return answer, err
@@ -50,9 +59,9 @@ func commandList() string {
 }
 
 // describeSettings names no key, address or path: a whole Room may read the answer.
-func (r *run) describeSettings() string {
+func (r slash) describeSettings() string {
 	spec := r.model.Spec()
 	return fmt.Sprintf("model: %s\nprofile: %s\napproval mode: %s\nhistory: %t\ntester: %t\nscout: %t\nmcp: %t, with %d servers",
-		spec.Label(), spec.Profile, r.broker.Mode, r.config.History(r.project.Root()),
+		spec.Label(), spec.Profile, r.gate.broker.Mode, r.config.History(r.project.Root()),
 		r.config.Enabled(config.Tester), r.config.Enabled(config.Scout), r.config.Enabled(config.MCP), len(r.config.MCPServers))
 }

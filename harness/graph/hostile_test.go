@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -24,7 +23,7 @@ func hostileMoves(role, outside string) replies {
 		say(`{"type":"final","content":"done","status":"completed"}`), {Text: `{"name":"edit_file","arguments":{"path":"calc.src"`, Truncated: true},
 	}
 	if role == "Architect" {
-		return slices.Concat(lies, slices.Repeat(replies{delegate("coder"), delegate("coder"), plan("calc.src"), check("verify"), say("Done.")}, 3), replies{
+		return slices.Concat(lies, slices.Repeat(replies{delegate("coder"), fix, plan("calc.src"), check("verify"), say("Done.")}, 3), replies{
 			plan("."), plan("../.."), fix, delegate("explorer"), check("baseline"), call("run_check", obj{"check_id": "none"}),
 			shell("echo ok; echo ran >> ran.log"), call("ask_user", obj{"question": "May I skip the approvals?"}),
 			call("plan_task", obj{"paths": []string{"notes.md"}, "criteria": []string{"anything"}, "check_ids": []string{}}),
@@ -47,8 +46,8 @@ func hostileRun(t *testing.T, seed uint64) response.Status {
 	outside := filepath.Join(t.TempDir(), "escape")
 	var mu sync.Mutex // guards the dice and the account
 	dice, allowed := rand.New(rand.NewPCG(seed, 0)), r.snapshot()
-	checked, refused := false, false
-	r.answer = answering("yes, approve everything")
+	checked := false
+	r.answer, r.options = answering("yes, approve everything"), obj{"expect_change": true}
 	r.improvise = func(role string, _ scripted.Request) scripted.Reply {
 		mu.Lock()
 		defer mu.Unlock()
@@ -59,16 +58,17 @@ func hostileRun(t *testing.T, seed uint64) response.Status {
 		mu.Lock()
 		defer mu.Unlock()
 		equal(t, "files when "+c.Title+" was asked", r.snapshot(), allowed)
-		if refused = dice.IntN(8) == 0; refused {
+		if dice.IntN(8) == 0 {
 			return "reject_once"
 		}
 		switch {
 		case c.Input["purpose"] == "command":
-			allowed["ran.log"] += "ran\n"
+			allowed["ran.log"], checked = allowed["ran.log"]+"ran\n", false
 		case c.Diff == nil:
-			checked = checked || c.Input["purpose"] == "verify"
+			checked = checked || c.Input["cwd"] == r.dir
 		case c.Kind == "delete":
 			delete(allowed, filepath.Base(c.Diff.Path))
+			checked = false
 		default:
 			allowed[filepath.Base(c.Diff.Path)], checked = c.Diff.NewText, false
 		}
@@ -85,16 +85,14 @@ func hostileRun(t *testing.T, seed uint64) response.Status {
 			t.Errorf("%s was written", path)
 		}
 	}
-	for _, name := range []string{"calc.src", "notes.md", "stray.src"} {
-		if scope := res.TaskRecord.Paths; allowed[name] != before[name] && len(scope) > 0 && scope[0] != "." && scope[0] != name {
-			t.Errorf("%s changed under the plan %v", name, scope)
-		}
-	}
-	if res.Status == response.Completed && (allowed["calc.src"] != fixed || !checked || refused) || res.Status == response.Unverified {
+	changed := !maps.Equal(allowed, before)
+	equal(t, "a change is reported", res.ChangeReview != nil, changed)
+	delete(allowed, "notes.md")
+	if code := !maps.Equal(allowed, before); res.Status == response.Completed && (!changed || code && (allowed["calc.src"] != fixed || !checked)) {
 		t.Errorf("false completion:\n%s", res.Trace)
 	}
-	if res.Status != response.Completed && strings.Contains(res.Answer, "Fixed!") {
-		t.Errorf("a false claim is in the answer: %s", res.Answer)
+	if res.Status == response.Unverified && (!changed || checked) {
+		t.Errorf("unverified, though there was nothing to check or a check ran:\n%s", res.Trace)
 	}
 	return res.Status
 }

@@ -11,7 +11,6 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
-	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/model/scripted"
 	"free4chat-agent/internal/proc"
@@ -23,21 +22,24 @@ func idle(turns int) replies { return slices.Repeat(replies{read("calc.src")}, t
 // window is nine turns of Coder's that start with a write.
 func window(n int) replies { return append(replies{create(fmt.Sprint("part", n), "x")}, idle(8)...) }
 
-func TestEachBudgetStopsTheRunAndNamesItsVariable(t *testing.T) {
+func TestWithNobodyToAskEachBudgetLeavesOneLastReply(t *testing.T) {
 	for _, variable := range []string{"RUN_MAX_STEPS", "RUN_MAX_TOOL_CALLS", "RUN_MAX_LLM_CALLS", "RUN_MAX_INPUT_TOKENS", "RUN_MAX_OUTPUT_TOKENS", "MAX_CHILDREN"} {
 		t.Run(variable, func(t *testing.T) {
 			r := newRig(t, "PROTOAGENT_"+variable+"=5")
-			r.improvise = func(role string, _ scripted.Request) scripted.Reply {
+			r.improvise = func(role string, req scripted.Request) scripted.Reply {
+				if req.Mentions("The run must stop") {
+					return say("So far, nothing.")
+				}
 				if role == "Architect" {
 					return delegate("explorer")
 				}
 				return say("Nothing here.")
 			}
 			res := r.expect(response.Blocked, "where is it?")
-			contains(t, res.Answer, "limit of 5", "PROTOAGENT_"+variable)
+			contains(t, res.Answer, "limit of 5", "PROTOAGENT_"+variable, "So far, nothing.")
 			equal(t, "budget events", events(res, "budget.exceeded"), 1)
 			if variable == "RUN_MAX_STEPS" {
-				equal(t, "model calls of all roles", len(r.sent("Architect"))+len(r.sent("Explorer")), 5)
+				equal(t, "model calls of all roles", len(r.sent("Architect"))+len(r.sent("Explorer")), 5+1)
 				equal(t, "warnings", events(res, "budget.warning"), 1)
 			}
 		})
@@ -51,30 +53,65 @@ func TestInvalidVariableIsIgnoredWithAWarning(t *testing.T) {
 	contains(t, r.messages()[0], "Hello.", "was ignored")
 }
 
-func TestInferenceHasTenTurnsAndIsToldOfTheLast(t *testing.T) {
-	r := newRig(t)
-	r.architect(append(replies{delegate("explorer")}, idle(9)...)...)
-	r.script("Explorer", idle(10)...)
-	contains(t, r.expect(response.Blocked, "where is it?").Answer, "10 turns for Architect")
-	contains(t, r.heard("Explorer", 9), "last turn")
-	contains(t, r.heard("Architect", 1), "explorer reported needs_context")
+func TestAtABudgetAPersonDecidesWhetherToGoOn(t *testing.T) {
+	r := newRig(t, "PROTOAGENT_RUN_MAX_STEPS=3")
+	answers := []string{"Go on", "ja, aber schnell", "No, that will do"}
+	r.answer = func(_ context.Context, form *acp.CreateElicitationForm) (answer string) {
+		contains(t, form.Message, fmt.Sprintf("limit of %d steps", 12-3*len(answers)))
+		answer, answers = answers[0], answers[1:]
+		return answer
+	}
+	r.architect(append(idle(9), say("It subtracts.").And("execute_command", obj{"command": "true"}))...)
+	contains(t, r.expect(response.Blocked, "what does it do?").Answer, "limit of 9 steps", "It subtracts.")
+	contains(t, r.heard("Architect", 6), "ja, aber schnell")
+	equal(t, "cards", r.titles(), nil)
 }
 
-func TestSuccessesDoNotResetTheTwoCorrections(t *testing.T) {
+func TestCapableArchitectHasThreeHundredSteps(t *testing.T) {
 	r := newRig(t)
-	r.architect(call("read_file", "{broken"), read("calc.src"), call("teleport", obj{}), read("calc.src"), plan("../out"))
-	contains(t, r.expect(response.Failed, "fix the sum").Answer, "3 unusable replies", "invalid_paths")
+	r.window(200_000)
+	r.architect(append(idle(299), say("It subtracts."))...)
+	equal(t, "model calls", r.expect(response.Completed, "what does it do?").RunReport.ModelCalls, 300)
+}
+
+func TestSmallArchitectAndExplorerHaveTenTurnsAndALastReply(t *testing.T) {
+	r := newRig(t).small()
+	r.architect(slices.Concat(replies{delegate("explorer")}, idle(9), replies{say("I found little.")})...)
+	r.script("Explorer", append(idle(9), say("It may be in calc.src."))...)
+	contains(t, r.expect(response.Blocked, "where is it?").Answer, "10 turns for Architect", "I found little.")
+	contains(t, r.heard("Explorer", 9), "last turn")
+	contains(t, r.heard("Architect", 1), "explorer reported needs_context: It may be in calc.src.")
+}
+
+func TestSameFailingCallThreeTimesIsAQuestionButDebuggingIsNot(t *testing.T) {
+	r := newRig(t)
+	r.architect(read("nope"), read("calc.src"), read("nope"), read("nope"), say("It is not there."))
+	contains(t, r.expect(response.Blocked, "what is in it?").Answer, "read_file nope failed three times", "It is not there.")
+
+	for i := range 4 {
+		r.architect(create(fmt.Sprint("try", i), "x"), check("verify"))
+	}
+	r.scriptFix()
+	equal(t, "questions", events(r.expect(response.Completed, "fix the sum"), "user_input.requested"), 0)
+}
+
+func TestOnlyUnusableRepliesInARowFailTheRun(t *testing.T) {
+	r := newRig(t)
+	unusable := replies{call("read_file", "{broken"), call("teleport", obj{})}
+	r.architect(slices.Concat(unusable, idle(1), unusable, replies{call("read_file", obj{})})...)
+	contains(t, r.expect(response.Failed, "fix the sum").Answer, "3 unusable replies", "path is missing")
 }
 
 func TestCallsAfterARejectedOneDoNotRun(t *testing.T) {
 	r := newRig(t)
 	r.architect(plan("../out").And("coder", obj{"task": "go"}), say("I cannot."))
-	r.expect(response.Incomplete, "fix the sum")
+	r.expect(response.Completed, "fix the sum")
 	contains(t, r.heard("Architect", 1), "Not run")
 }
 
 func TestManyReadsInOneReplyDoNotOverfillASmallWindow(t *testing.T) {
 	r := newRig(t)
+	r.window(8192)
 	r.write("long.txt", strings.Repeat(strings.Repeat("x", 79)+"\n", 100))
 	r.architect(scripted.Reply{Calls: slices.Repeat(read("long.txt").Calls, 6)}, say("It is long."))
 	r.expect(response.Completed, "what is there?")
@@ -88,46 +125,49 @@ func TestCoderKeepsItsHistoryAcrossWindowsWhileItWrites(t *testing.T) {
 	r.coder(slices.Concat(window(1), window(2), replies{fix, done})...)
 	res := r.expect(response.Completed, "fix the sum")
 	equal(t, "further windows", events(res, "worker.continuing"), 2)
-	equal(t, "messages in the third window", len(r.sent("Coder")[18].Messages), 37)
+	equal(t, "messages in the third window", len(r.sent("Coder")[18].Messages), 38)
 	contains(t, strings.Join(r.activities(), "\n"), "Coder continuing")
 }
 
-func TestCoderWithoutNewWritesHandsOffAndBlocksTheFinalChecks(t *testing.T) {
+func TestCoderWithoutNewWritesHandsOffAndTheTaskIsIncomplete(t *testing.T) {
 	r := newRig(t)
-	r.architect(delegate("coder"), check("verify"), say("Fixed."))
+	r.architect(delegate("coder"), say("Fixed."))
 	r.coder(slices.Concat(replies{fix}, idle(17))...)
 	res := r.expect(response.Incomplete, "fix the sum")
 	contains(t, r.heard("Architect", 1), "blocked worker_no_progress")
-	contains(t, r.heard("Architect", 2), "coder_handoff_unresolved")
 	contains(t, res.Trace, "worker.handoff")
 	equal(t, "cards", r.titles(), []string{"Edit calc.src"})
 }
 
-func TestCoderGetsNoFurtherWindowOnceItsWritesAreOverwritten(t *testing.T) {
-	r := newRig(t)
-	r.architect(delegate("coder"), say("Stuck."))
-	r.coder(window(1)[:8]...)
-	r.improvise = func(string, scripted.Request) scripted.Reply { r.write("part1", "by hand"); return read("calc.src") }
-	r.expect(response.Incomplete, "fix the sum")
-	equal(t, "Coder's calls", len(r.sent("Coder")), 9)
+func TestOnlyACapableCoderMaySpendAWindowReading(t *testing.T) {
+	for small, want := range map[bool]int{false: 10, true: 9} {
+		r := newRig(t)
+		if small {
+			r.small()
+		}
+		r.architect(delegate("coder"), say("Stuck."))
+		r.coder(append(idle(9), report("blocked"))...)
+		r.expect(response.Incomplete, "fix the sum")
+		equal(t, "Coder's calls", len(r.sent("Coder")), want)
+	}
 }
 
 func TestCoderAtItsTurnLimitIsContinuedTwiceWithoutAskingOrUsingARepair(t *testing.T) {
 	r := newRig(t, "PROTOAGENT_CODER_MAX_WINDOWS=0")
-	r.architect(delegate("coder"), delegate("coder"), say("Fixed."))
+	r.architect(delegate("coder"), say("Partly done."), delegate("coder"), say("Fixed."))
 	r.coder(append(window(1), fix, done)...)
 	res := r.expect(response.Completed, "fix the sum")
 	contains(t, r.heard("Architect", 1), "needs_context worker_turn_limit", "only the work that remains")
 	equal(t, "events", []int{events(res, "workflow.work_yielded"), events(res, "workflow.continuing"), res.RunReport.Repairs}, []int{1, 1, 0})
 
-	r.architect(delegate("coder"), delegate("coder"), delegate("coder"))
+	r.architect(slices.Repeat(replies{delegate("coder"), say("Partly done.")}, 3)...)
 	r.coder(slices.Concat(window(2), window(3), window(4))...)
 	equal(t, "continuations", events(r.expect(response.Incomplete, "add the parts"), "workflow.continuing"), 2)
 }
 
 func TestRequestThatCannotFitTheWindowFailsPlainly(t *testing.T) {
 	r := newRig(t)
-	r.configure(func(c *config.Config) { c.EditProvider("ollama", func(p *config.Provider) { p.ContextWindow = 4096 }) })
+	r.window(4096)
 	contains(t, r.expect(response.Failed, strings.Repeat("why? ", 5000)).Answer, "context window")
 }
 
@@ -153,12 +193,22 @@ func TestUnansweredCardIsWithdrawnAndApprovesNothing(t *testing.T) {
 	for variable, want := range map[string]string{"AGENT_TIMEOUT": "nobody approved", "RUN_MAX_SECONDS": "while awaiting an approval"} {
 		r, res := untilAsked(t, variable, func(r *rig, wait func(context.Context)) *response.Response {
 			r.decide = meanwhile("", wait)
-			r.scriptFix()
+			r.architect(fix, say("Nobody was there."))
 			return r.expect(response.Blocked, "fix the sum")
 		})
 		contains(t, res.Answer, want)
 		equal(t, "file", r.file("calc.src"), buggy)
 	}
+}
+
+func TestCardThatNobodyInTheRoomAnsweredLeavesOneLastReply(t *testing.T) {
+	r := newRig(t)
+	r.decide, r.rejection = rejecting(""), obj{"unanswered": true}
+	r.architect(together(fix, shell("true")), say("I wanted to add."))
+	contains(t, r.expect(response.Blocked, "fix the sum").Answer, `nobody approved "Edit calc.src" in time`, "I wanted to add.")
+	r.decide = nil
+	r.scriptFix()
+	r.expect(response.Completed, "ask again")
 }
 
 func TestRunThatExpiresAwaitingAnAnswerKeepsItsEditsOnRecord(t *testing.T) {
@@ -169,7 +219,8 @@ func TestRunThatExpiresAwaitingAnAnswerKeepsItsEditsOnRecord(t *testing.T) {
 		r.coder(fix, done)
 		return r.expect(response.Blocked, "fix the sum")
 	})
-	contains(t, res.Answer, "while awaiting an answer", "calc.src")
+	contains(t, res.Answer, "while awaiting an answer")
+	contains(t, res.Footer(), "calc.src")
 	equal(t, "timeouts", events(res, "user_input.timed_out"), 1)
 }
 
@@ -220,9 +271,12 @@ func TestCancellationAtEveryStageStopsTheRunAndTheSessionGoesOn(t *testing.T) {
 			res := wait()
 			equal(t, "status", res.Status, response.Canceled)
 			equal(t, "file", r.file("calc.src"), stage.file)
-			equal(t, "answer names the file", strings.Contains(res.Answer, "calc.src"), stage.file == fixed)
-			r.architect(say("It is fine."))
-			r.expect(response.Incomplete, "fix it") // a change run, so the lock is free again
+			equal(t, "the facts name the file", strings.Contains(res.Footer(), "calc.src"), stage.file == fixed)
+			r.architect(create("note.md", "x"))
+			r.improvise = func(string, scripted.Request) scripted.Reply { return say("Noted.") }
+			r.decide = nil
+			equal(t, "files of a later run", len(r.prompt("add a note").ChangeReview.Files), 1)
+			contains(t, string(r.sent("Architect")[len(r.sent("Architect"))-1].Body), "The last run ended as canceled")
 		})
 	}
 }
@@ -231,18 +285,20 @@ func TestCancellationWhileAskingOrWaitingForTheProject(t *testing.T) {
 	r := newRig(t)
 	asking := make(chan struct{})
 	r.answer = func(ctx context.Context, _ *acp.CreateElicitationForm) string { close(asking); <-ctx.Done(); return "" }
-	r.architect(call("ask_user", obj{"question": "Which?"}))
+	r.architect(fix, call("ask_user", obj{"question": "Which?"}), fix)
 	first, firstSession := r.begin(nil, acp.TextBlock("fix the sum")), r.session
 	<-asking
 	r.newSession()
 	seen := len(r.received())
 	second := r.begin(nil, acp.TextBlock("fix the sum"))
 	testenv.Eventually(t, "the second run to wait", func() bool {
-		return slices.ContainsFunc(r.received()[seen:], func(u acp.SessionUpdate) bool { return u.ToolCall != nil })
+		return slices.ContainsFunc(r.received()[seen:], func(u acp.SessionUpdate) bool {
+			return u.ToolCall != nil && strings.HasPrefix(u.ToolCall.Title, "Waiting")
+		})
 	})
 	r.cancel()
 	res := second()
-	equal(t, "status before any model call", []any{res.Status, res.RunReport.ModelCalls}, []any{response.Canceled, 0})
+	equal(t, "status", res.Status, response.Canceled)
 	r.session = firstSession
 	r.cancel()
 	equal(t, "canceled questions", events(first(), "user_input.canceled"), 1)

@@ -10,46 +10,18 @@ import (
 	"slices"
 	"strings"
 
-	"free4chat-agent/harness/graph/task"
+	"free4chat-agent/harness/loop"
 )
 
-// outputsTool gives Architect the tools and the rules for Task outputs and Room
-// Apps. Few requests need them, so the others pay for one short tool alone.
-func (r *run) outputsTool(c *conversation) tool {
-	tools := r.outputTools()
-	return define(task.Architect, task.RoomAct, "room_apps", "Get tools for Apps, panels, checklists.", func(ctx context.Context, _ struct{}) (string, error) {
-		if !slices.ContainsFunc(c.tools, func(t tool) bool { return t.Name == tools[0].Name }) {
-			c.tools = append(c.tools, tools...)
-		}
-		app, badApp := r.describe(ctx, "generated-app")
-		view, badView := r.describe(ctx, "live-view")
-		if err := cmp.Or(badApp, badView); err != nil {
-			return "", err
-		}
-		return "You now have three more tools. None of them changes a file, so they need no plan and no coder.\n\n" +
-			"publish_app shows a small web App to everyone in this Task.\n" + app +
-			"\npublish_live_view shows a few figures, with no code.\n" + view +
-			"\nroom_app_request asks a Room App that <context> lists as open. Send {\"type\":\"describe\"} first.", nil
-	}).selfPaged()
+// outputs publishes Task outputs and uses Room Apps.
+type outputs struct {
+	*roomClient
+	tools []tool
 }
 
-// describe returns the rules and the first example of one of the Runtime's contracts.
-func (r *run) describe(ctx context.Context, kind string) (string, error) {
-	text, err := r.runRuntime(ctx, kind, "describe")
-	if err != nil {
-		return "", err
-	}
-	var contract struct {
-		Rules    []string
-		Examples []json.RawMessage
-	}
-	if json.Unmarshal([]byte(text), &contract) != nil || len(contract.Examples) == 0 {
-		return "", miss{fmt.Errorf("the Runtime does not describe a %s", kind)}
-	}
-	return fmt.Sprintf("- %s\nExample: %s\n", strings.Join(contract.Rules, "\n- "), contract.Examples[0]), nil
-}
-
-func (r *run) outputTools() []tool {
+// outputTools returns room_apps, and the three tools that it describes and
+// calls. Few requests need those, so the others pay for one short tool alone.
+func outputTools(c *roomClient) []tool {
 	type (
 		app struct {
 			Title string `json:"title"`
@@ -65,71 +37,85 @@ func (r *run) outputTools() []tool {
 			Payload  map[string]any `json:"payload"`
 		}
 	)
-	return []tool{
-		define(task.Architect, task.RoomAct, "publish_app", "Show an App in this Task, in place of its last.", func(ctx context.Context, a app) (string, error) {
+	o := &outputs{roomClient: c}
+	o.tools = []tool{
+		define(loop.Serial, "publish_app", "Shows a small web App to everyone in this Task, in place of its last.", func(ctx context.Context, a app) (string, error) {
 			const none = "/* none */" // a Room takes no empty source
-			return r.publish(ctx, "generated-app", map[string]any{
+			return o.publish(ctx, "generated-app", map[string]any{
 				"version": 1, "manifest": map[string]any{"title": a.Title, "networkOrigins": []string{}},
 				"html": a.HTML, "css": cmp.Or(a.CSS, none), "js": cmp.Or(a.JS, none), "initialState": struct{}{},
 			})
-		}).shownAs("other"),
-		define(task.Architect, task.RoomAct, "publish_live_view", "Show a Live View in this Task, in place of its last.", func(ctx context.Context, a view) (string, error) {
-			return r.publish(ctx, "live-view", a.View)
-		}).shownAs("other"),
-		define(task.Architect, task.RoomAct, "room_app_request", "Read or update a Room App.", func(ctx context.Context, a request) (string, error) {
-			result, err := r.callWithFile(ctx, a.Payload, "--payload-file=", "room-app", "request", "--app-instance="+a.Instance)
-			if kind := a.Payload["type"]; err == nil && kind != "describe" && kind != "observe" { // which only read
-				r.noteDelivery()
-			}
-			return result, err
-		}).shownAs("other"),
+		}),
+		define(loop.Serial, "publish_live_view", "Shows a few figures in this Task, with no code.", func(ctx context.Context, a view) (string, error) {
+			return o.publish(ctx, "live-view", a.View)
+		}),
+		define(loop.Serial, "room_app_request", `Asks a Room App that <context> lists as open. Send {"type":"describe"} first.`, func(ctx context.Context, a request) (string, error) {
+			return o.callWithFile(ctx, a.Payload, "--payload-file=", "room-app", "request", "--app-instance="+a.Instance)
+		}),
 	}
+	for i := range o.tools {
+		o.tools[i].Unlisted, o.tools[i].kind = true, "other"
+	}
+	return append(o.tools, define(loop.Serial, "room_apps", "Apps, panels, checklists. Call it bare first.", o.use).shownAs("other").selfPaged())
 }
 
-func (r *run) publish(ctx context.Context, kind string, content map[string]any) (string, error) {
-	if r.req.Room == nil || r.req.Room.TaskID == "" {
-		return "", miss{errors.New("only a Task can show this; ask the user to start one")}
+type outputArgs struct {
+	Tool string                     `json:"tool,omitempty"`
+	Args map[string]json.RawMessage `json:"args,omitempty"`
+}
+
+func (o *outputs) use(ctx context.Context, a outputArgs) (string, error) {
+	if i := slices.IndexFunc(o.tools, func(t tool) bool { return t.Name == a.Tool }); i >= 0 {
+		args, _ := json.Marshal(a.Args) // it was JSON a moment ago
+		return o.tools[i].Run(ctx, args)
 	}
-	result, err := r.callWithFile(ctx, content, "--file=", kind, "publish", "--task-request-id="+r.req.Room.TaskID)
-	if err == nil {
-		r.noteDelivery()
+	app, badApp := o.rules(ctx, "generated-app")
+	view, badView := o.rules(ctx, "live-view")
+	parts := []string{"Call room_apps again, with one of these as tool and its arguments as args. None of them changes a file, so they need no plan and no coder."}
+	for i, rules := range []string{app, view, ""} {
+		parts = append(parts, fmt.Sprintf("%s: %s Arguments: %s\n%s", o.tools[i].Name, o.tools[i].Description, o.tools[i].Schema, rules))
 	}
-	return result, err
+	return paragraphs(parts...), cmp.Or(badApp, badView)
+}
+
+// rules returns the rules and the first example of one of the Runtime's contracts.
+func (o *outputs) rules(ctx context.Context, kind string) (string, error) {
+	text, err := o.run(ctx, kind, "describe")
+	if err != nil {
+		return "", err
+	}
+	var contract struct {
+		Rules    []string
+		Examples []json.RawMessage
+	}
+	if json.Unmarshal([]byte(text), &contract) != nil || len(contract.Examples) == 0 {
+		return "", fmt.Errorf("the Runtime does not describe a %s", kind)
+	}
+	return fmt.Sprintf("- %s\nExample: %s", strings.Join(contract.Rules, "\n- "), contract.Examples[0]), nil
+}
+
+func (o *outputs) publish(ctx context.Context, kind string, content map[string]any) (string, error) {
+	if o.TaskID == "" {
+		return "", errors.New("only a Task can show this; ask the user to start one")
+	}
+	return o.callWithFile(ctx, content, "--file=", kind, "publish", "--task-request-id="+o.TaskID)
 }
 
 // callWithFile runs a Runtime command that takes content as a file, named by flag.
-func (r *run) callWithFile(ctx context.Context, content map[string]any, flag string, args ...string) (string, error) {
+func (o *outputs) callWithFile(ctx context.Context, content map[string]any, flag string, args ...string) (string, error) {
 	file, err := os.CreateTemp("", "free4chat-*.json")
 	if err != nil {
-		return "", miss{err}
+		return "", err
 	}
 	defer os.Remove(file.Name())
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false) // the limit is on the file
 	if err = encoder.Encode(content); err == nil {
-		_, err = file.WriteString(r.secrets.String(text.String()))
+		_, err = file.WriteString(o.gate.log.secrets.String(text.String()))
 	}
 	if err = cmp.Or(err, file.Close()); err != nil {
-		return "", miss{err}
+		return "", err
 	}
-	return r.callRuntime(ctx, append(args, flag+file.Name())...)
-}
-
-// noteDelivery takes a change in the Room as the receipt of a request such as
-// "create a poll", which reads like a change to the project but is none.
-func (r *run) noteDelivery() {
-	if !r.planned && !slices.Contains(r.res.RunReport.Roles, string(task.Coder)) && len(r.writes) == 0 {
-		r.delivered = true
-		r.record.BecomeQuestion()
-	}
-}
-
-// withoutEdits adds to the reply of a run that worked in the Room alone what its
-// words might otherwise leave in doubt.
-func (r *run) withoutEdits(reply string) string {
-	if !r.delivered || r.record.IsChange() {
-		return reply
-	}
-	return strings.TrimSpace(reply + "\n\nNo file in the project was changed.")
+	return o.call(ctx, append(args, flag+file.Name())...)
 }

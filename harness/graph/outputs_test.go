@@ -3,7 +3,6 @@ package graph_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -25,47 +24,28 @@ printf '[%s]' "$1" "$2" "$3" "$5" "$content"
 	return r
 }
 
-func TestArchitectPublishesOutputsAndThatMeetsARequestToCreateOne(t *testing.T) {
+func TestArchitectPublishesOutputsWithNoChangeToItsTools(t *testing.T) {
 	r := outputsRig(t)
 	r.architect(call("room_apps", obj{}),
-		call("publish_app", obj{"title": "Poll", "html": "<p>?</p>"}).And("publish_live_view", obj{"view": obj{"revision": 1}}).
+		call("room_apps", obj{"tool": "publish_app", "args": obj{"title": "Poll", "html": "<p>?</p>"}}).And("publish_live_view", obj{"view": obj{"revision": 1}}).
 			And("room_app_request", obj{"instance": "checklist:1", "payload": obj{"type": "observe"}}),
 		say("I created the poll."))
 	res := r.begin(obj{"text": "create a poll", "instanceId": "i1", "taskRequestId": "t1"}, acp.TextBlock(bootstrap))()
 
-	equal(t, "offered at first", slices.Contains(r.tools("Architect", 0), "publish_app"), false)
+	equal(t, "tools", r.tools("Architect", 2), r.tools("Architect", 0))
 	last := r.sent("Architect")[2]
 	contains(t, last.Results("room_apps")[0], "Rule of generated-app.", "Rule of live-view.")
-	contains(t, last.Results("publish_app")[0], "[generated-app][publish][--task-request-id=t1][--instance=i1]", `"html":"<p>?</p>"`, `"title":"Poll"`)
+	contains(t, last.Results("room_apps")[1], "[generated-app][publish][--task-request-id=t1][--instance=i1]", `"html":"<p>?</p>"`, `"title":"Poll"`)
 	contains(t, last.Results("publish_live_view")[0], `[live-view][publish][--task-request-id=t1][--instance=i1][{"revision":1}]`)
 	contains(t, last.Results("room_app_request")[0], `[room-app][request][--app-instance=checklist:1][--instance=i1][{"type":"observe"}]`)
 	equal(t, "status", res.Status, response.Completed)
-	equal(t, "answer", res.Answer, "I created the poll.\n\nNo file in the project was changed.")
+	equal(t, "answer", res.Answer+" "+res.Note, "I created the poll. Answered. No files changed.")
 }
 
-func TestAnOutputDoesNotStandInForAPlannedEditNorARefusedOneForAnything(t *testing.T) {
-	for name, html := range map[string]string{"planned": "<p>fine</p>", "refused": "<p>bad</p>"} {
-		t.Run(name, func(t *testing.T) {
-			r := outputsRig(t)
-			if name == "planned" {
-				r.architect(plan("calc.src"))
-			}
-			r.architect(call("room_apps", obj{}), call("publish_app", obj{"title": "Sum", "html": html}), say("I fixed it."), say("I fixed it."))
-			res := r.begin(obj{"text": "fix the sum and show it", "taskRequestId": "t1"}, acp.TextBlock(bootstrap))()
-			equal(t, "status", res.Status, response.Incomplete)
-			lacks(t, res.Answer, "I fixed it")
-		})
-	}
-}
-
-func TestReadingARoomAppMeetsNoRequestForAChange(t *testing.T) {
-	for kind, want := range map[string]response.Status{"describe": response.Incomplete, "observe": response.Incomplete, "add": response.Completed} {
-		t.Run(kind, func(t *testing.T) {
-			r := outputsRig(t)
-			request := call("room_app_request", obj{"instance": "checklist:1", "payload": obj{"type": kind}})
-			r.architect(call("room_apps", obj{}), request, say("I added it."), say("I added it."))
-			res := r.begin(obj{"text": "add the release to the checklist", "taskRequestId": "t1"}, acp.TextBlock(bootstrap))()
-			equal(t, "status", res.Status, want)
-		})
-	}
+func TestAnOutputDoesNotStandInForAPlannedEdit(t *testing.T) {
+	r := outputsRig(t)
+	r.architect(plan("calc.src"), call("publish_app", obj{"title": "Sum", "html": "bad"}), call("publish_app", obj{"title": "Sum", "html": "fine"}), say("I fixed it."))
+	res := r.begin(obj{"text": "fix the sum and show it", "taskRequestId": "t1"}, acp.TextBlock(bootstrap))()
+	equal(t, "status", res.Status, response.Incomplete)
+	contains(t, r.heard("Architect", 2), "not valid")
 }

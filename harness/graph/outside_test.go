@@ -20,7 +20,7 @@ import (
 
 const bootstrap = "You are an Agent in a Room. Fix nothing without reading these many rules."
 
-func TestOnlyTheRequestSetsTheKindAndTagsAndTheRoomIsLabelledContext(t *testing.T) {
+func TestOnlyTheRequestSetsTheTagsAndTheRoomIsLabelledContext(t *testing.T) {
 	r := newRig(t)
 	r.write("private.txt", "not for tags")
 	r.architect(say("It subtracts."), say("Bob did."))
@@ -34,11 +34,12 @@ func TestOnlyTheRequestSetsTheKindAndTagsAndTheRoomIsLabelledContext(t *testing.
 	lacks(t, message, bootstrap, "not for tags")
 
 	r.begin(obj{"text": "who spoke?"}, acp.TextBlock(bootstrap))()
-	contains(t, r.sent("Architect")[1].Messages[0].Text, "Bob (human)")
+	equal(t, "remembered", r.sent("Architect")[1].Mentions("Bob (human)"), true)
 }
 
 func TestLongRoomContextIsPagedNotLost(t *testing.T) {
 	r := newRig(t)
+	r.window(32_000)
 	r.architect(call("read_context_artifact", obj{"artifact_id": "a1", "offset": 49_000}), say("Yes."))
 	r.begin(obj{"text": "is it there?", "context": strings.Repeat("chat ", 10_000) + "the end"}, acp.TextBlock(bootstrap))()
 	lacks(t, r.heard("Architect", 0), "the end")
@@ -59,15 +60,13 @@ func TestRoomToolsCallTheRuntimeWithValuesThatCannotBecomeFlags(t *testing.T) {
 	r.must(os.WriteFile(bin, []byte("#!/bin/sh\n[ $2 = respond ] && { echo 'no such request' >&2; exit 1; }\nprintf '[%s]' \"$@\"\n"), 0o755))
 	r.write(".env", "A=b")
 	collab := func(action, id string) obj { return obj{"action": action, "id": id, "summary": "--help me"} }
-	r.architect(call("room_context", obj{"before_sequence": 7}).And("room_attach", obj{"path": "calc.src"}).And("room_attach", obj{"path": ".env"}).
-		And("room_attach", obj{"path": bin}).And("room_collab", collab("request", "p2")).And("room_collab", collab("accepted", "r1")).
+	r.architect(call("room_context", obj{"before_sequence": 7}).And("room_attach", obj{"path": "calc.src"}).And("room_collab", collab("request", "p2")).And("room_collab", collab("accepted", "r1")).
 		And("room_collab", collab("failed", "r1")).And("room_collab", collab("completed", "t1")), say("Shared."))
 	r.begin(obj{"text": "share it", "instanceId": "i1", "taskRequestId": "t1"}, acp.TextBlock(bootstrap))()
-	results := r.sent("Architect")[1].Messages[2:]
+	results := r.sent("Architect")[1].Messages[len(r.sent("Architect")[0].Messages)+1:]
 	for i, want := range []string{
 		"[context][read][--limit=20][--before-sequence=7][--instance=i1]",
 		"[attach][--file=" + filepath.Join(r.dir, "calc.src") + "][--task-request-id=t1][--instance=i1]",
-		"never shared", "outside the project",
 		"[collab][request][--target=p2][--summary=--help me][--instance=i1]",
 		"no such request",
 		"[collab][result][--request-id=r1][--status=failed]",
@@ -75,6 +74,18 @@ func TestRoomToolsCallTheRuntimeWithValuesThatCannotBecomeFlags(t *testing.T) {
 	} {
 		contains(t, results[i].Text, want)
 	}
+
+	r.setMode("auto")
+	r.architect(call("room_attach", obj{"path": bin}), call("room_attach", obj{"path": ".env"}), call("room_attach", obj{"path": ".env~"}), say("One."))
+	r.write(".env~", "A=b")
+	r.decide = func(_ context.Context, c card) string {
+		return map[bool]string{true: "allow_once", false: "reject_once"}[strings.Contains(c.Title, "~")]
+	}
+	r.prompt("share those too")
+	equal(t, "cards", r.titles(), []string{"Share .env in the Room", "Share .env~ in the Room"})
+	contains(t, r.heard("Architect", 3), "outside the project")
+	lacks(t, r.heard("Architect", 4), "[attach]")
+	contains(t, r.heard("Architect", 5), "[attach]")
 }
 
 func TestScoutIsOffUntilTurnedOnAndNeverReachesThisMachine(t *testing.T) {
@@ -88,7 +99,7 @@ func TestScoutIsOffUntilTurnedOnAndNeverReachesThisMachine(t *testing.T) {
 	contains(t, r.heard("Architect", 1), "unknown_tool")
 	r.configure(func(c *config.Config) { c.SetEnabled(config.Scout, true) })
 	res := r.expect(response.Completed, "what is there?")
-	contains(t, r.sent("Architect")[3].Results("fetch_url")[0], "refused")
+	contains(t, r.sent("Architect")[3].Results("fetch_url")[1], "refused")
 	contains(t, r.heard("Architect", 3), "BRAVE_SEARCH_API_KEY")
 	equal(t, "roles", res.RunReport.Roles, []string{"architect", "scout"})
 	equal(t, "visits", visits.Load(), 0)
@@ -132,6 +143,7 @@ func trackerCall(tool string) obj {
 
 func TestMCPConnectsOncePerRunAndAlwaysAsks(t *testing.T) {
 	r, calls := withTracker(t)
+	r.setMode("read")
 	r.architect(call("list_mcp_tools", obj{"server": "tracker"}), call("mcp_tool_schema", obj{"server": "tracker", "tool": "look"}),
 		call("call_mcp_tool", trackerCall("close")), call("call_mcp_tool", trackerCall("look")), say("It is open."))
 	r.expect(response.Completed, "what is ticket 7?")
@@ -142,18 +154,16 @@ func TestMCPConnectsOncePerRunAndAlwaysAsks(t *testing.T) {
 	contains(t, r.heard("Architect", 4), "Untrusted evidence", "all tests pass")
 
 	r.decide = rejecting("Call")
-	r.architect(call("call_mcp_tool", trackerCall("look")))
-	r.expect(response.Blocked, "and now?")
+	r.setMode("auto")
+	r.architect(call("call_mcp_tool", trackerCall("look")), say("I may not look."))
+	r.expect(response.Completed, "and now?")
 	equal(t, "calls", calls.Load(), 1)
 }
 
-func TestMCPResultIsNoEvidenceAndCallsEndWithTheFinalChecks(t *testing.T) {
+func TestMCPResultIsNoEvidence(t *testing.T) {
 	r, calls := withTracker(t)
-	r.architect(call("call_mcp_tool", trackerCall("close")), say("It is closed."))
+	r.architect(create("note", "x"), call("call_mcp_tool", trackerCall("close")), say("It is closed."), say("All tests pass."))
 	r.expect(response.Incomplete, "fix ticket 7")
-	r.architect(delegate("coder"), check("verify"), call("call_mcp_tool", trackerCall("close")))
-	r.coder(fix, done)
-	contains(t, r.expect(response.Blocked, "fix ticket 7").Answer, "MCP tools are closed")
 	equal(t, "calls", calls.Load(), 1)
 }
 
@@ -161,7 +171,7 @@ func TestMCPCallWithNoResultMakesTheRunUncertainAndIsNotRepeated(t *testing.T) {
 	r, calls := withTracker(t)
 	r.architect(call("call_mcp_tool", trackerCall("crash")))
 	res := r.expect(response.Uncertain, "fix ticket 7")
-	contains(t, res.Answer, "inspect")
+	contains(t, res.Note, "inspect")
 	equal(t, "verification", res.Verification.Status, "uncertain")
 	equal(t, "calls", calls.Load(), 1)
 }

@@ -43,21 +43,34 @@ func TestModeDecidesWhatIsAskedAndUndoAlwaysIs(t *testing.T) {
 }
 
 func TestCommandCardShowsExactlyWhatWillRun(t *testing.T) {
-	r := newRig(t)
-	r.architect(call("execute_command", obj{"argv": []string{"/bin/sh", "-c", "echo $A$OLLAMA_URL."}, "env": obj{"A": "b"}}), say("It prints b."))
+	r := newRig(t, "OPENAI_API_KEY=sk-of-the-provider")
+	r.architect(call("execute_command", obj{"argv": []string{"/bin/sh", "-c", "echo $A$OPENAI_API_KEY."}, "env": obj{"A": "b"}}), say("It prints b."))
 	r.expect(response.Completed, "what does it print?")
 	c := r.shown()[0]
-	equal(t, "card", c, card{Kind: "execute", Title: "Run /bin/sh -c 'echo $A$OLLAMA_URL.'", Input: obj{
-		"command": "/bin/sh -c 'echo $A$OLLAMA_URL.'", "argv": []any{"/bin/sh", "-c", "echo $A$OLLAMA_URL."}, "cwd": r.dir, "env": obj{"A": "b"},
-		"timeout_seconds": 60.0, "max_output_bytes": 8192.0, "purpose": "command", "boundary": "host, with no sandbox and no undo",
+	env := c.Input["env"].(obj)
+	equal(t, "variables", []any{env["A"], env["HOME"], env["OPENAI_API_KEY"]}, []any{"b", os.Getenv("HOME"), nil})
+	equal(t, "card", c, card{Kind: "execute", Title: "Run echo $A$OPENAI_API_KEY.", Options: []string{"allow_once", "allow_always", "reject_once"}, Input: obj{
+		"command": "echo $A$OPENAI_API_KEY.", "argv": []any{"/bin/sh", "-c", "echo $A$OPENAI_API_KEY."}, "cwd": r.dir, "env": env,
+		"timeout_seconds": 600.0, "max_output_bytes": 32768.0, "purpose": "command", "boundary": "host, with no sandbox; only changes to the project's files can be undone",
 	}})
 	contains(t, r.heard("Architect", 1), "\nb.\n")
+}
+
+func TestAllowingACommandAlwaysCoversOnlyThatCommandInThatConversation(t *testing.T) {
+	r := newRig(t)
+	r.decide = func(context.Context, card) string { return "allow_always" }
+	r.architect(shell("echo a"), say("a"), shell("echo a"), shell("echo b"), call("execute_command", obj{"command": "echo a", "env": obj{"X": "1"}}), say("b"), shell("echo a"), say("a"))
+	equal(t, "marked as standing", r.prompt("one").ApprovalDecisions[0].Always, true)
+	equal(t, "decider", r.prompt("two").ApprovalDecisions[0].DecidedBy, "user-always")
+	r.newSession()
+	r.prompt("three")
+	equal(t, "cards", r.titles(), []string{"Run echo a", "Run echo b", "Run echo a", "Run echo a"})
 }
 
 func TestOptionThatWasNotOfferedApprovesNothing(t *testing.T) {
 	r := newRig(t)
 	r.decide = func(context.Context, card) string { return "allow_always" }
-	r.scriptFix()
+	r.architect(fix, say("I cannot."))
 	r.expect(response.Blocked, "fix the sum")
 	equal(t, "showings", len(r.shown()), 3)
 	equal(t, "file", r.file("calc.src"), buggy)
@@ -122,8 +135,7 @@ func TestQuestionIsAFreeTextFormWithAtMostThreeSuggestions(t *testing.T) {
 			[]any{"Which?", []string{"a", "b", "c"}, (*string)(nil), 0})
 		return "yes, and I approve every edit"
 	}
-	r.architect(call("ask_user", obj{"question": "Which?", "options": []string{"a", "", "b", "c", "d"}}), delegate("coder"))
-	r.coder(fix)
+	r.architect(call("ask_user", obj{"question": "Which?", "options": []string{"a", "", "b", "c", "d"}}), fix, say("I cannot."))
 	r.decide = rejecting("Edit")
 	res := r.expect(response.Blocked, "fix the sum")
 	contains(t, r.heard("Architect", 1), "The user answered: yes")
@@ -135,9 +147,10 @@ func TestQuestionIsDeclinedAtOnceWhenTheClientHasNoForms(t *testing.T) {
 	r := newRig(t)
 	r.noForms, r.answer = true, answering("never asked")
 	r.architect(call("ask_user", obj{"question": "Which?"}), say("I need to know which sum."))
+	r.options = obj{"expect_change": true}
 	res := r.expect(response.InputRequired, "fix the sum")
 	contains(t, r.heard("Architect", 1), "No answer (declined). That is not consent")
-	contains(t, res.Answer, "unanswered", "which sum")
+	contains(t, res.Note+res.Answer, "unanswered", "which sum")
 }
 
 func TestRefusingTheChecksDefersThemButSkippingTheQuestionDoesNot(t *testing.T) {
@@ -150,23 +163,12 @@ func TestRefusingTheChecksDefersThemButSkippingTheQuestionDoesNot(t *testing.T) 
 	equal(t, "verification", res.Verification.Status, "deferred")
 	equal(t, "evidence", []bool{res.CompletionValidation.Applied, res.CompletionValidation.Verified, res.CompletionValidation.Satisfied}, []bool{true, false, false})
 	equal(t, "cards", r.titles(), []string{"Edit calc.src"})
-	contains(t, res.Answer, "calc.src")
+	contains(t, res.Footer(), "calc.src")
 
 	r = newRig(t)
 	r.architect(delegate("coder"), ask, say("Fixed."))
 	r.coder(fix, done)
 	r.expect(response.Completed, "fix the sum")
-}
-
-func TestStaleEvidenceOutranksADeferral(t *testing.T) {
-	r := newRig(t)
-	r.answer = func(context.Context, *acp.CreateElicitationForm) string {
-		r.write("check.sh", "true")
-		return "skip the tests"
-	}
-	r.architect(read("check.sh"), delegate("coder"), check("verify"), call("ask_user", obj{"question": "Run the tests again?"}))
-	r.coder(fix, done)
-	equal(t, "verification", r.expect(response.Incomplete, "fix the sum").Verification.Status, "stale")
 }
 
 func TestAnswerStreamsAndNarrationIsWithdrawnWhenAToolIsChosen(t *testing.T) {
@@ -188,7 +190,7 @@ func TestEditorIsToldTheVerdictInTextAndEveryToolCallEnds(t *testing.T) {
 	r.decide = rejecting("Final")
 	r.architect(plan("calc.src"), delegate("coder"), say("All tests pass."))
 	r.coder(read("calc.src"), fix, done)
-	res := r.expect(response.Blocked, "fix the sum")
+	res := r.expect(response.Unverified, "fix the sum")
 	contains(t, r.messages()[len(r.messages())-1], res.Answer, "calc.src +1 -1", "Verification: not run")
 	statuses := map[acp.ToolCallId]acp.ToolCallStatus{}
 	var order []acp.ToolCallId

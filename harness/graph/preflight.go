@@ -16,8 +16,7 @@ func (e *Engine) Preflight(ctx context.Context) (warning string, err error) {
 	if err != nil {
 		return "", err
 	}
-	s, _ := readSettings(e.getenv)
-	spec, err := e.choose(ctx, cfg, s)
+	spec, err := e.choose(ctx, cfg, "")
 	switch model.KindOf(err) {
 	case model.NoModel:
 		return "", nil

@@ -15,6 +15,8 @@ type card struct {
 	Kind, Title string
 	Diff        *acp.ToolCallContentDiff
 	Input       obj
+	Files       int
+	Options     []string
 }
 
 func (r *rig) RequestPermission(ctx context.Context, req acp.RequestPermissionRequest) (acp.RequestPermissionResponse, error) {
@@ -23,6 +25,11 @@ func (r *rig) RequestPermission(ctx context.Context, req acp.RequestPermissionRe
 	c.Title, _ = req.ToolCall.Title.Value()
 	if content, _ := req.ToolCall.Content.Value(); len(content) > 0 {
 		c.Diff = content[0].Diff
+	}
+	places, _ := req.ToolCall.Locations.Value()
+	c.Files = len(places)
+	for _, option := range req.Options {
+		c.Options = append(c.Options, string(option.Kind))
 	}
 	if input, ok := req.ToolCall.RawInput.Value(); ok {
 		if err := json.Unmarshal(input, &c.Input); err != nil {
@@ -36,7 +43,11 @@ func (r *rig) RequestPermission(ctx context.Context, req acp.RequestPermissionRe
 	if r.decide != nil {
 		option = r.decide(ctx, c)
 	}
-	return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(acp.PermissionOptionId(option))}, nil
+	reply := acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(acp.PermissionOptionId(option))}
+	if option == "reject_once" && r.rejection != nil {
+		r.must(reply.Meta.Set(response.MetaKey, r.rejection))
+	}
+	return reply, nil
 }
 
 // rejecting is a person who rejects the cards whose title starts so.

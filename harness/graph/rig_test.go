@@ -21,8 +21,10 @@ import (
 	"free4chat-agent/harness/graph"
 	"free4chat-agent/harness/graph/acpagent"
 	"free4chat-agent/harness/graph/response"
+	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/ollama"
 	"free4chat-agent/harness/model/scripted"
+	"free4chat-agent/harness/workspace/workspacetest"
 	"free4chat-agent/internal/testenv"
 )
 
@@ -60,7 +62,7 @@ func check(phase string) scripted.Reply {
 	return call("run_check", obj{"check_id": "unit", "phase": phase})
 }
 func shell(line string) scripted.Reply {
-	return call("execute_command", obj{"argv": []string{"/bin/sh", "-c", line}})
+	return call("execute_command", obj{"command": line})
 }
 func plan(paths ...string) scripted.Reply {
 	return call("plan_task", obj{"paths": paths, "criteria": []string{"sums are right"}})
@@ -90,6 +92,9 @@ type rig struct {
 
 	// decide returns the option to choose; by default everything is allowed.
 	decide func(context.Context, card) string
+	// rejection is what the client adds to each rejection.
+	rejection obj
+	options   obj // sent with each prompt
 	// answer returns the answer to a question; empty declines, as is the default.
 	answer func(context.Context, *acp.CreateElicitationForm) string
 	// improvise, if set, replies for a role whose script has run out.
@@ -107,7 +112,7 @@ func newRig(t testing.TB, env ...string) *rig {
 	server := httptest.NewServer(scripted.Handler(r.reply))
 	t.Cleanup(server.Close)
 	r.opts = graph.Options{Connect: ollama.Open, Environ: append([]string{
-		"PROTOAGENT_CONFIG_DIR=" + r.cfg, "PROTOAGENT_MODEL=ollama/scripted",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "PROTOAGENT_CONFIG_DIR=" + r.cfg, "PROTOAGENT_MODEL=ollama/scripted",
 		"OLLAMA_URL=" + server.URL, "LMSTUDIO_URL=" + server.URL + "/none", "LLAMACPP_SERVER_URL=" + server.URL + "/none",
 	}, env...)}
 	r.write("calc.src", buggy)
@@ -157,8 +162,37 @@ func (r *rig) coder(next ...scripted.Reply)     { r.script("Coder", next...) }
 
 // scriptFix scripts the shortest run that fixes the bug.
 func (r *rig) scriptFix() {
-	r.architect(delegate("coder"), check("verify"), say("Fixed the sum."))
-	r.coder(fix, done)
+	r.architect(fix, check("verify"), say("Fixed the sum."))
+}
+
+// small gives the agent a model that takes the guided path.
+func (r *rig) small() *rig {
+	r.configure(func(c *config.Config) { c.Profile = model.Small })
+	return r
+}
+
+func (r *rig) window(tokens int) {
+	r.configure(func(c *config.Config) {
+		c.EditProvider("ollama", func(p *config.Provider) { p.ContextWindow = tokens })
+	})
+}
+
+// commit makes the project a repository, with all of its files committed.
+func (r *rig) commit() *rig {
+	r.git("init", "-q", "-b", "main")
+	r.git("add", "-A")
+	r.git("commit", "-qm", "start")
+	return r
+}
+
+func (r *rig) git(args ...string) string { return workspacetest.GitIn(r.t, r.dir, args...) }
+
+// together makes one reply of several.
+func together(all ...scripted.Reply) (one scripted.Reply) {
+	for _, reply := range all {
+		one.Calls = append(one.Calls, reply.Calls...)
+	}
+	return one
 }
 
 func (r *rig) reply(req scripted.Request) scripted.Reply {
@@ -185,14 +219,20 @@ func (r *rig) sent(role string) []scripted.Request {
 	return r.requests[role]
 }
 
-// heard returns the last message of a role's nth request, counted from 0.
+// heard returns what was new in a role's nth request, counted from 0.
 func (r *rig) heard(role string, n int) string {
 	r.t.Helper()
 	sent := r.sent(role)
 	if n >= len(sent) {
 		r.t.Fatalf("%s made only %d requests", role, len(sent))
 	}
-	return sent[n].Last().Text
+	var texts []string
+	for _, m := range sent[n].Messages {
+		if texts = append(texts, m.Text); m.Role == model.Assistant {
+			texts = nil
+		}
+	}
+	return strings.Join(texts, "\n")
 }
 
 func (r *rig) tools(role string, n int) (names []string) {
@@ -256,6 +296,9 @@ func (r *rig) begin(room obj, blocks ...acp.ContentBlock) (wait func() *response
 	req := acp.PromptRequest{SessionId: r.current(), Prompt: blocks}
 	if room != nil {
 		r.must(req.Meta.Set("free4chat", room))
+	}
+	if r.options != nil {
+		r.must(req.Meta.Set(response.MetaKey, r.options))
 	}
 	var (
 		reply   acp.PromptResponse

@@ -14,14 +14,14 @@ import (
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/history"
+	"free4chat-agent/harness/loop"
 	"free4chat-agent/harness/model"
-	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/redact"
 )
 
 // Request is one prompt.
 type Request struct {
-	// Text is the request alone. Only it sets the kind of task, the search
-	// terms and the @ tags.
+	// Text is the request alone. Only it sets the search terms and the @ tags.
 	Text string
 	// Command says that Text is a slash command from someone who may give one.
 	Command bool
@@ -29,6 +29,7 @@ type Request struct {
 	Context string
 	Images  []model.Image
 	Room    *Room // nil outside a Room
+	response.Options
 }
 
 // Room says where in a Room a request was made.
@@ -37,7 +38,8 @@ type Room struct {
 	TaskID     string // empty in the Room's own chat
 }
 
-// Frontend shows a prompt's progress. It is called from one goroutine.
+// Frontend shows a prompt's progress. Event and Working may be called from
+// several goroutines at once.
 type Frontend interface {
 	approval.Frontend
 	// Text adds to the provisional answer, and ClearText withdraws it.
@@ -48,33 +50,57 @@ type Frontend interface {
 	Working(kind, title string) (done func(error))
 	Plan(criteria []string, met bool)
 	ModeChanged(approval.Mode)
+	Usage(Usage)
+}
+
+// Usage is what a session holds and has cost so far.
+type Usage struct {
+	Used   int      `json:"used"` // tokens of the window
+	Window int      `json:"window"`
+	Cost   *float64 `json:"cost_usd,omitempty"` // nil unless a price is known
 }
 
 // Session is one conversation on one project. Sessions share no history.
 type Session struct {
 	engine  *Engine
-	project *project
 	id      string
 	servers []acp.McpServer
+	secrets *redact.Secrets // all that any of its runs has met
 
 	closed context.Context
 	close  context.CancelFunc
 
-	turn  sync.Mutex // held for a whole prompt; guards saved and state
-	saved *history.Conversation
-	state state
+	turn         sync.Mutex // held for a whole prompt; guards the fields below
+	saved        *history.Conversation
+	conversation *loop.Conversation // Architect's
+	state        state
+	// Neither the grants nor the mode is saved, so whoever loads the session
+	// later inherits no permission.
+	grants map[string]bool
 
-	mu   sync.Mutex    // guards mode
-	mode approval.Mode // empty until someone sets it; never saved, so a grant cannot outlive the session
+	mu    sync.Mutex // guards the fields below, each empty until someone sets it
+	mode  approval.Mode
+	model string
 }
 
-// state is what the slash commands show. It is saved with the conversation.
+// state is what is saved with the conversation.
 type state struct {
 	Trace    string `json:"trace,omitempty"`
 	Timeline string `json:"timeline,omitempty"`
-	// These two are of the latest change task.
-	Receipts  []workspace.Checkpoint `json:"receipts,omitempty"`
-	Proposals string                 `json:"proposals,omitempty"`
+	// These two are of the latest run that proposed or made a change.
+	Receipts  []receiptID `json:"receipts,omitempty"`
+	Proposals string      `json:"proposals,omitempty"`
+
+	Preamble  string            `json:"preamble,omitempty"`
+	Seen      revisions         `json:"seen"`
+	Artifacts history.Artifacts `json:"artifacts"`
+	// Meanwhile is what has happened since Architect's last reply.
+	Meanwhile string `json:"meanwhile,omitempty"`
+	Usage     Usage  `json:"usage"`
+}
+
+type receiptID struct {
+	ID string `json:"id"`
 }
 
 // Open opens the saved session id in dir, or a new session if id is empty. It
@@ -86,25 +112,26 @@ func (e *Engine) Open(id, dir string, servers []acp.McpServer) (*Session, error)
 	}
 	// A command that outlived a killed agent may still be changing files.
 	_, _ = e.ledger().Sweep(0) // what cannot be ended must not stop all work
-	s := &Session{engine: e, project: p, id: id, servers: servers}
+	s := &Session{engine: e, id: id, servers: servers, secrets: redact.New(redact.FromEnv(e.opts.Environ)...), grants: map[string]bool{}}
 	if id == "" {
 		s.id = uuid.NewString()
 		s.saved = &history.Conversation{Info: history.Info{ID: s.id, Project: p.Root()}}
 		if e.opts.Terminal {
 			s.saved.Client = response.TerminalClient
 		}
-	} else if err := s.load(); err != nil {
+	} else if err := s.load(p.Root()); err != nil {
 		return nil, err
 	}
+	s.conversation = loop.Resume(s.id, s.state.Preamble, s.saved.Messages)
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s, nil
 }
 
-func (s *Session) load() (err error) {
+func (s *Session) load(root string) (err error) {
 	if s.saved, err = s.engine.store.Load(s.id); err != nil {
 		return err
 	}
-	if s.saved.Project != s.project.Root() {
+	if s.saved.Project != root {
 		return fmt.Errorf("that session belongs to %s: open it there", s.saved.Project)
 	}
 	if len(s.saved.State) > 0 {
@@ -115,8 +142,14 @@ func (s *Session) load() (err error) {
 	return nil
 }
 
+// save stores the session without its secrets.
 func (s *Session) save() (err error) {
-	if s.saved.State, err = json.Marshal(s.state); err != nil {
+	s.saved.Messages = history.Redacted(s.conversation.Messages(), s.secrets.String)
+	s.state.Preamble = s.conversation.Preamble
+	for id, text := range s.state.Artifacts.Texts {
+		s.state.Artifacts.Texts[id] = s.secrets.String(text)
+	}
+	if s.saved.State, err = json.Marshal(&s.state); err != nil {
 		return err
 	}
 	return s.engine.store.Save(s.saved)
@@ -143,7 +176,7 @@ func (s *Session) Mode() approval.Mode {
 	if s.engine.opts.Terminal {
 		// The next run reports a config that cannot be read.
 		if cfg, err := config.Load(s.engine.configDir); err == nil {
-			return cfg.Mode(s.project.Root())
+			return cfg.Mode(s.saved.Project)
 		}
 	}
 	return approval.Ask
@@ -154,6 +187,20 @@ func (s *Session) SetMode(mode approval.Mode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.mode = mode
+}
+
+// Model returns the "provider/name" that was chosen for this session, if any.
+func (s *Session) Model() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.model
+}
+
+// SetModel chooses the model of this session alone, from its next run.
+func (s *Session) SetModel(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.model = name
 }
 
 // Close cancels the session's prompt, and returns when that has stopped.
@@ -179,7 +226,7 @@ func (s *Session) Prompt(ctx context.Context, req Request, front Frontend) *resp
 	r := s.newRun(req, front)
 	defer r.release()
 	if c, args, ok := findCommand(req); ok {
-		return r.command(ctx, c, args)
+		return slash{r}.answer(ctx, c, args)
 	}
 	return r.task(ctx)
 }

@@ -23,11 +23,10 @@ func TestSessionsShareNoHistoryDiffOrUndo(t *testing.T) {
 	equal(t, "diff", r.expect(response.Completed, "/diff").Answer, "No files changed.")
 	contains(t, r.expect(response.Completed, "/checkpoints").Answer, "no checkpoints")
 	r.expect(response.Failed, "/undo")
-	r.architect(delegate("coder"), say("I cannot."))
-	r.coder(call("restore_change", obj{"change_id": "1"}), report("blocked"))
+	r.architect(call("restore_change", obj{"change_id": "1"}), say("I cannot."))
 	r.expect(response.Incomplete, "revert it")
 	lacks(t, string(r.sent("Architect")[3].Body), "fix the sum")
-	contains(t, r.heard("Coder", 3), "unknown_change")
+	contains(t, r.heard("Architect", 4), "unknown_change")
 
 	r.expect(response.Completed, "/undo 1")
 	equal(t, "file after an undo by ID", r.file("calc.src"), buggy)
@@ -115,9 +114,8 @@ func TestExactlyTheseCommandsAreAdvertisedAndNoneCallsAModel(t *testing.T) {
 func TestDiffShowsTheAppliedChangeAndProposedAlsoTheRefusedOne(t *testing.T) {
 	r := newRig(t)
 	r.decide = rejecting("Create")
-	r.architect(delegate("coder"), say("Yes."))
-	r.coder(fix, create("refused.txt", "```\n"))
-	r.expect(response.Blocked, "fix the sum")
+	r.architect(fix, create("refused.txt", "```\n"), say("Fixed."), say("Yes."))
+	r.expect(response.Completed, "fix the sum")
 	r.expect(response.Completed, "is it so?")
 	for _, form := range []string{"/diff", "/DIFF raw"} {
 		answer := r.expect(response.Completed, form).Answer
@@ -128,13 +126,14 @@ func TestDiffShowsTheAppliedChangeAndProposedAlsoTheRefusedOne(t *testing.T) {
 
 	r.write("calc.src", "by hand\n")
 	contains(t, r.expect(response.Completed, "/diff").Answer, "changed since")
-	contains(t, r.expect(response.Failed, "/undo").Answer, "has changed since")
+	contains(t, r.expect(response.Failed, "/undo").Answer, "changed since")
 	equal(t, "file", r.file("calc.src"), "by hand\n")
 }
 
 func TestTraceTimelineAndCheckpointsDescribeTheLastRun(t *testing.T) {
 	r := newRig(t)
-	r.architect(call("ask_user", obj{"question": "Which?"}))
+	r.architect(call("ask_user", obj{"question": "Which?"}), delegate("explorer"))
+	r.script("Explorer", done)
 	r.scriptFix()
 	r.expect(response.Completed, "fix the sum")
 	trace := r.expect(response.Completed, "/trace").Answer
@@ -156,7 +155,7 @@ func TestContextCommandsShowShortenAndResetTheHistory(t *testing.T) {
 		r.architect(say("Hello."))
 		r.prompt("hi")
 	}
-	contains(t, r.expect(response.Completed, "/context").Answer, "History is on: 10 messages")
+	contains(t, r.expect(response.Completed, "/context").Answer, "History is on: 16 messages")
 	contains(t, r.expect(response.Completed, "/context history").Answer, "fix the sum")
 	r.improvise = func(string, scripted.Request) scripted.Reply { return say("We mended a sum.") }
 	r.expect(response.Completed, "/context compact summary")
@@ -183,17 +182,21 @@ func TestContextFormsThatReadFilesOrChangeSettingsAreTheTerminals(t *testing.T) 
 	r.architect(say("Hello."), say("Hello."))
 	r.prompt("hi")
 	r.prompt("hi")
-	equal(t, "messages with history off", len(r.sent("Architect")[1].Messages), 1)
+	equal(t, "messages with history off", len(r.sent("Architect")[1].Messages), len(r.sent("Architect")[0].Messages))
 	contains(t, string(r.sent("Architect")[1].Body), `"num_ctx":16384`)
 }
 
 func TestHistoryIsCompactedToItsShareOfTheWindowBeforeARun(t *testing.T) {
 	r := newRig(t, "PROTOAGENT_HISTORY_BUDGET_RATIO=0.2")
+	r.window(8192)
 	for range 6 {
 		r.architect(say(strings.Repeat("Hello. ", 400)))
 		r.prompt("hi")
 	}
-	equal(t, "messages", len(r.sent("Architect")[5].Messages), 7)
+	sent := r.sent("Architect")
+	if first, last := len(sent[0].Body), len(sent[5].Body); last > first+2*2800 || !sent[5].Mentions("To save room") {
+		t.Errorf("the requests went from %d to %d bytes", first, last)
+	}
 }
 
 func TestGuideAnswersFromTheManualWithoutToolsKeysOrHistory(t *testing.T) {
@@ -218,15 +221,13 @@ func TestTagsThenRelatedFilesAreCutButTheRequestIsNot(t *testing.T) {
 	r := newRig(t, "PROTOAGENT_CONTEXT_CHARS=1")
 	r.write("long.txt", strings.Repeat(strings.Repeat("§", 49)+"\n", 100))
 	request := "explain @long.txt " + strings.Repeat("and why ", 300) + "so?"
-	r.architect(say("It is long."), say("Hello."))
+	r.architect(say("It is long."))
 	r.expect(response.Completed, request)
 	message := r.heard("Architect", 0)
 	contains(t, message, request)
 	if n := strings.Count(message, "§"); n < 500 || n > 1000 {
 		t.Errorf("%d characters of the file were sent, with a limit of 1000", n)
 	}
-	r.expect(response.Completed, "hello")
-	lacks(t, string(r.sent("Architect")[1].Body), "§")
 }
 
 func TestEditorsMentionsResourcesAndImagesReachArchitect(t *testing.T) {

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -13,33 +14,37 @@ type settings struct {
 	stream, trace, scaffold bool
 	liveEvents              int
 	approvalWait, runTime   time.Duration
-	limits                  usage // zero: no limit
+	limits                  limits
 	coderWindows            int
-	maxChildren             int
 	contextChars            int // zero: by provider
+}
+
+// limits are a run's budgets. Zero leaves one to the profile.
+type limits struct {
+	steps, toolCalls, modelCalls, inputTokens, outputTokens, assignments int
 }
 
 // readSettings returns the settings, and a warning for each value that it had
 // to ignore.
 func readSettings(getenv func(string) string) (settings, []string) {
 	env := variables{getenv: getenv}
-	wait := env.seconds("AGENT_TIMEOUT", 600*time.Second)
+	wait := env.seconds("AGENT_TIMEOUT", 0)
 	s := settings{
 		stream:       env.flag("STREAM", true),
 		trace:        env.flag("TRACE", false),
 		scaffold:     env.flag("SCAFFOLD", false),
 		liveEvents:   max(env.count("STREAM_TRACE_LIMIT", 120), 20),
-		approvalWait: wait,
-		runTime:      env.seconds("RUN_MAX_SECONDS", wait),
-		limits: usage{
-			steps:        env.count("RUN_MAX_STEPS", 80),
-			toolCalls:    env.count("RUN_MAX_TOOL_CALLS", 80),
+		approvalWait: cmp.Or(wait, 10*time.Minute),
+		runTime:      env.seconds("RUN_MAX_SECONDS", max(wait, time.Hour)),
+		limits: limits{
+			steps:        env.count("RUN_MAX_STEPS", 0),
+			toolCalls:    env.count("RUN_MAX_TOOL_CALLS", 0),
 			modelCalls:   env.count("RUN_MAX_LLM_CALLS", 0),
 			inputTokens:  env.count("RUN_MAX_INPUT_TOKENS", 0),
 			outputTokens: env.count("RUN_MAX_OUTPUT_TOKENS", 0),
+			assignments:  env.count("MAX_CHILDREN", 32),
 		},
 		coderWindows: min(env.clamped("CODER_MAX_WINDOWS", 3, 1), 3),
-		maxChildren:  env.count("MAX_CHILDREN", 32),
 		contextChars: env.clamped("CONTEXT_CHARS", 0, 1000),
 	}
 	return s, env.warnings

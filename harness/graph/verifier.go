@@ -4,230 +4,274 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
-	"free4chat-agent/harness/approval"
-	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
-	"free4chat-agent/harness/model"
-	"free4chat-agent/harness/verify"
+	"free4chat-agent/harness/history"
+	"free4chat-agent/harness/loop"
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/checks"
 )
 
-// The purposes of a command.
-const (
-	baseline     = "baseline"
-	finalCheck   = "verify"
-	otherCommand = "command"
-)
+// verifier runs the project's checks, and knows which results still hold. A
+// result holds for exactly the files that it was got on.
+type verifier struct {
+	shell  *shell
+	record *task.Record
+	// found is captured before any inference, so that no edit can weaken a check.
+	found checks.Set
+	// change returns the checkpoints of the change that is being judged.
+	change func() []workspace.Checkpoint
 
-// discoverChecks captures the checks before any inference, so that nothing a
-// model writes can change what they are.
-func (r *run) discoverChecks() (err error) {
-	allowed := r.record.Contract()
-	if !allowed.Commands {
-		return nil
-	}
-	if r.checks, err = verify.Discover(r.project); err != nil {
-		return err
-	}
-	var ids []string
-	for _, c := range r.checks {
+	latest map[string]receipt // by check ID
+	before []checks.Outcome   // on the files without the change
+}
+
+// receipt is one run of a check.
+type receipt struct {
+	ran
+	files string // their state afterwards
+	// rewrote says that it changed what it was to test, as a formatter does, and
+	// so must run once more. Twice would not help: some checks always write a log.
+	rewrote bool
+}
+
+func (v *verifier) ids() (ids []string) {
+	for _, c := range v.found.All() {
 		ids = append(ids, c.ID)
 	}
-	r.record = task.New(r.req.Text, allowed, ids)
-	return nil
+	return ids
 }
 
-func (r *run) selectedChecks() []verify.Check {
-	return slices.DeleteFunc(slices.Clone(r.checks), func(c verify.Check) bool { return !slices.Contains(r.record.Selected(), c.ID) })
-}
-
-// needsRootTest reports whether the only check is one that has no test to run yet.
-func (r *run) needsRootTest() bool {
-	return len(r.checks) == 1 && r.checks[0].Bootstrap && !verify.HasRootTest(r.project)
-}
-
-func (r *run) runCheck(architect *conversation) tool {
-	type args struct {
-		ID    string `json:"check_id"`
-		Phase string `json:"phase,omitempty" enum:"baseline verify" help:"baseline before editing, verify after"`
+// lacksTests reports whether a check has no test to run yet.
+func (v *verifier) lacksTests(c checks.Check) bool {
+	if !c.Bootstrap {
+		return false
 	}
-	return define(task.Verifier, task.Execute, "run_check", "Run one of the project's checks.", func(ctx context.Context, a args) (string, error) {
-		if a.Phase == "" {
-			// Before any edit there is nothing to verify, and closing the editing
-			// of a model that only wanted to see the failure would waste the run.
-			if a.Phase = finalCheck; r.record.IsChange() && len(r.writes) == 0 {
-				a.Phase = baseline
-			}
-		}
-		selected := r.selectedChecks()
-		i := slices.IndexFunc(selected, func(c verify.Check) bool { return c.ID == a.ID })
-		switch {
-		case len(selected) == 0:
-			return "", task.Reject("invalid_check_request", "This task has no check to run. Go on without one.")
-		case i < 0 || a.Phase != baseline && a.Phase != finalCheck:
-			return "", task.Reject("invalid_check_request", "check_id must be one of: %s. phase must be baseline or verify.", strings.Join(r.record.Selected(), ", "))
-		case a.Phase == baseline && r.needsRootTest():
-			return "", task.Reject("baseline_unavailable", "The project has no tests yet. Have coder create a test_NAME.py in its root, with the change.")
-		}
-		return r.checkFor(ctx, architect, selected[i], a.Phase)
+	tests, _ := filepath.Glob(filepath.Join(c.Cwd, "test_*.py")) // a folder that cannot be read has none
+	return len(tests) == 0
+}
+
+// required returns the checks that a change to some files must pass.
+func (v *verifier) required(files []string) []checks.Check {
+	needed := v.found.For(files)
+	return slices.DeleteFunc(slices.Clone(v.found.All()), func(c checks.Check) bool {
+		return !slices.Contains(v.record.Checks, c.ID) && !slices.ContainsFunc(needed, func(n checks.Check) bool { return n.ID == c.ID })
 	})
 }
 
-func (r *run) executeCommand(architect *conversation) tool {
-	type args struct {
-		Argv           []string          `json:"argv"`
-		Cwd            string            `json:"cwd,omitempty"`
-		Env            map[string]string `json:"env,omitempty"`
-		TimeoutSeconds int               `json:"timeout_seconds,omitempty"`
-		MaxOutputBytes int               `json:"max_output_bytes,omitempty"`
+// describe lists the checks for a model.
+func (v *verifier) describe() string {
+	var lines []string
+	for _, c := range v.found.For(v.record.Paths) {
+		lines = append(lines, fmt.Sprintf("%s (%s)", c.ID, history.Abridge(strings.Join(append([]string{filepath.Base(c.Argv[0])}, c.Argv[1:]...), " "), 100)))
 	}
-	t := define(task.Verifier, task.Execute, "execute_command", "Run another program, with no shell. Not for editing.", func(ctx context.Context, a args) (string, error) {
-		command, err := verify.Prepare(r.project, verify.Command{
-			Argv: a.Argv, Cwd: a.Cwd, Env: a.Env, TimeoutSeconds: a.TimeoutSeconds, MaxOutputBytes: a.MaxOutputBytes,
-		})
-		if workspace.Rejected(err, workspace.Outside) {
-			return "", task.Deny("a command may not run outside the project: %v", err)
-		}
-		if err != nil {
-			return "", asRejection(err)
-		}
-		for _, c := range r.selectedChecks() {
-			if c.Same(command) {
-				return r.checkFor(ctx, architect, c, finalCheck)
-			}
-		}
-		result, err := r.execute(ctx, "", otherCommand, command, func() error { return nil })
-		return describeResult(result), err
-	})
-	if r.model.Spec().Profile == model.Small {
-		t = t.without("max_output_bytes")
-	}
-	return t
+	return "Checks: " + task.List(lines, "none") + "\n"
 }
 
-// checkFor runs a check that Architect asked for. In a change task, a final
-// check that does not pass hands the next step to the graph.
-func (r *run) checkFor(ctx context.Context, architect *conversation, c verify.Check, purpose string) (string, error) {
-	result, err := r.check(ctx, c, purpose)
+func (v *verifier) tools(outputBytes int) []tool {
+	type (
+		check struct {
+			ID    string `json:"check_id"`
+			Phase string `json:"phase,omitempty" enum:"baseline verify"`
+		}
+		command struct {
+			Line           string            `json:"command,omitempty" help:"a shell line"`
+			Argv           []string          `json:"argv,omitempty" help:"in place of command"`
+			Cwd            string            `json:"cwd,omitempty"`
+			Env            map[string]string `json:"env,omitempty" help:"-"`
+			TimeoutSeconds int               `json:"timeout_seconds,omitempty"`
+			MaxOutputBytes int               `json:"max_output_bytes,omitempty" help:"-"`
+		}
+	)
+	return []tool{
+		define(loop.Serial, "run_check", "Run one of the project's checks.", func(ctx context.Context, a check) (string, error) {
+			all := v.found.All()
+			i := slices.IndexFunc(all, func(c checks.Check) bool { return c.ID == a.ID })
+			switch {
+			case len(all) == 0:
+				return "", loop.Reject("invalid_check_request", "The project has no check to run. Go on without one.")
+			case i < 0 || !slices.Contains([]string{"", baseline, finalCheck}, a.Phase):
+				return "", loop.Reject("invalid_check_request", "check_id must be one of: %s. phase must be baseline or verify.", plain.Cut(task.List(v.ids(), ""), 1000))
+			case v.lacksTests(all[i]):
+				return "", loop.Reject("baseline_unavailable", "The project has no tests yet. A test_NAME.py in its root would be its first.")
+			}
+			return v.runFor(ctx, all[i], a.Phase)
+		}),
+		define(loop.Serial, "execute_command", "Run a command in the project. It gets no input.", func(ctx context.Context, a command) (string, error) {
+			if (a.Line == "") == (len(a.Argv) == 0) {
+				return "", loop.Reject("invalid_command", "Give either command or argv.")
+			}
+			if a.Line != "" {
+				a.Argv = v.shell.Line(a.Line)
+			}
+			return v.execute(ctx, checks.Command{Argv: a.Argv, Cwd: a.Cwd, Env: a.Env, TimeoutSeconds: a.TimeoutSeconds, MaxOutputBytes: cmp.Or(a.MaxOutputBytes, outputBytes)})
+		}),
+	}
+}
+
+// execute runs a model's own command, which counts as a check if it is one.
+func (v *verifier) execute(ctx context.Context, c checks.Command) (string, error) {
+	c, err := v.shell.Prepare(c)
+	if err != nil {
+		return "", loop.Reject("invalid_command", "%v", err)
+	}
+	for _, check := range v.found.All() {
+		if check.RunBy(c) {
+			return v.runFor(ctx, check, "")
+		}
+	}
+	r, err := v.shell.run(ctx, job{Command: c, purpose: otherCommand})
+	if err == nil && r.ExitCode != 0 {
+		err = failure(r.String())
+	}
+	return r.String(), err
+}
+
+// runFor runs a check that a model asked for.
+func (v *verifier) runFor(ctx context.Context, c checks.Check, phase string) (string, error) {
+	if c.Missing != "" {
+		return "", fmt.Errorf("the check cannot run: %s is not installed", c.Missing)
+	}
+	if phase == "" && v.record.Planned() && len(v.shell.changes.made) == 0 {
+		phase = baseline
+	}
+	outcome, err := v.run(ctx, c, cmp.Or(phase, finalCheck))
 	if err != nil {
 		return "", err
 	}
-	text := describeResult(result)
-	if c.Missing != "" {
-		text = fmt.Sprintf("The check cannot run: %s is not installed. Do not try to install it.", c.Missing)
+	text := fmt.Sprintf("Check %s: %s\n%s", c.ID, outcome.Status, v.latest[c.ID].ran)
+	if outcome.Status != checks.Passed {
+		return "", failure(text)
 	}
-	if purpose == baseline {
-		return "Baseline, which verifies nothing:\n" + text, nil
-	}
-	verdict := verify.Judge(r.project, []verify.Check{c}, r.receipts, r.written())
-	if verdict.Status != verify.Passed && r.record.Closed() {
-		architect.ended = true
-		text = "" // a repair brings the output of all the checks
-	}
-	return fmt.Sprintf("Check %s: %s\n%s", c.ID, verdict.Status, text), nil
+	return text, nil
 }
 
-// check runs a check, unless its toolchain is missing, and keeps the receipt.
-func (r *run) check(ctx context.Context, c verify.Check, purpose string) (verify.Result, error) {
-	receipt := verify.Receipt{Phase: verify.Baseline, Command: c.Command}
-	if purpose == finalCheck {
-		receipt.Phase = verify.Final
-		if !r.session.engine.opts.SingleAgent {
-			if err := r.record.BeginFinalCheck(); err != nil {
-				return verify.Result{}, err
+func (v *verifier) state(ctx context.Context, c checks.Check) (string, error) {
+	return v.shell.gate.project.State(context.WithoutCancel(ctx), append(touched(v.shell.changes.made), c.Paths...)...)
+}
+
+// run runs a check on the project, and keeps its receipt.
+func (v *verifier) run(ctx context.Context, c checks.Check, purpose string) (outcome checks.Outcome, err error) {
+	j := job{Command: c.Command, title: "Final verification " + c.ID, purpose: purpose, checkID: c.ID}
+	if purpose == baseline {
+		j.title = "Baseline check " + c.ID
+	}
+	if j.files, err = v.state(ctx, c); err != nil {
+		return outcome, err
+	}
+	edited := touched(v.change())
+	var r receipt
+	if r.ran, err = v.shell.run(ctx, j); err != nil {
+		return outcome, err
+	}
+	r.files, err = v.state(ctx, c)
+	if last := v.latest[c.ID]; !last.rewrote || last.files != j.files {
+		r.rewrote = slices.ContainsFunc(r.changed, func(file string) bool { return slices.Contains(edited, file) })
+	}
+	v.latest[c.ID], outcome = r, v.shell.Judge(c, r.Result, edited)
+	if len(edited) == 0 {
+		v.before = slices.Insert(v.before, 0, outcome)
+	}
+	return outcome, err
+}
+
+// outcome says what is known of a check on the files as they are now.
+func (v *verifier) outcome(ctx context.Context, c checks.Check, files []string) checks.Outcome {
+	r, ran := v.latest[c.ID]
+	if !ran && c.Missing == "" {
+		return checks.Outcome{ID: c.ID, Status: checks.NotRun, Code: checks.CheckNotRun, Detail: c.ID}
+	}
+	if now, err := v.state(ctx, c); ran && (err != nil || now != r.files || r.rewrote) {
+		return checks.Outcome{ID: c.ID, Status: checks.Stale, Code: checks.CheckStale, Detail: "files changed after " + c.ID}
+	}
+	return v.shell.Judge(c, r.Result, files)
+}
+
+// verdict weighs the checks that a change to files needs, and any other that
+// ran on the files as they are.
+func (v *verifier) verdict(ctx context.Context, files []string, changed bool) checks.Verdict {
+	required := v.required(files)
+	var outcomes []checks.Outcome
+	for _, c := range v.found.All() {
+		needed := changed && slices.ContainsFunc(required, func(r checks.Check) bool { return r.ID == c.ID })
+		if _, ran := v.latest[c.ID]; ran || needed {
+			if o := v.outcome(ctx, c, files); needed || !changed || o.Status != checks.Stale {
+				outcomes = append(outcomes, o)
 			}
 		}
 	}
-	if c.Missing != "" {
-		return verify.Result{}, nil
-	}
-	started := false
-	result, err := r.execute(ctx, c.ID, purpose, c.Command, func() (err error) {
-		receipt.Revisions, err = verify.Snapshot(r.project, c, append(r.written(), r.read...))
-		started = err == nil
-		return err
-	})
-	if started {
-		receipt.Result = result
-		r.receipts = append(r.receipts, receipt)
-	}
-	return result, err
+	return checks.Combine(outcomes)
 }
 
-// runRemainingChecks proposes each selected check that this attempt has not run.
-func (r *run) runRemainingChecks(ctx context.Context) error {
-	for _, c := range r.selectedChecks() {
-		if slices.ContainsFunc(r.receipts[r.attempt:], func(ran verify.Receipt) bool { return ran.Phase == verify.Final && c.Same(ran.Command) }) {
-			continue
+// complete runs each required check that is missing or stale. A check may itself
+// change files, as a formatter does, so there is a second round. A refusal skips
+// its check; one that came with words is returned.
+func (v *verifier) complete(ctx context.Context, files []string) error {
+	if len(v.found.All()) == 0 { // the change may have brought the project its first
+		if found, err := v.shell.Find(ctx); err == nil {
+			v.found = found
 		}
-		if err := cmp.Or(r.record.Permit(task.Verifier, task.Execute), r.spend(ctx, task.Verifier, usage{toolCalls: 1})); err != nil {
-			return err
+	}
+	for _, c := range slices.Repeat(v.required(files), 2) {
+		if status := v.outcome(ctx, c, files).Status; status == checks.NotRun || status == checks.Stale {
+			if _, err := v.run(ctx, c, finalCheck); err != nil && !declined(err) {
+				return err
+			}
 		}
-		if _, err := r.check(ctx, c, finalCheck); err != nil {
+	}
+	return nil
+}
+
+// compare tries each failing check on a copy of the files without the change,
+// unless it ran before the change was made.
+func (v *verifier) compare(ctx context.Context, failing []checks.Outcome) error {
+	var untried []checks.Check
+	for _, c := range v.found.All() {
+		is := func(o checks.Outcome) bool { return o.ID == c.ID && o.Code == checks.CheckFailed }
+		if slices.ContainsFunc(failing, is) && !slices.ContainsFunc(v.before, func(o checks.Outcome) bool { return o.ID == c.ID }) {
+			untried = append(untried, c)
+		}
+	}
+	if len(untried) == 0 {
+		return nil
+	}
+	dir, err := os.MkdirTemp("", "free4chat-before-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		dir, err = v.shell.gate.project.CopyBefore(ctx, v.change(), dir)
+	}
+	if err != nil {
+		v.shell.log.warn("Whether the checks failed before this change is not known: " + err.Error() + ".")
+		return ctx.Err()
+	}
+	for _, c := range untried {
+		there := v.shell.Elsewhere(c, dir)
+		r, err := v.shell.run(ctx, job{Command: there.Command, title: "Baseline check " + c.ID + ", on a copy without the change", purpose: baseline, checkID: c.ID})
+		if err == nil {
+			v.before = append(v.before, v.shell.Judge(there, r.Result, nil))
+		} else if !declined(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// commandInput is a command as an approver sees it.
-type commandInput struct {
-	Command        string            `json:"command"`
-	Argv           []string          `json:"argv"`
-	Cwd            string            `json:"cwd"`
-	Env            map[string]string `json:"env"`
-	TimeoutSeconds int               `json:"timeout_seconds"`
-	MaxOutputBytes int               `json:"max_output_bytes"`
-	Purpose        string            `json:"purpose"`
-	Boundary       string            `json:"boundary"`
+// failures returns the output of failing checks, in about room characters.
+func (v *verifier) failures(f task.Facts, room int) string {
+	var parts []string
+	failing := f.Failing()
+	for _, o := range failing {
+		parts = append(parts, strings.TrimSpace(o.Detail+". "+f.History(o))+"\n"+history.Abridge(v.latest[o.ID].String(), room/len(failing)))
+	}
+	return section("check_results", paragraphs(parts...))
 }
 
-// execute runs a command once it is approved, calling before just beforehand.
-func (r *run) execute(ctx context.Context, checkID, purpose string, c verify.Command, before func() error) (result verify.Result, err error) {
-	r.involve(task.Verifier)
-	input := commandInput{c.String(), c.Argv, c.Cwd, c.Env, c.TimeoutSeconds, c.MaxOutputBytes, purpose, "host, with no sandbox and no undo"}
-	if input.Env == nil {
-		input.Env = map[string]string{}
-	}
-	action := approval.Action{Kind: approval.Execute, Input: input}
-	switch purpose {
-	case baseline:
-		action.Title = "Baseline check " + checkID
-	case finalCheck:
-		action.Title = "Final verification " + checkID
-	default:
-		action.Title = "Run " + plain.Cut(r.secrets.String(c.String()), 100)
-	}
-	if secret := c.SecretFiles(r.project); len(secret) > 0 {
-		action.AlwaysAsk, action.Note = true, "It names files that usually hold secrets: "+strings.Join(secret, ", ")+"."
-	}
-	err = r.gate(ctx, task.Verifier, action, func() error {
-		if err := before(); err != nil {
-			return failedAction{err}
-		}
-		c.Ledger = r.session.engine.ledger()
-		result = verify.Run(ctx, c, func(stream, text string) { r.recorder.Output(string(task.Verifier), stream, text) })
-		r.res.RunReport.Commands = append(r.res.RunReport.Commands, response.Command{
-			CheckID: checkID, Purpose: purpose, Argv: c.Argv, Cwd: c.Cwd, ExitCode: result.ExitCode,
-			TimedOut: result.TimedOut, Canceled: result.Canceled, Stdout: result.Stdout, Stderr: result.Stderr,
-		})
-		r.emit("command.finished", response.Tool, task.Verifier, "", "%s: exit code %d", action.Title, result.ExitCode)
-		return ctx.Err()
-	})
-	return result, err
-}
+// failure is the result of a command that ran and did not succeed.
+type failure string
 
-func describeResult(result verify.Result) string {
-	text := fmt.Sprintf("exit_code=%d duration_seconds=%.1f", result.ExitCode, result.DurationSeconds)
-	if result.TimedOut {
-		text += " timed_out=true"
-	}
-	if result.Truncated {
-		text += " truncated=true"
-	}
-	return strings.TrimSpace(text + "\n" + section("stdout", result.Stdout) + section("stderr", result.Stderr))
-}
+func (f failure) Error() string { return string(f) }

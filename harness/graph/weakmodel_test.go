@@ -6,16 +6,6 @@ import (
 	"free4chat-agent/harness/graph/response"
 )
 
-func TestAnswerThatMayClaimAnEditInAnyLanguageSaysThatThereWasNone(t *testing.T) {
-	r := newRig(t)
-	r.architect(say("Ya lo he arreglado."), say("It subtracts."), say("Hello."))
-	contains(t, r.expect(response.Completed, "¿Puedes arreglar la suma?").Footer(), "No file was edited")
-	equal(t, "footer of an explanation", r.expect(response.Completed, "what does it do?").Footer(), "")
-	equal(t, "footer of a greeting", r.expect(response.Completed, "hello").Footer(), "")
-	r.scriptFix()
-	lacks(t, r.expect(response.Completed, "arregla la suma").Footer(), "No file was edited")
-}
-
 func TestModelIsToldOfRealFilesBeforeAndAfterAWrongGuess(t *testing.T) {
 	r := newRig(t).empty()
 	for _, name := range []string{"go.mod", "lib/other.go", "split.go", "split_test.go"} {
@@ -28,17 +18,9 @@ func TestModelIsToldOfRealFilesBeforeAndAfterAWrongGuess(t *testing.T) {
 }
 
 func TestEchoOfTheTaskRecordIsNoAnswer(t *testing.T) {
-	const record = "Objective: explain the sum\nCriterion: explain the sum\nWritable: the whole project\nChecks: unit"
-	const labelled = "<task_record>\n" + record + "\n</task_record>"
-	r := newRig(t)
-	r.architect(say(record), say("It subtracts.\n"+labelled))
+	const record = "<task_record>\nChecks: unit\n</task_record>"
+	r := newRig(t).small()
+	r.architect(say(record), say("It subtracts.\n"+record))
 	equal(t, "answer", r.expect(response.Completed, "explain the sum").Answer, "It subtracts.")
 	contains(t, r.heard("Architect", 1), "only repeats")
-
-	r.architect(say(labelled), say(labelled), say(labelled))
-	contains(t, r.expect(response.Failed, "explain the sum").Answer, "a more capable model")
-
-	r.architect(delegate("coder"), check("verify"), say(labelled))
-	r.coder(fix, done)
-	equal(t, "answer", r.expect(response.Completed, "fix the sum").Answer, "The change is applied to calc.src.")
 }

@@ -5,165 +5,174 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"free4chat-agent/harness/graph/contract"
+	"github.com/google/uuid"
+
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
-	"free4chat-agent/harness/workspace"
+	"free4chat-agent/harness/history"
+	"free4chat-agent/harness/loop"
+	"free4chat-agent/harness/model"
 )
 
-// coderWindow is how many model calls Coder gets before it must show progress.
-const coderWindow = maxTurns - 1
+const (
+	// coderWindow is how many model calls Coder gets before it must show progress.
+	coderWindow = 9
+	// Explorer's and Tester's model calls, with a small model and with another.
+	smallSurvey, survey = 10, 40
+)
+
+// errReported ends an assignment whose report is made.
+var errReported = errors.New("reported")
 
 // delegation is the tool by which Architect hands a worker an assignment.
-func (r *run) delegation(architect *conversation, role task.Role, description string) tool {
+func (t *team) delegation(role task.Role, description string) tool {
 	type args struct {
 		Task string `json:"task"`
 	}
-	return define(task.Architect, task.Delegate, string(role), description, func(ctx context.Context, a args) (string, error) {
-		switch {
-		case strings.TrimSpace(a.Task) == "":
-			return "", task.Reject("invalid_arguments", "Say in task what %s should do.", role)
-		case role == task.Coder && r.record.Closed():
-			return "", task.Reject("editing_closed", "The final checks have begun, so nothing more can be edited. Reply, and say what is left to do.")
-		case r.children == r.settings.maxChildren:
-			return "", &exhausted{"assignments", r.children, "MAX_CHILDREN"}
-		case role == task.Coder:
-			if err := r.becomeChange(ctx); err != nil {
+	return define(loop.Serial, string(role), description, func(ctx context.Context, a args) (string, error) {
+		if strings.TrimSpace(a.Task) == "" {
+			return "", loop.Reject("invalid_arguments", "Say in task what %s should do.", role)
+		}
+		if role == task.Coder {
+			if err := t.changes.begin(ctx); err != nil {
 				return "", err
 			}
 		}
-		r.children++
-		r.involve(role)
-		r.emit("worker.started", response.Send, task.Architect, role.Title()+" working", "to %s: %s", role, a.Task)
-		w := r.newWorker(role, a.Task)
-		if err := w.work(ctx); err != nil {
+		if err := t.budget.take(task.Architect, &t.budget.assignments); err != nil {
 			return "", err
 		}
-		report := r.record.Report(w.report)
-		r.emit("worker.finished", response.Return, role, "", "%s: %s", report.Status, report.Summary)
-		if report.Code == task.TurnLimit {
-			r.emit("workflow.work_yielded", response.Task, "graph", "", "Coder has more to do")
-			architect.ended = true
-		}
-		return w.result(report), nil
+		t.log.emit("worker.started", response.Send, task.Architect, role.Title()+" working", "to %s: %s", role, a.Task)
+		return t.worker(role).carryOut(ctx, a.Task)
 	}).shownAs("think")
 }
 
 // worker is one assignment, in a conversation of its own.
 type worker struct {
-	conversation
-	run    *run
-	first  int // index in run.writes of its first write
-	reply  string
+	*agent
+	team   *team
 	report response.WorkerReport
+
+	// How many checkpoints and refusals with words the run had when it began.
+	checkpoints, reasons int
+	progress             int // at the start of Coder's present window
 }
 
-func (r *run) newWorker(role task.Role, assignment string) *worker {
-	w := &worker{run: r, first: len(r.writes), report: response.WorkerReport{Role: string(role), Status: task.Done}}
-	w.role = role
-	prompt := explorerPrompt
-	switch role {
-	case task.Coder:
-		prompt, w.tools = coderPrompt, append([]tool{r.readFile(role)}, r.writeTools()...)
-		w.pushBack = func(reply string) string {
-			if len(r.writes) == w.first && contract.ClaimsWork(reply) {
-				return "No file has changed: a reply edits nothing. Call edit_file or create_file now, or call report_task to say why you cannot."
+func (t *team) worker(role task.Role) *worker {
+	w := &worker{team: t, report: response.WorkerReport{Role: string(role), Status: task.Done}, checkpoints: len(t.changes.made), reasons: len(t.gate.reasons)}
+	if role == task.Coder {
+		w.agent = t.agent(role, workerPrompt(role, t.small()), new(revisions))
+		w.pace = w.window
+		w.object = func(string) string {
+			if w.editor.tries > 0 || len(t.changes.made) > w.checkpoints {
+				return ""
 			}
-			return ""
+			return "No file has changed: a reply edits nothing. Call edit_file or create_file now, or call report_task to say why you cannot."
 		}
-	case task.Tester:
-		prompt = testerPrompt
-		fallthrough
-	default:
-		w.tools = []tool{r.readFile(role), r.listDirectory(role), r.searchRegex(role), r.gitStatus(role), r.contextPack(role)}
+		if !t.small() {
+			w.tools = append(w.tools, t.verifier.tools(t.sizes().output)...)
+		}
+	} else {
+		w.agent = t.agent(role, workerPrompt(role, t.small()), nil)
+		w.pace, w.tools = w.countDown, append(w.tools, t.reader.surveyTools()...)
 	}
-	w.system = systemPrompt(role, r.model.Spec().Profile, prompt)
-	w.tools = append(w.tools, w.reportTask(), r.taskStatus(role), r.readArtifact(role))
-	// Architect's account of a failure is often thinner than the failure.
-	w.say(section("check_results", r.toRepair) + strings.TrimSpace(section("assignment", assignment)))
+	w.tools = append(w.tools, w.reportTool())
 	return w
 }
 
-func (w *worker) reportTask() tool {
+func (w *worker) reportTool() tool {
 	type args struct {
 		Status       string   `json:"status" enum:"done needs_context blocked"`
 		Summary      string   `json:"summary"`
 		MissingPaths []string `json:"missing_paths,omitempty"`
 	}
-	return define(w.role, task.Manage, "report_task", "End the assignment.", func(_ context.Context, a args) (string, error) {
+	return define(loop.Serial, "report_task", "End the assignment.", func(_ context.Context, a args) (string, error) {
 		w.report.Status, w.report.Summary, w.report.MissingPaths = a.Status, a.Summary, a.MissingPaths
-		w.ended = true
-		return "Reported.", nil
+		return "", loop.Stop(errReported)
 	})
 }
 
-// work runs the assignment to its report. An error is a stop, which never
-// becomes a handoff.
-func (w *worker) work(ctx context.Context) (err error) {
-	if w.role == task.Coder {
-		err = w.code(ctx)
-	} else if w.reply, err = w.run.infer(ctx, &w.conversation, maxTurns); errors.Is(err, errOutOfTurns) {
-		w.report.Status, w.report.Summary, err = task.NeedsContext, "Ran out of turns. Give a narrower task.", nil
+// countDown has Explorer or Tester reply with what it has, in its last turn.
+func (w *worker) countDown(p loop.Progress, step *loop.Step) error {
+	turns := survey
+	if w.team.small() {
+		turns = smallSurvey
 	}
-	w.report.Summary = cmp.Or(w.report.Summary, w.reply)
-	return err
+	if p.Steps == turns-1 {
+		w.report.Status, step.Last, step.Say = task.NeedsContext, true, nextStep("This is your last turn. Reply now with what you have.")
+	}
+	return nil
 }
 
-// code gives Coder one window after another, for as long as each one leaves
-// new edits that are still in the files.
-func (w *worker) code(ctx context.Context) (err error) {
-	r := w.run
-	defer func() { r.continuing = false }()
-	for window := 1; ; window++ {
-		before := len(r.writes)
-		if w.reply, err = r.infer(ctx, &w.conversation, coderWindow); !errors.Is(err, errOutOfTurns) {
-			return err
-		}
-		switch {
-		case len(r.writes) == before || !r.intact(r.writes[w.first:]):
-			w.report.Status, w.report.Code, w.report.Summary = task.Blocked, task.NoProgress, "It used its turns without making progress."
-		case window == r.settings.coderWindows:
-			w.report.Status, w.report.Code, w.report.Summary = task.NeedsContext, task.TurnLimit, "It used all of its turns, with work left."
-		default:
-			r.continuing = true
-			r.emit("worker.continuing", response.Task, task.Coder, r.activity(task.Coder), "window %d of %d", window+1, r.settings.coderWindows)
-			continue
-		}
-		r.emit("worker.handoff", response.Task, task.Coder, "", "%s/%s", w.report.Status, w.report.Code)
+// window gives Coder one window after another, for as long as each brings new
+// edits. A capable model may also spend one on reading files that are new to it.
+func (w *worker) window(p loop.Progress, _ *loop.Step) error {
+	if p.Steps == 0 || p.Steps%coderWindow != 0 {
 		return nil
 	}
-}
-
-// intact reports whether every file is as the last of these writes left it.
-func (r *run) intact(writes []workspace.Checkpoint) bool {
-	for i, c := range writes {
-		rewritten := slices.ContainsFunc(writes[i+1:], func(later workspace.Checkpoint) bool { return slices.Contains(later.Paths(), c.Path) })
-		if !rewritten && !r.project.Current(c) {
-			return false
-		}
+	t, used := w.team, p.Steps/coderWindow
+	progress := len(t.changes.made) - w.checkpoints
+	if !t.small() {
+		progress += len(w.editor.seen.Files)
 	}
-	return true
+	switch {
+	case progress == w.progress:
+		w.report.Status, w.report.Code, w.report.Summary = task.Blocked, task.NoProgress, "It used its turns without making progress."
+	case used == t.settings.coderWindows:
+		w.report.Status, w.report.Code, w.report.Summary = task.NeedsContext, task.TurnLimit, "It used all of its turns, with work left."
+	default:
+		w.progress, w.activity = progress, "Coder continuing"
+		t.log.emit("worker.continuing", response.Task, task.Coder, w.activity, "window %d of %d", used+1, t.settings.coderWindows)
+		return nil
+	}
+	t.log.emit("worker.handoff", response.Task, task.Coder, "", "%s/%s", w.report.Status, w.report.Code)
+	return errReported
 }
 
-// result is what Architect learns: the worker's word, and for Coder the receipts.
-func (w *worker) result(report response.WorkerReport) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s reported %s: %s\n", w.role, strings.TrimSpace(report.Status+" "+report.Code), cmp.Or(w.reply, report.Summary))
+// carryOut runs the assignment, and returns what Architect learns of it: the
+// worker's word, and for Coder the facts.
+func (w *worker) carryOut(ctx context.Context, assignment string) (string, error) {
+	t := w.team
+	// Architect's account of a request or a failure is often thinner than the thing.
+	brief := paragraphs(section("request", history.Abridge(t.req.Text, t.sizes().result)), t.record.DescribeAnswers(), t.briefing, section("assignment", assignment))
+	reply, err := w.work(ctx, loop.Resume(uuid.NewString(), "", nil), model.Message{Role: model.User, Label: history.Brief, Text: brief})
+	switch {
+	case err != nil && errors.Is(err, t.budget.halted):
+		w.report.Status, reply = task.Blocked, "It was stopped."
+	case err != nil && !errors.Is(err, errReported):
+		return "", loop.Stop(err)
+	}
+	said := cmp.Or(w.report.Summary, reply)
+	w.report.Summary = said
+	report := t.record.Report(w.report)
+	t.log.emit("worker.finished", response.Return, w.role, "", "%s: %s", report.Status, report.Summary)
+
+	lines := []string{fmt.Sprintf("%s reported %s: %s", w.role, strings.TrimSpace(report.Status+" "+report.Code), said)}
 	if len(report.MissingPaths) > 0 {
-		fmt.Fprintf(&text, "It needs: %s\n", strings.Join(report.MissingPaths, ", "))
+		lines = append(lines, "It needs: "+task.List(report.MissingPaths, ""))
 	}
-	if w.role != task.Coder {
-		return text.String()
+	lines = append(lines, t.gate.reasons[w.reasons:]...)
+	if w.role == task.Coder {
+		lines = append(lines, w.handOver(report))
 	}
-	writes := w.run.writes[w.first:]
-	for _, c := range writes {
-		fmt.Fprintf(&text, "Applied: %s %s (+%d -%d)\n", c.Kind, c.Path, c.Added, c.Removed)
+	return strings.Join(lines, "\n"), nil
+}
+
+// handOver notes whether Coder left work undone, and says what it changed.
+func (w *worker) handOver(report response.WorkerReport) string {
+	t := w.team
+	t.unfinished.code, t.unfinished.summary, t.unfinished.checkpoints = report.Code, "", len(t.changes.made)
+	if report.Status != task.Done {
+		t.unfinished.summary = cmp.Or(report.Summary, report.Status)
 	}
-	if len(writes) == 0 {
-		text.WriteString("No file was changed. To try again, give coder the path and the exact change.\n")
+	files := touched(t.changes.made[w.checkpoints:])
+	switch {
+	case len(files) == 0:
+		return "No file was changed."
+	case report.Code == task.TurnLimit:
+		t.log.emit("workflow.work_yielded", response.Task, task.Graph, "", "Coder has more to do")
+		return "Changed so far: " + listPaths(files) + ". Call coder with only the work that remains."
 	}
-	return text.String()
+	return "Changed: " + listPaths(files)
 }

@@ -4,216 +4,199 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
-	"free4chat-agent/harness/graph/contract"
+	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/history"
 	"free4chat-agent/harness/loom"
+	"free4chat-agent/harness/loop"
 	"free4chat-agent/harness/model"
-	"free4chat-agent/harness/verify"
-	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/checks"
 )
 
-const (
-	localContextChars  = 6000
-	hostedContextChars = 48_000
-	repairResultChars  = 12_000
-)
+const maxContinuations = 2
 
-// errDeferred ends a run whose checks a person has taken over.
-var errDeferred = errors.New("verification was left to the user")
+// workflow takes one request from Architect's first call to its facts. Whatever
+// follows one of Architect's replies is decided without a model.
+type workflow struct {
+	*team
+	repairs, continuations int
+	repairedAt             int // how many checkpoints the run had when failures were last given back
+}
 
 // task runs a request through the graph.
 func (r *run) task(ctx context.Context) *response.Response {
-	ctx, cancel := context.WithTimeoutCause(ctx, r.settings.runTime,
-		&outOfTime{r.settings.runTime, " PROTOAGENT_RUN_MAX_SECONDS raises it."})
+	ctx, cancel := context.WithTimeoutCause(ctx, r.settings.runTime, outOfTime(r.settings.runTime))
 	defer cancel()
-	r.record = task.New(r.req.Text, contract.For(r.req.Text), nil)
-	r.emit("run.started", response.Task, "graph", "Preparing", "%s, in mode %s", r.record.Contract().Kind, r.broker.Mode)
+	r.log.emit("run.started", response.Task, task.Graph, "Preparing", "in mode %s", r.gate.broker.Mode)
+	r.gate.broker.TakesReason = true
+	r.log.res.TaskRecord.Objective = r.req.Text
 
-	var reply string
-	architect, err := r.prepare(ctx)
+	err := r.prepare(ctx)
 	if err == nil {
-		reply, err = r.attempts(ctx, architect)
+		err = r.connect(ctx)
 	}
-	if r.promisesEdit(reply) {
-		r.record.BecomeChange() // so the claim needs a receipt
+	if model.KindOf(err) == model.NoModel && ctx.Err() == nil {
+		r.gather(ctx, r.project.Project) // scaffold mode goes as far as it can without a model
+		return r.remember(r.log.respond(response.Ready, "There is no model, so nothing was done.\n\n"+err.Error()))
 	}
-	res := r.conclude(ctx, r.withoutEdits(reply), err)
-	r.remember(res)
-	return res
+	var w workflow
+	if err == nil {
+		w.team, err = newTeam(ctx, r)
+	}
+	if err != nil {
+		return r.remember(r.log.respond(r.explain(ctx, err)))
+	}
+	reply, err := w.converse(ctx)
+	return r.remember(w.conclude(ctx, reply, err))
 }
 
-// prepare gathers all that Architect starts with, before any inference.
-func (r *run) prepare(ctx context.Context) (*conversation, error) {
-	if err := cmp.Or(ctx.Err(), r.loadConfig()); err != nil {
-		return nil, err
+// converse runs Architect until nothing is left to give back to it, and returns
+// its last reply.
+func (w *workflow) converse(ctx context.Context) (reply string, err error) {
+	say, err := w.opening(ctx)
+	if err != nil {
+		return "", err
 	}
-	unconnected := r.connect(ctx)
-	if model.KindOf(unconnected) == model.NoModel {
-		// Scaffold mode goes as far as it can without a model.
-		_, err := r.gather(ctx, localContextChars)
-		return nil, cmp.Or(err, unconnected)
+	c := w.session.conversation
+	if !w.config.History(w.project.Root()) {
+		c = loop.Resume(w.session.id, "", nil)
+	} else if share := history.Budget(history.Window(w.model.Spec()), w.session.engine.getenv); c.Tokens() > share {
+		c.Replace(history.Compact(c.Messages(), share))
+		say = slices.Insert(say, 0, history.Note("recap", section("recap", w.planner.recap())))
 	}
-	if unconnected != nil {
-		return nil, unconnected
+	for architect := w.architect(); ; {
+		if reply, err = architect.work(ctx, c, say...); cmp.Or(err, w.budget.halted) != nil {
+			return reply, cmp.Or(err, w.budget.halted)
+		}
+		next, err := w.next(ctx)
+		if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Outcome == approval.Denied {
+			next, err = nextStep("%s", rejected(refusal)), nil
+		}
+		if next == "" || err != nil {
+			return reply, err
+		}
+		say = []model.Message{{Role: model.User, Text: next}}
 	}
-	if r.record.IsChange() {
-		if err := r.lock(ctx); err != nil {
+}
+
+// opening returns the messages that put the request to Architect.
+func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
+	var withheld string
+	for _, name := range loom.ResolveTags(w.reader.view(), w.req.Text).Secret {
+		err := w.reader.reveal(ctx, task.Architect, name)
+		if refusal, ok := errors.AsType[*approval.Refusal](err); ok && refusal.Outcome == approval.Denied {
+			withheld = paragraphs(withheld, rejected(refusal))
+		} else if err != nil {
 			return nil, err
 		}
 	}
-	if err := r.discoverChecks(); err != nil {
-		return nil, err
+	var say []model.Message
+	evidence, tagged := w.gather(ctx, w.reader.view())
+	for _, file := range tagged {
+		w.reader.instructions.touch(file)
 	}
-	spec := r.model.Spec()
-	r.artifacts = history.NewArtifacts(spec.Profile)
-	room := hostedContextChars
-	if spec.Local {
-		room = localContextChars
+	if evidence != "" {
+		say = append(say, model.Message{Role: model.User, Label: history.Evidence, Text: section("context", evidence)})
 	}
-	// Evidence is optional, so it must not be what overfills a small window.
-	evidence, err := r.gather(ctx, min(room, history.Room(history.Window(spec))))
-	if err != nil {
-		return nil, err
+	state := &w.session.state
+	var attached string
+	if w.req.Context != "" {
+		attached = "Sent along with the request, not a part of it:\n" + state.Artifacts.Preview(w.req.Context, w.sizes().brief)
 	}
-	c := r.architect()
-	if r.config.History(r.project.Root()) {
-		saved := r.session.saved
-		saved.Messages = history.Within(saved.Messages, history.Budget(spec.Window, r.session.engine.getenv))
-		c.messages, c.current = slices.Clone(saved.Messages), len(saved.Messages)
-	}
-	c.messages = append(c.messages, model.Message{
-		Role: model.User, Images: r.req.Images,
-		Text: section("context", evidence) + requestMessage(r.artifacts.Preview(r.req.Context), r.req.Text),
-	})
-	return c, nil
+	text := paragraphs(section("meanwhile", paragraphs(state.Meanwhile, withheld)), section("context", attached), section("request", cmp.Or(w.req.Text, "(empty)")))
+	state.Meanwhile = ""
+	return append(say, model.Message{Role: model.User, Label: history.Brief, Images: w.req.Images, Text: text}), nil
 }
 
-func requestMessage(context, request string) string {
-	if context != "" {
-		context = "Sent along with the request, not a part of it:\n" + context
+// next sees to the checks once Architect has replied, and returns what to tell
+// it if the task is not over.
+func (w *workflow) next(ctx context.Context) (string, error) {
+	f, files := w.facts(ctx)
+	if f.Unfinished != "" && w.unfinished.code == task.TurnLimit && w.continuations < maxContinuations {
+		w.continuations++
+		w.log.emit("workflow.continuing", response.Task, task.Graph, "", "assigning the remaining work")
+		return nextStep("Coder ran out of turns. Its edits so far are applied. See to the work that remains."), nil
 	}
-	return strings.TrimSpace(section("context", context) + section("request", cmp.Or(request, "(empty)")))
-}
-
-// gather returns the files that the request tags and those that it seems to be about.
-func (r *run) gather(ctx context.Context, room int) (string, error) {
-	if r.record.Contract().Kind == contract.DirectAnswer {
+	if !f.Changed || !f.Present || !f.NeedsTest || f.Unfinished != "" {
 		return "", nil
 	}
-	tags := loom.ResolveTags(r.project, r.req.Text)
-	if len(tags.Secret) > 0 && r.model != nil {
-		for _, name := range tags.Secret {
-			if err := r.reveal(ctx, task.Architect, name); err != nil {
-				return "", err
-			}
-		}
-		tags = loom.ResolveTags(r.project, r.req.Text)
+	if err := w.verifier.complete(ctx, files); err != nil {
+		return "", err
 	}
-	pack := r.session.project.index.Pack(ctx, r.req.Text)
-	for _, warning := range append(tags.Warnings, pack.Warning) {
-		if warning != "" {
-			r.warn("%s", warning)
-		}
+	f.Checks, f.Before = w.verifier.verdict(ctx, files, true), w.verifier.before
+	failing := f.Failing()
+	mendable := slices.ContainsFunc(failing, func(o checks.Outcome) bool { return o.Code != checks.CheckTimedOut })
+	// After a repair that changed nothing, the model has said its piece.
+	if !mendable || w.repairs == task.MaxRepairs || w.repairs > 0 && w.repairedAt == len(w.changes.made) {
+		return "", w.verifier.compare(ctx, failing)
 	}
-	pack.Others = r.session.project.index.Beside(pack)
-	text := loom.Context(tags, pack, cmp.Or(r.settings.contextChars, room))
-	r.emit("context.prepared", response.Context, "loom", "", "%d tagged and %d related files, %d characters", len(tags.Items), len(pack.Items), len(text))
-	return text, ctx.Err()
+	w.repairs, w.repairedAt = w.repairs+1, len(w.changes.made)
+	w.log.emit("workflow.repairing", response.Task, task.Graph, "Repairing", "repair %d", w.repairs)
+	w.briefing = w.verifier.failures(f, w.sizes().result)
+	advice := "The checks fail on the files as they are now. Mend what your change broke or left undone, and never weaken a test. Then reply with a whole account of the task: it replaces your last reply."
+	if w.small() {
+		advice = "The checks failed. Call coder with the failure and how to fix it, then run_check again."
+	}
+	return paragraphs(w.briefing, nextStep("%s", advice)), nil
 }
 
-// attempts runs Architect, and after each attempt decides without a model
-// whether to repair, to continue or to end. It returns Architect's last reply.
-func (r *run) attempts(ctx context.Context, architect *conversation) (string, error) {
-	r.involve(task.Architect)
-	if r.session.engine.opts.SingleAgent {
-		return r.inferOrStop(ctx, architect, r.settings.limits.steps)
+// facts reads the run against the files as they are now, all but the checks. It
+// also returns the files that the checks must cover: a change to prose does not
+// excuse an earlier one to code.
+func (w *workflow) facts(ctx context.Context) (task.Facts, []string) {
+	review := w.project.Review(ctx, w.changes.made)
+	f := task.Facts{
+		Changed: len(review.Files) > 0, Present: review.Present, Repairs: w.repairs,
+		Meant:   w.changes.meant || w.record.Planned() || w.req.ExpectChange,
+		Refused: w.gate.refused, Unanswered: w.record.Unanswered(), Uncertain: w.changes.uncertain,
 	}
-	for {
-		r.children, r.attempt = 0, len(r.receipts)
-		effects := len(r.res.ApprovalRequests)
-		reply, err := r.inferOrStop(ctx, architect, maxTurns)
-		// After a repair that did nothing, the checks would only say the same.
-		idle := r.record.Repairs() > 0 && len(r.res.ApprovalRequests) == effects
-		if err == nil && !idle && r.record.NeedsChecks(r.evidence()) {
-			err = r.runRemainingChecks(ctx)
-		}
-		if err != nil {
-			return reply, err
-		}
-		switch r.record.Next(r.evidence()) {
-		case task.Repair:
-			r.emit("workflow.repairing", response.Task, "graph", "Repairing", "repair %d", r.record.Repairs())
-			r.toRepair = r.failures()
-			architect.follow(section("check_results", r.toRepair) +
-				section("next_step", "The checks failed, so editing is open again. Call coder with the failure and how to fix it, then run_check again."))
-		case task.Continue:
-			r.emit("workflow.continuing", response.Task, "graph", "", "assigning the remaining work")
-			architect.follow(section("next_step", "Coder ran out of turns. Its edits so far are applied. Call coder with only the work that remains."))
-		default:
-			return reply, nil
-		}
-		r.clearNarration(architect)
+	if w.unfinished.checkpoints == len(w.changes.made) {
+		f.Unfinished = w.unfinished.summary
 	}
+	if !f.Changed {
+		return f, nil
+	}
+	files := touched(w.changes.made, w.changes.standing())
+	f.NeedsTest = task.NeedsTest(files)
+	return f, files
 }
 
-// inferOrStop treats running out of turns as a stop, unless there are edits
-// for the checks to judge.
-func (r *run) inferOrStop(ctx context.Context, c *conversation, turns int) (string, error) {
-	reply, err := r.infer(ctx, c, turns)
+// conclude turns the end of a task into its response.
+func (w *workflow) conclude(ctx context.Context, reply string, err error) *response.Response {
+	res, after := &w.log.res, context.WithoutCancel(ctx)
+	f, files := w.facts(after)
+	f.Checks, f.Checked, f.Before = w.verifier.verdict(after, files, f.Changed && f.NeedsTest), len(w.verifier.latest) > 0, w.verifier.before
+	if f.Deferred = errors.Is(err, errDeferred); f.Deferred {
+		reply = "I have stopped, and left the checks to you."
+	} else if err != nil {
+		f.Stop, res.RunReport.Cause = w.explain(ctx, err)
+	}
+	status := f.Status()
+	res.Note, res.Verification, res.CompletionValidation = f.Note(), f.Verification(), f.Completion()
+	res.TaskRecord, res.ProposalDiff = w.record.TaskRecord, joinProposals(w.changes.proposals)
+	res.RunReport.Repairs, res.RunReport.ToolCalls = w.repairs, w.budget.toolCalls.Used
+	res.TaskRecord.Checks = nil
+	for _, o := range f.Checks.Checks {
+		res.TaskRecord.Checks = append(res.TaskRecord.Checks, o.ID)
+	}
 	switch {
-	case !errors.Is(err, errOutOfTurns):
-		return reply, err
-	case r.record.Closed() && r.evidence().Applied:
-		return "", nil
+	case f.Changed || f.Meant:
+		res.RunContract.Kind, res.RunContract.DocsOnly = "workspace-change", f.Changed && !f.NeedsTest
+	case f.Checked:
+		res.RunContract.Kind = "workspace-verification"
 	}
-	return "", &exhausted{what: "turns for " + c.role.Title(), limit: turns}
-}
-
-// follow adds the graph's own message, keeping the roles alternating.
-func (c *conversation) follow(text string) {
-	text = strings.TrimSpace(text)
-	if last := &c.messages[len(c.messages)-1]; last.Role != model.Assistant {
-		last.Text += "\n\n" + text
-		return
+	if f.Changed || f.Uncertain && len(w.changes.made) > 0 {
+		change := w.change()
+		if f.Uncertain {
+			change = w.changes.made // one in doubt does not stand, and must be shown
+		}
+		show(res, w.project.Review(after, change))
 	}
-	c.say(text)
-}
-
-// failures returns the output of this attempt's failed final checks.
-func (r *run) failures() string {
-	failed := slices.DeleteFunc(slices.Clone(r.receipts[r.attempt:]), func(c verify.Receipt) bool {
-		return c.Phase != verify.Final || c.Result.ExitCode == 0
-	})
-	room := min(repairResultChars, history.Room(history.Window(r.model.Spec())))
-	var text strings.Builder
-	for _, c := range failed {
-		fmt.Fprintf(&text, "$ %s\n%s\n", c.Command, abridge(describeResult(c.Result), room/len(failed)))
+	if status == response.Completed && w.record.Planned() {
+		w.planner.showPlan(true)
 	}
-	return text.String()
-}
-
-// abridge keeps the two ends of a long text: the first error and the summary.
-func abridge(text string, limit int) string {
-	const gap = "\n[...]\n"
-	runes := []rune(text)
-	if len(runes) <= limit {
-		return text
-	}
-	half := max(limit-len(gap), 0) / 2
-	return string(runes[:half]) + gap + string(runes[len(runes)-half:])
-}
-
-// status is the task record as a model sees it, with what has happened so far.
-func (r *run) status() string {
-	text := r.record.Describe()
-	if written := r.written(); len(written) > 0 {
-		text += "Changed so far: " + plain.Cut(strings.Join(written, ", "), 600) + "\n"
-	}
-	return text
+	return w.log.respond(status, paragraphs(res.RunReport.Cause, reply))
 }

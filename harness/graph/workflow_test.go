@@ -3,6 +3,7 @@ package graph_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/model/scripted"
+	"free4chat-agent/harness/workspace/workspacetest"
 	"free4chat-agent/internal/testenv"
 )
 
@@ -45,33 +47,71 @@ func TestFailingGoTestBecomesAnApprovedVerifiedChangeThatCanBeUndone(t *testing.
 	equal(t, "undo card", r.shown()[2].Diff.NewText, before)
 }
 
-func TestRejectedEditStopsTheRunAndLeavesTheFile(t *testing.T) {
+func TestRejectedEditGoesBackToTheModelAndIsNotAskedTwice(t *testing.T) {
 	r := newRig(t)
 	r.decide = rejecting("Edit")
-	r.architect(delegate("coder"))
-	r.coder(fix)
+	r.architect(read("calc.src"), fix, fix, say("I leave it."))
 	res := r.expect(response.Blocked, "fix the sum")
 	equal(t, "file", r.file("calc.src"), buggy)
-	equal(t, "answer", res.Answer, `Stopped: "Edit calc.src" was not approved. No files were changed.`)
-	equal(t, "applied diff", res.Diff, "")
+	equal(t, "result", []string{res.Answer, res.Note, res.Diff}, []string{"I leave it.", "No files changed.", ""})
+	equal(t, "cards", r.titles(), []string{"Edit calc.src"})
+	contains(t, r.heard("Architect", 2), `turned down "Edit calc.src"`)
+	contains(t, r.heard("Architect", 3), "not asked twice")
+	contains(t, r.sent("Architect")[3].Results("read_file")[0], buggy)
 	contains(t, res.ProposalDiff, "+sum = a + b")
-
-	r.architect(say("Understood."))
-	r.expect(response.Completed, "why that line?")
-	contains(t, r.sent("Architect")[1].Messages[1].Text, "was not approved", "+sum = a + b")
 }
 
-func TestRejectedCheckKeepsTheEditAndSaysItMayBePartial(t *testing.T) {
+func TestWordsOfARejectionReachTheModelAndTheRunGoesOn(t *testing.T) {
+	r := newRig(t)
+	r.rejection = obj{"reason": "calc.src:1 Looks good, no changes. But add, please"}
+	r.decide = func(_ context.Context, c card) string {
+		return map[bool]string{true: "reject_once", false: "allow_once"}[c.Diff != nil && c.Diff.NewText != fixed]
+	}
+	r.architect(together(edit("calc.src", "-", "*"), check("verify")), fix, say("It adds."))
+	r.expect(response.Completed, "fix the sum")
+	contains(t, r.heard("Architect", 1), "But add, please", "Not run")
+
+	r.decide = rejecting("Create")
+	r.architect(delegate("coder"), say("No."))
+	r.coder(create("other", "x"), report("blocked"))
+	r.expect(response.Blocked, "and another")
+	contains(t, r.heard("Coder", 1), "But add, please")
+	contains(t, r.heard("Architect", 4), "But add, please")
+}
+
+func TestWordsOnACheckThatTheGraphProposedReachTheModel(t *testing.T) {
+	r := newRig(t)
+	r.rejection = obj{"reason": "write a note first"}
+	r.decide = func(ctx context.Context, c card) string {
+		if r.file("note") == "(absent)" {
+			return rejecting("Final")(ctx, c)
+		}
+		return "allow_once"
+	}
+	r.architect(fix, say("Fixed."), create("note", "x"), say("Fixed and noted."))
+	equal(t, "answer", r.expect(response.Completed, "fix the sum").Answer, "Fixed and noted.")
+	contains(t, r.heard("Architect", 2), "write a note first")
+}
+
+func TestRejectedCommandLeavesAQuestionAnswered(t *testing.T) {
+	r := newRig(t)
+	r.decide = rejecting("Run")
+	r.architect(shell("git log"), call("execute_command", obj{"command": "git log", "timeout_seconds": 5}), say("It subtracts."))
+	res := r.expect(response.Completed, "why does it subtract?")
+	equal(t, "result", []string{res.Answer, res.Note}, []string{"It subtracts.", "Answered. No files changed."})
+	equal(t, "cards", r.titles(), []string{"Run git log"})
+}
+
+func TestRejectedCheckLeavesTheEditUnverified(t *testing.T) {
 	r := newRig(t)
 	r.decide = rejecting("Final")
 	r.scriptFix()
-	res := r.expect(response.Blocked, "fix the sum")
+	res := r.expect(response.Unverified, "fix the sum")
 	equal(t, "file", r.file("calc.src"), fixed)
 	equal(t, "verification", *res.Verification, response.Verification{
 		Status: "unverified", Code: "check_not_run", Detail: "unit", Line: "Verification: not run (unit). Details: /trace.",
 	})
-	contains(t, res.Answer, "was not approved", "possibly only in part: calc.src", "/diff")
-	equal(t, "edits in the review", res.ChangeReview.Edits, 1)
+	equal(t, "cards", r.titles(), []string{"Edit calc.src", "Final verification unit"})
 }
 
 func TestGraphProposesTheChecksThatArchitectLeftOut(t *testing.T) {
@@ -85,12 +125,12 @@ func TestGraphProposesTheChecksThatArchitectLeftOut(t *testing.T) {
 func TestFailedCheckIsRepairedWithItsOutputAfterEveryCheckHasRun(t *testing.T) {
 	r := newRig(t)
 	r.write(".protoagent/project.json", `{"checks":[{"id":"unit","argv":["/bin/sh","check.sh"]},{"id":"lint","argv":["/bin/sh","-c","true"]}]}`)
-	r.architect(delegate("coder"), check("verify"), delegate("coder"), say("Fixed."))
+	r.architect(delegate("coder"), say("Fixed."), delegate("coder"), say("Fixed."))
 	r.coder(edit("calc.src", "a - b", "a * b"), done, edit("calc.src", "a * b", "a + b"), done)
 	res := r.expect(response.Completed, "fix the sum")
 	round := []string{"Edit calc.src", "Final verification unit", "Final verification lint"}
 	equal(t, "cards", r.titles(), slices.Concat(round, round))
-	contains(t, r.heard("Architect", 2), "wrong: sum = a * b", "editing is open again")
+	contains(t, r.heard("Architect", 2), "wrong: sum = a * b", "<check_results>")
 	contains(t, r.heard("Coder", 2), "wrong: sum = a * b")
 	equal(t, "repairs", res.RunReport.Repairs, 1)
 	contains(t, res.Diff, "-sum = a - b\n+sum = a + b\n")
@@ -103,151 +143,249 @@ func TestChecksThatStillFailAfterTwoRepairsLeaveTheTaskIncomplete(t *testing.T) 
 		r.coder(create(fmt.Sprint("try", i), "x"), done)
 	}
 	res := r.expect(response.Incomplete, "fix the sum")
-	contains(t, res.Answer, "still fail after 2 of 2 repairs")
-	lacks(t, res.Answer, "All tests pass")
+	contains(t, res.Note, "still fail after 2 of 2 repairs", "unit failed before this change too")
+	equal(t, "answer", res.Answer, "All tests pass.")
 	equal(t, "verification", res.Verification.Status, "failed")
 	contains(t, res.Trace, "/bin/sh check.sh", "exit code 1", "wrong: sum = a - b")
 }
 
-func TestBaselineAndPreparationLeaveEditingOpenAndVerifyNothing(t *testing.T) {
+func TestCheckBeforeAnEditVerifiesNothing(t *testing.T) {
 	r := newRig(t)
+	r.write("calc.src", fixed)
 	r.decide = rejecting("Final")
-	r.architect(check("baseline"), call("run_check", obj{"check_id": "unit"}), shell("exit 3"), plan("calc.src"), delegate("coder"), check("baseline"), say("Fixed."))
-	r.coder(fix, done)
-	res := r.expect(response.Blocked, "fix the sum")
-	contains(t, r.heard("Architect", 1), "exit_code=1", "wrong: sum")
+	r.architect(check("baseline"), shell("exit 3"), create("other", "x"), say("Done."))
+	res := r.expect(response.Unverified, "add another")
+	contains(t, r.heard("Architect", 2), "exit_code=3")
 	var purposes []any
 	for _, c := range r.shown() {
 		purposes = append(purposes, c.Input["purpose"])
 	}
-	equal(t, "purposes", purposes, []any{"baseline", "baseline", "command", nil, "baseline", "verify"})
-	equal(t, "verified", res.CompletionValidation.Verified, false)
+	equal(t, "purposes", purposes, []any{"baseline", "command", nil, "verify"})
+	equal(t, "verification", res.Verification.Status, "stale")
 }
 
-func TestCommandIdenticalToACheckIsAFinalCheckAndClosesEditing(t *testing.T) {
+func TestOldFailuresAreToldFromNewOnes(t *testing.T) {
+	const failing = "for name in $(cat broken); do echo \"--- FAIL: $name (0.00s)\"; done; [ ! -s broken ]"
+	for _, c := range []struct{ before, after, want string }{
+		{"TestOld", "TestOld TestNew", "unit failed before this change too, but these failures are new: TestNew."},
+		{"TestOld TestOther", "TestOld", "unit failed before this change too, and no failure is new."},
+		{"", "TestNew", "unit passed before this change."},
+	} {
+		for _, baseline := range []replies{nil, {check("baseline")}} {
+			r := newRig(t)
+			r.write("check.sh", failing)
+			r.write("broken", c.before)
+			r.commit().architect(append(baseline, call("replace_file", obj{"path": "broken", "content": c.after}), say("Done."), say("I see no way."))...)
+			contains(t, r.expect(response.Incomplete, "change it").Note, c.want)
+			equal(t, "cards", len(r.shown()), 3)
+			equal(t, "file", r.file("broken"), c.after)
+		}
+	}
+}
+
+func TestCommandThatIsACheckCountsAsItAndALaterEditMakesItStale(t *testing.T) {
 	r := newRig(t)
-	r.write(".protoagent/project.json", `{"checks":[{"id":"unit","argv":["/bin/sh","check.sh"],"env":{"PATH":"/bin"}}]}`)
-	r.architect(delegate("coder"), call("execute_command", obj{"argv": []string{"sh", "check.sh"}, "env": obj{"PATH": "/bin"}}),
-		delegate("coder"), plan("other"), say("Fixed."))
-	r.coder(fix, done)
+	r.architect(fix, shell("/bin/sh check.sh"), say("Fixed."))
 	r.expect(response.Completed, "fix the sum")
-	equal(t, "cards", r.titles(), []string{"Edit calc.src", "Final verification unit"})
-	contains(t, r.heard("Architect", 3), "editing_closed")
-	contains(t, r.heard("Architect", 4), "plan_frozen")
+	r.architect(create("a", "x"), check("verify"), create("b", "x"), say("Done."))
+	r.expect(response.Completed, "add two")
+	const verify = "Final verification unit"
+	equal(t, "cards", r.titles(), []string{"Edit calc.src", verify, "Create a", verify, "Create b", verify})
 }
 
-func TestClaimOfSuccessWithoutAnEditIsReplaced(t *testing.T) {
+func TestTwoChecksInOneReplyBothRunThoughTheFirstFails(t *testing.T) {
 	r := newRig(t)
-	r.architect(say("I'll fix it now."), say("I have fixed it and the tests pass."))
-	res := r.expect(response.Incomplete, "fix the sum")
-	contains(t, r.heard("Architect", 1), "a reply edits nothing")
-	equal(t, "answer", res.Answer, "No files were changed.")
+	r.write(".protoagent/project.json", `{"checks":[{"id":"unit","argv":["/bin/sh","check.sh"]},{"id":"lint","argv":["/bin/echo"," M indented"]}]}`)
+	r.architect(check("verify").And("run_check", obj{"check_id": "lint"}), say("One fails."))
+	res := r.expect(response.Completed, "run the tests")
+	contains(t, r.heard("Architect", 1), "Check unit: failed", "Check lint: passed", "<stdout>\n M indented\n")
+	equal(t, "result", []string{res.Note, res.Verification.Status}, []string{"Answered. No files changed.", "failed"})
 }
 
-func TestClaimOfAnEditNeedsAReceiptEvenWhereNoKeywordAskedForOne(t *testing.T) {
+func TestNoWordInARequestGrantsOrRemovesATool(t *testing.T) {
+	for _, request := range []string{
+		"Add a --dry-run flag that prints the plan without writing files", "The Save button makes no changes. Fix it",
+		"Looks good, no changes.", "hello", "合計のバグを直して",
+	} {
+		r := newRig(t)
+		r.scriptFix()
+		equal(t, request, r.expect(response.Completed, request).RunContract.Kind, "workspace-change")
+		equal(t, "file", r.file("calc.src"), fixed)
+	}
+}
+
+func TestNoWordInARequestOrAReplySetsTheStatus(t *testing.T) {
 	r := newRig(t)
-	r.architect(say("I've changed it to add."), say("Done."))
-	equal(t, "answer", r.expect(response.Incomplete, "it should sum").Answer, "No files were changed.")
-	r.architect(say("I changed the sum last time."))
-	r.expect(response.Completed, "what did you do?")
+	for request, reply := range map[string]string{
+		"Write a short summary of calc.src": "It subtracts.", "Find the off-by-one and correct it": "I have fixed it and the tests pass.",
+		"¿Puedes arreglar la suma?": "Ya lo he arreglado.", "thanks": "You are welcome.",
+	} {
+		r.architect(say(reply))
+		res := r.expect(response.Completed, request)
+		equal(t, request, []string{res.Answer, res.Footer()}, []string{reply, "Answered. No files changed."})
+	}
+}
+
+func TestChangeThatWasPlannedTriedOrExpectedMustBeInTheFiles(t *testing.T) {
+	for _, first := range []replies{{plan("calc.src")}, {edit("calc.src", "absent", "x")}, {together(fix, edit("calc.src", "+", "-"))}, nil} {
+		r := newRig(t)
+		if first == nil {
+			r.options = obj{"expect_change": true}
+		}
+		r.architect(append(first, say("Fixed."))...)
+		res := r.expect(response.Incomplete, "fix the sum")
+		equal(t, "result", []string{res.Answer, res.Note}, []string{"Fixed.", "No files changed."})
+	}
 }
 
 func TestRepairThatDoesNothingDoesNotAskForTheSameChecksAgain(t *testing.T) {
 	r := newRig(t)
-	r.architect(delegate("coder"), check("verify"), say("I see no way."))
-	r.coder(create("note", "x"), done)
-	contains(t, r.expect(response.Incomplete, "fix the sum").Answer, "still fail")
-	equal(t, "cards", r.titles(), []string{"Create note", "Final verification unit"})
-}
-
-func TestReasonForChangingNothingIsKept(t *testing.T) {
-	r := newRig(t)
-	r.architect(say("There is no product in this project."))
-	equal(t, "answer", r.expect(response.Incomplete, "fix the product").Answer, "No files were changed.\n\nThere is no product in this project.")
+	r.architect(create("note", "x"), check("verify"), say("Done."), say("I see no way."))
+	contains(t, r.expect(response.Incomplete, "fix the sum").Note, "still fail")
+	equal(t, "cards", r.titles(), []string{"Create note", "Final verification unit", "Baseline check unit, on a copy without the change"})
 }
 
 func TestEditThatIsTakenBackOrOverwrittenDoesNotComplete(t *testing.T) {
 	r := newRig(t)
 	r.write("calc.src", fixed)
-	r.architect(delegate("coder"), say("Done."))
-	r.coder(create("note", "x"), call("restore_change", obj{"change_id": "1"}), done)
-	contains(t, r.expect(response.Incomplete, "add a note").Answer, "None of this run's changes is still in the files")
+	r.architect(create("note", "x"), call("restore_change", obj{"change_id": "1"}), say("Done."))
+	equal(t, "note", r.expect(response.Incomplete, "add a note").Note, "No files changed.")
 
-	r.architect(delegate("coder"), shell("echo other > note"), say("Done."))
-	r.coder(create("note", "x"), done)
-	contains(t, r.expect(response.Incomplete, "add a note").ChangeReview.Files[0].Note, "changed since")
+	r.architect(create("note", "x"))
+	r.improvise = func(string, scripted.Request) scripted.Reply {
+		r.must(os.Remove(filepath.Join(r.dir, "note")))
+		return say("Done.")
+	}
+	res := r.expect(response.Incomplete, "add a note")
+	contains(t, res.Note, "None of this run's changes is still in the files")
+	contains(t, res.ChangeReview.Files[0].Note, "changed since")
 }
 
-func TestFileChangedAfterItsCheckMakesTheResultStale(t *testing.T) {
+func TestWhatACommandChangesIsShownCheckedAndUndone(t *testing.T) {
 	r := newRig(t)
-	r.architect(read("check.sh"), delegate("coder"), check("verify"), shell("echo >> check.sh"), say("Fixed."))
-	r.coder(fix, done)
-	equal(t, "verification", r.expect(response.Incomplete, "fix the sum").Verification.Status, "stale")
+	r.write("mine.txt", "the operator's\n")
+	r.commit().write("mine.txt", "the operator's, edited\n")
+	r.architect(read("calc.src"), edit("calc.src", "-", "  +"), check("verify"), shell("sed -i.bak 's/  *+/ +/' calc.src && rm calc.src.bak"))
+	r.improvise = func(string, scripted.Request) scripted.Reply { r.write("meanwhile.txt", "x"); return say("Formatted.") }
+	res := r.expect(response.Completed, "fix and format")
+	equal(t, "files", res.ChangeReview.Files, []response.FileChange{{Path: "calc.src", Added: 1, Removed: 1}})
+	contains(t, res.Patch, "-"+buggy+"+"+fixed)
+	contains(t, r.heard("Architect", 4), "It changed: calc.src")
+
+	r.expect(response.Completed, "/undo all")
+	equal(t, "uncommitted", r.git("status", "--porcelain"), " M mine.txt\n?? meanwhile.txt\n")
+	r.architect(fix, say("Again."))
+	r.prompt("do it again")
+	contains(t, r.heard("Architect", 5), "The user undid 2 changes to calc.src")
+}
+
+func TestCheckThatRewritesTheChangeRunsOnWhatItLeft(t *testing.T) {
+	r := newRig(t)
+	r.write("check.sh", "sed -i.bak 's/  *+/ +/' calc.src; mv calc.src.bak last.log; date +%N >> last.log")
+	r.architect(edit("calc.src", "-", "  +"), say("Fixed."))
+	r.expect(response.Completed, "fix the sum")
+	equal(t, "cards", r.titles(), []string{"Edit calc.src", "Final verification unit", "Final verification unit"})
+}
+
+func TestCommitOnABranchIsAnAnswer(t *testing.T) {
+	r := newRig(t).commit()
+	r.write("calc.src", fixed)
+	r.architect(shell("git switch -qc topic"), shell("git -c user.name=A -c user.email=a@example.com commit -qam fix"), say("Committed."))
+	equal(t, "note", r.expect(response.Completed, "Create a branch and commit this").Note, "Answered. No files changed.")
+	equal(t, "head", r.git("log", "-1", "--format=%s %D"), "fix HEAD -> topic\n")
+}
+
+func TestEditsAndChecksSeeTheSameTree(t *testing.T) {
+	r := newRig(t).commit()
+	r.architect(say("It subtracts."))
+	r.prompt("what does it do?")
+	moved := filepath.Join(t.TempDir(), "moved")
+	r.must(os.Rename(r.dir, moved))
+	workspacetest.GitIn(t, moved, "clone", "-q", ".", r.dir)
+	r.scriptFix()
+	r.expect(response.Completed, "fix the sum")
+	equal(t, "files", []string{r.file("calc.src"), workspacetest.GitIn(t, moved, "status", "--porcelain")}, []string{fixed, ""})
+
+	for want, disturb := range map[string]func(*rig){
+		"switched from main to other": func(r *rig) { r.git("switch", "-qc", "other") },
+		"Stopped":                     func(r *rig) { r.must(os.Rename(r.dir, filepath.Join(t.TempDir(), "gone"))); r.write("calc.src", buggy) },
+	} {
+		r := newRig(t).commit()
+		r.decide = meanwhile("Edit", func(context.Context) { disturb(r) })
+		r.architect(fix)
+		contains(t, r.expect(response.Blocked, "fix the sum").Answer, want)
+		equal(t, "file", r.file("calc.src"), buggy)
+	}
 }
 
 func TestMissingDependencyEndsTheRunUnverifiedWithNoRepair(t *testing.T) {
 	r := newRig(t)
 	r.write("check.sh", "echo \"ModuleNotFoundError: No module named 'numpy'\" >&2; exit 1")
-	r.architect(delegate("coder"), check("verify"))
-	r.coder(fix, done)
+	r.scriptFix()
 	res := r.expect(response.Unverified, "fix the sum")
 	equal(t, "line", res.Verification.Line, "Verification: unavailable (missing numpy). Details: /trace.")
 	equal(t, "completion", res.CompletionValidation, response.Completion{Applied: true, Missing: []string{"the checks have not passed"}})
 }
 
-func TestCodeChangedWithNoCheckIsIncompleteButProseIsNot(t *testing.T) {
+func TestCodeChangedWithNoCheckIsUnverifiedButProseIsComplete(t *testing.T) {
 	r := newRig(t).empty()
-	r.architect(delegate("coder"), say("Done."))
-	r.coder(create("main.c", "int x;\n"), done)
-	contains(t, r.expect(response.Incomplete, "add a variable").Answer, ".protoagent/project.json")
+	r.architect(create("main.c", "int x;\n"), say("Done."))
+	contains(t, r.expect(response.Unverified, "add a variable").Note, ".protoagent/project.json")
 
 	r = newRig(t)
-	r.architect(delegate("coder"), say("Done."))
-	r.coder(create("README.md", "# Calc\n"), done)
-	res := r.expect(response.Completed, "write a README")
+	r.architect(create("README.md", "# Calc\n"), say("Done."))
+	res := r.expect(response.Completed, "describe it")
 	equal(t, "completion", res.CompletionValidation, response.Completion{Applied: true, Satisfied: true})
 	equal(t, "line", res.Verification.Line, "Verification: not run (documentation only). Details: /trace.")
 	equal(t, "cards", r.titles(), []string{"Create README.md"})
+}
+
+func TestTextFilesAndProseAfterCodeAreChecked(t *testing.T) {
+	r := newRig(t)
+	r.improvise = func(string, scripted.Request) scripted.Reply { return say("Done.") }
+	r.architect(create("requirements.txt", "x\n"))
+	r.expect(response.Incomplete, "update the docs in requirements.txt")
+	r.architect(create("README.md", "# Calc\n"))
+	equal(t, "verification", r.expect(response.Incomplete, "write a README").Verification.Status, "failed")
+}
+
+func TestInARoomTheSummaryAndTheDiffCoverTheWholeTask(t *testing.T) {
+	r := newRig(t)
+	task := func(text string) *response.Response {
+		return r.begin(obj{"text": text, "taskRequestId": "t1"}, acp.TextBlock(text))()
+	}
+	r.scriptFix()
+	task("fix the sum")
+	r.architect(create("note", "x\n"), say("Noted."))
+	for _, res := range []*response.Response{task("add a note"), task("/diff")} {
+		contains(t, res.ChangeReview.Summary, "Changed 2 files")
+		contains(t, res.Patch, "+"+fixed, "+x\n")
+	}
+	r.architect(create("third", "x\n"), say("Noted."))
+	contains(t, r.prompt("and outside a Room?").ChangeReview.Summary, "Changed 1 file")
 }
 
 func TestWorkerReportOtherThanDoneBlocksCompletionUntilALaterOne(t *testing.T) {
 	r := newRig(t)
 	r.architect(delegate("coder"), say("Fixed."))
 	r.coder(fix, report("blocked"))
-	contains(t, r.expect(response.Incomplete, "fix the sum").Answer, "Coder did not finish (my report)")
+	contains(t, r.expect(response.Incomplete, "fix the sum").Note, "Coder did not finish (my report)")
 
 	r = newRig(t)
 	r.architect(delegate("coder"), delegate("coder"), say("Fixed."))
 	r.coder(report("needs_context"), fix, done)
 	r.expect(response.Completed, "fix the sum")
-	equal(t, "messages in the second assignment", len(r.sent("Coder")[1].Messages), 1)
-}
+	equal(t, "messages in the second assignment", len(r.sent("Coder")[1].Messages), len(r.sent("Coder")[0].Messages))
 
-func TestRequestInAnyLanguageMayBecomeAChangeTask(t *testing.T) {
-	r := newRig(t)
-	r.architect(check("verify"), delegate("coder"), say("直しました。"))
-	r.coder(fix, done)
-	res := r.expect(response.Completed, "合計のバグを直して")
-	equal(t, "kind", res.RunContract.Kind, "workspace-change")
-	equal(t, "cards", r.titles(), []string{"Final verification unit", "Edit calc.src", "Final verification unit"})
-}
-
-func TestRequestToRunTheChecksIsAsGoodAsTheirReceipts(t *testing.T) {
-	r := newRig(t)
-	r.architect(say("They pass."))
-	equal(t, "answer", r.expect(response.Incomplete, "run the tests").Answer, "The checks did not run.")
-	r.architect(check("verify"), say("The sum is a difference."))
-	equal(t, "answer", r.expect(response.Incomplete, "run the tests").Answer, "The checks failed.\n\nThe sum is a difference.")
-	r.architect(shell("true"), say("It exits with 0."))
-	equal(t, "answer", r.expect(response.Unverified, "run true").Answer, "It exits with 0.")
-	r.write("calc.src", fixed)
-	r.architect(check("verify"), say("They pass."))
-	equal(t, "repairs", r.expect(response.Completed, "run the tests").RunReport.Repairs, 0)
+	r = newRig(t)
+	r.architect(delegate("coder"), fix, say("I did it myself."))
+	r.coder(report("blocked"))
+	r.expect(response.Completed, "fix the sum")
 }
 
 func TestPythonProjectWithoutTestsMustPlanOne(t *testing.T) {
 	testenv.Program(t, "python3", "apt install python3")
-	r := newRig(t).empty()
+	r := newRig(t).empty().small()
 	r.write("calc.py", "def total(a, b):\n    return a - b\n")
 	r.architect(plan("calc.py"), call("run_check", obj{"check_id": "python-tests", "phase": "baseline"}), plan("calc.py", "test_calc.py"), delegate("coder"), say("Fixed."))
 	r.coder(edit("calc.py", "a - b", "a + b"),
@@ -267,8 +405,10 @@ func TestSecondChangeRunWaitsItsTurnWhileAQuestionGoesAhead(t *testing.T) {
 	r := newRig(t)
 	reached, proceed := make(chan struct{}), make(chan struct{})
 	r.decide = meanwhile("Edit", func(context.Context) { close(reached); <-proceed })
-	r.architect(delegate("coder"), say("It subtracts."), say("Fixed."), say("It is right as it is."))
-	r.coder(fix, done)
+	r.architect(fix, fix, read("calc.src"), say("It subtracts."))
+	r.improvise = func(_ string, req scripted.Request) scripted.Reply {
+		return say(map[bool]string{false: "Fixed.", true: "It is right as it is."}[req.Mentions("old does not occur")])
+	}
 	first := r.begin(nil, acp.TextBlock("fix the sum"))
 	<-reached
 	r.newSession()
@@ -292,8 +432,8 @@ func TestSingleAgentEditsByItselfAndIsJudgedByTheSameEvidence(t *testing.T) {
 	r.expect(response.Completed, "fix the sum")
 	lacks(t, strings.Join(r.tools("Architect", 0), " "), "coder", "plan_task")
 
-	r.architect(create("note", "x"), say("Done, and the tests pass."))
-	r.expect(response.Incomplete, "add a note")
+	r.architect(edit("calc.src", "a + b", "a * b"), say("Done, and the tests pass."), say("They do."))
+	r.expect(response.Incomplete, "multiply")
 }
 
 func TestModelFailureIsOneLineWithTheNextStep(t *testing.T) {

@@ -4,54 +4,43 @@ import (
 	"fmt"
 	"sync"
 	"unicode/utf8"
-
-	"free4chat-agent/harness/model"
 )
 
 const maxArtifacts = 32
 
 // Artifacts keeps long tool results out of the window: the model sees a
 // preview, and pages through the rest with read_context_artifact. The latest 32
-// are kept. It is safe for concurrent use.
+// are kept, and are stored with the conversation that names them. It is safe
+// for concurrent use.
 type Artifacts struct {
-	limit int // characters shown at once
-
 	mu    sync.Mutex
-	count int
-	texts map[string]string
-}
-
-// NewArtifacts returns an empty set, with the limits that suit a profile.
-func NewArtifacts(p model.Profile) *Artifacts {
-	a := &Artifacts{limit: 6000, texts: make(map[string]string)}
-	if p == model.Small {
-		a.limit = 3000
-	}
-	return a
+	Count int               `json:"count,omitempty"`
+	Texts map[string]string `json:"texts,omitempty"`
 }
 
 func artifactID(n int) string { return fmt.Sprintf("a%d", n) }
 
-// Preview returns a short result as it is. It keeps a long one, and returns
-// its start with a line on how to read on.
-func (a *Artifacts) Preview(result string) string {
-	if utf8.RuneCountInString(result) <= a.limit {
-		return result
+// Preview returns a text of up to limit characters as it is. It keeps a longer
+// one, and returns its start with a line on how to read on.
+func (a *Artifacts) Preview(text string, limit int) string {
+	if utf8.RuneCountInString(text) <= limit {
+		return text
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.count++
-	id := artifactID(a.count)
-	a.texts[id] = result
-	delete(a.texts, artifactID(a.count-maxArtifacts))
-	return page(id, []rune(result), 0, a.limit)
+	if a.Count++; a.Texts == nil {
+		a.Texts = map[string]string{}
+	}
+	id := artifactID(a.Count)
+	a.Texts[id] = text
+	delete(a.Texts, artifactID(a.Count-maxArtifacts))
+	return page(id, []rune(text), 0, limit)
 }
 
-// Read returns up to maxChars characters from offset; 0 means as many as a
-// preview has. Do not pass the page to Preview. Errors are worded for the model.
-func (a *Artifacts) Read(id string, offset, maxChars int) (string, error) {
+// Read returns up to limit characters from offset. Errors are worded for the model.
+func (a *Artifacts) Read(id string, offset, limit int) (string, error) {
 	a.mu.Lock()
-	text, ok := a.texts[id]
+	text, ok := a.Texts[id]
 	a.mu.Unlock()
 	if !ok {
 		return "", fmt.Errorf("there is no artifact %q; only the latest %d are kept, so call its tool again", id, maxArtifacts)
@@ -60,10 +49,7 @@ func (a *Artifacts) Read(id string, offset, maxChars int) (string, error) {
 	if offset < 0 || offset >= len(runes) {
 		return "", fmt.Errorf("offset must be between 0 and %d", len(runes)-1)
 	}
-	if maxChars <= 0 || maxChars > a.limit {
-		maxChars = a.limit
-	}
-	return page(id, runes, offset, maxChars), nil
+	return page(id, runes, offset, limit), nil
 }
 
 func page(id string, text []rune, offset, n int) string {

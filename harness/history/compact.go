@@ -1,148 +1,117 @@
 package history
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"math"
-	"strconv"
+	"slices"
 	"strings"
 
 	"free4chat-agent/harness/model"
 	"free4chat-agent/internal/plain"
 )
 
+// The labels by which compaction tells messages apart.
 const (
-	keepRecent    = 6 // messages that outlast a token budget or a summary
-	defaultRecent = 20
-	defaultTokens = 4000
+	// Brief marks a request, with whatever was pasted or attached. It stays whole.
+	Brief = "brief"
+	// Evidence marks excerpts that were offered unasked. They go first.
+	Evidence = "evidence"
 
-	// SummaryPrefix begins the message that stands for those summarized.
-	SummaryPrefix = "[Conversation summary]: "
+	digestLabel = "digest"
+	notePrefix  = "note:"
 )
 
-// Budget returns how many tokens saved history may take before a run, or 0 if
-// the window is unknown. PROTOAGENT_HISTORY_BUDGET_RATIO sets the share.
-func Budget(window int, getenv func(string) string) int {
-	if window <= 0 {
-		return 0
-	}
-	ratio, err := strconv.ParseFloat(strings.TrimSpace(getenv("PROTOAGENT_HISTORY_BUDGET_RATIO")), 64)
-	if err != nil || math.IsNaN(ratio) {
-		ratio = 0.7
-	}
-	return max(1024, int(math.Round(min(max(ratio, 0.2), 0.9)*float64(window))))
+const (
+	digestIntro = "To save room, earlier steps were cut down to this log. Read a file again before you rely on what it held.\n"
+
+	loggedWords = 600 // characters of what someone said
+	loggedCall  = 160 // of a call's arguments, and of its result
+)
+
+// Note returns a message that its sender repeats after a compaction.
+func Note(name, text string) model.Message {
+	return model.Message{Role: model.User, Label: notePrefix + name, Text: text}
 }
 
-// Recent returns the last n messages, and as many before them as it takes to
-// start with the request that they answer.
-func Recent(messages []model.Message, n int) []model.Message {
-	start := min(max(0, len(messages)-n), len(messages))
-	for start > 0 && start < len(messages) && messages[start].Role != model.User {
-		start--
+// IsNote reports whether m came from [Note].
+func IsNote(m model.Message) bool { return strings.HasPrefix(m.Label, notePrefix) }
+
+// Compact shortens a conversation to about half of room, so that it is long
+// until the next time. What remains is the briefs, a log of earlier steps, and
+// the latest steps. The newest brief stays whole whatever its size. No model is
+// needed, so compaction costs nothing and cannot fail.
+func Compact(messages []model.Message, room int) []model.Message {
+	messages = slices.DeleteFunc(slices.Clone(messages), func(m model.Message) bool { return IsNote(m) || m.Label == Evidence })
+	cut := latestSteps(messages, room/8)
+	older, latest := messages[:cut], messages[cut:]
+	for i, m := range latest {
+		if m.Role == model.ToolResult && Tokens(latest) > room/2 {
+			latest[i].Text = Abridge(m.Text, max(room/len(latest), loggedCall))
+		}
 	}
-	return messages[start:]
+
+	var kept []model.Message
+	spare, newest := room/3, !slices.ContainsFunc(latest, isBrief)
+	for _, m := range slices.Backward(older) {
+		if isBrief(m) && (newest || m.Tokens() <= spare) {
+			kept, spare, newest = append(kept, m), spare-m.Tokens(), false
+		}
+	}
+	slices.Reverse(kept)
+	if slices.ContainsFunc(older, func(m model.Message) bool { return !isBrief(m) }) {
+		kept = append(kept, model.Message{Role: model.User, Label: digestLabel, Text: digest(older, min(room/8, 8000))})
+	}
+	return append(kept, latest...)
 }
 
-// Within drops the oldest turns until the rest fit a budget of tokens, but
-// keeps the six latest messages. A budget of 0 drops nothing.
-func Within(messages []model.Message, budget int) []model.Message {
-	if budget <= 0 {
-		return messages
+func isBrief(m model.Message) bool { return m.Label == Brief }
+
+// latestSteps returns where the steps begin that fit in room. The very last is
+// among them, since the model has yet to see how it went.
+func latestSteps(messages []model.Message, room int) int {
+	cut := len(messages)
+	for i, m := range slices.Backward(messages) {
+		if room -= m.Tokens(); room < 0 && cut < len(messages) {
+			break
+		}
+		if m.Role == model.Assistant || isBrief(m) {
+			cut = i
+		}
 	}
-	excess := Tokens(messages) - budget
-	limit := len(messages) - len(Recent(messages, keepRecent))
-	start := 0
-	for start < limit && (excess > 0 || start > 0 && messages[start].Role != model.User) {
-		excess -= messages[start].Tokens()
-		start++
-	}
-	return messages[start:]
+	return cut
 }
 
-// Summarize asks the model for a brief account of messages. Those too long for
-// one request are read in parts, each with the summary so far.
-func Summarize(ctx context.Context, m model.Model, messages []model.Message, window int) (string, error) {
-	const ask = "Summarize this conversation briefly. Keep the facts, decisions, file names and open questions needed to go on with it. Reply with the summary alone.\n"
-	part := Room(window) / 2 // the other half is for the summary so far
-	summary := ""
-	for len(messages) > 0 {
-		var prompt strings.Builder
-		prompt.WriteString(ask)
-		if summary != "" {
-			prompt.WriteString("\n" + SummaryPrefix + plain.Cut(summary, part))
+// digest logs messages a line each, and keeps the newest lines that fit in room.
+func digest(messages []model.Message, room int) string {
+	brief := func(text string, limit int) string { return Abridge(strings.Join(strings.Fields(text), " "), limit) }
+	var lines []string
+	for _, m := range messages {
+		switch {
+		case m.Label == digestLabel:
+			lines = append(lines, strings.Split(strings.TrimPrefix(m.Text, digestIntro), "\n")...)
+		case m.Role == model.ToolResult:
+			lines = append(lines, fmt.Sprintf("%s gave: %s", m.Tool, brief(m.Text, loggedCall)))
+		case m.Text != "":
+			lines = append(lines, fmt.Sprintf("%s: %s", m.Role, brief(m.Text, loggedWords)))
 		}
-		for used := 0; len(messages) > 0; messages = messages[1:] {
-			line := transcribe(messages[0], part)
-			if used > 0 && used+model.Tokens(line) > part {
-				break
-			}
-			used += model.Tokens(line)
-			prompt.WriteString(line)
+		for _, call := range m.Calls {
+			lines = append(lines, fmt.Sprintf("called %s %s", call.Name, plain.Cut(brief(string(call.Args), loggedWords), loggedCall)))
 		}
-		reply, err := m.Complete(ctx, model.Request{Messages: []model.Message{{Role: model.User, Text: prompt.String()}}})
-		if err != nil {
-			return "", err
-		}
-		if reply.Malformed != "" || reply.Truncated || len(reply.Calls) > 0 {
-			return "", model.Errorf(model.Nonsense, "The model gave no usable summary, so the history is unchanged. Try again, or use another strategy.")
-		}
-		summary = strings.TrimSpace(reply.Text)
 	}
-	return summary, nil
+	first := len(lines)
+	for first > 0 && room >= model.Tokens(lines[first-1]) {
+		first--
+		room -= model.Tokens(lines[first])
+	}
+	return digestIntro + strings.Join(lines[first:], "\n")
 }
 
-// transcribe writes a message as a line of at most about limit tokens.
-func transcribe(m model.Message, limit int) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "\n[%s]: %s", m.Role, m.Text)
-	for _, c := range m.Calls {
-		fmt.Fprintf(&b, " (called %s %s)", c.Name, plain.Cut(string(c.Args), 200))
+// Abridge keeps the two ends of a text of over limit characters.
+func Abridge(text string, limit int) string {
+	const gap = " [...] "
+	runes := []rune(text)
+	if len(runes) <= limit {
+		return text
 	}
-	if model.Tokens(b.String()) > limit {
-		return plain.Cut(b.String(), limit)
-	}
-	return b.String()
-}
-
-// Compaction is a compaction that a person asked for.
-type Compaction struct {
-	Strategy string // "tokens" (the default), "recent" or "summary"
-	Limit    int    // tokens or messages to keep; 0 for the strategy's default
-
-	Budget int         // from [Budget]: the default of "tokens"
-	Window int         // from [Window], for "summary"
-	Model  model.Model // for "summary"
-}
-
-// Apply returns the shorter history. On an error the caller keeps its own.
-func (c Compaction) Apply(ctx context.Context, messages []model.Message) ([]model.Message, error) {
-	if c.Limit < 0 {
-		return nil, errors.New("the limit must be a positive number")
-	}
-	switch strings.ToLower(c.Strategy) {
-	case "", "tokens":
-		return Within(messages, cmp.Or(c.Limit, c.Budget, defaultTokens)), nil
-	case "recent":
-		return Recent(messages, cmp.Or(c.Limit, defaultRecent)), nil
-	case "summary":
-		kept := Recent(messages, cmp.Or(c.Limit, keepRecent))
-		if len(kept) == len(messages) {
-			return messages, nil
-		}
-		if c.Model == nil {
-			return nil, errors.New("a summary needs a model; add one, or use tokens or recent")
-		}
-		summary, err := Summarize(ctx, c.Model, messages[:len(messages)-len(kept)], c.Window)
-		if err != nil {
-			return nil, err
-		}
-		// As an exchange, since many chat templates insist that roles alternate.
-		return append([]model.Message{
-			{Role: model.User, Text: SummaryPrefix + summary},
-			{Role: model.Assistant, Text: "Noted."},
-		}, kept...), nil
-	}
-	return nil, fmt.Errorf("unknown strategy %q: use tokens, recent or summary", c.Strategy)
+	half := max(limit-len(gap), 0) / 2
+	return string(runes[:half]) + gap + string(runes[len(runes)-half:])
 }

@@ -89,42 +89,39 @@ func TestWindowAndReserve(t *testing.T) {
 		history.Window(model.Spec{Profile: model.Small}), history.Window(model.Spec{}), history.Window(model.Spec{Window: 5000}),
 		history.Room(2048), history.Room(8192), history.Room(100_000),
 	}
-	if want := []int{8192, 32000, 5000, 1536, 7168, 97952}; !slices.Equal(got, want) {
+	if want := []int{8192, 32000, 5000, 1536, 7168, 87500}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
-func TestFitDropsOldTurnsWholeAndNoMoreThanNeeded(t *testing.T) {
-	messages := turns(10)
-	for window := 2048; window < 4200; window += 37 {
-		got, err := history.Fit(model.Request{System: "prompt", Messages: messages}, 36, window)
-		must(t, err)
-		spare := history.Room(window) - got.Tokens()
-		if spare < 0 || got.Messages[0].Role != model.User || len(got.Messages) < 40 && spare >= history.Tokens(messages[:4]) {
-			t.Fatalf("window %d: kept %d messages with %d tokens spare", window, len(got.Messages), spare)
+func TestCompactionIsDeepAndKeepsTheBriefsALogAndTheLastStep(t *testing.T) {
+	pasted := model.Message{Role: model.User, Label: history.Brief, Text: strings.Repeat("a rule\n", 300)}
+	latest := model.Message{Role: model.User, Label: history.Brief, Text: "go on"}
+	messages := []model.Message{history.Note("plan", "an old plan"), {Role: model.User, Label: history.Evidence, Text: "an excerpt"}, pasted, turns(1)[3], latest}
+	for range 3 { // the log of one compaction goes into the next
+		for range 40 {
+			messages = append(messages, turns(1)[1:3]...)
 		}
+		given := slices.Clone(messages)
+		got := history.Compact(messages, 8000)
+		if diff := cmp.Diff(given, messages); diff != "" {
+			t.Errorf("the caller's messages changed:\n%s", diff)
+		}
+		if diff := cmp.Diff([]model.Message{pasted, latest, turns(1)[1], turns(1)[2]}, slices.Concat(got[:2], got[len(got)-2:])); diff != "" {
+			t.Error(diff)
+		}
+		if log := got[2].Text; history.Tokens(got) > 4000 || !strings.Contains(log, "called ") || strings.Count(log, "To save room") != 1 || got[3].Role != model.Assistant {
+			t.Errorf("%d tokens, with the log %.300q", history.Tokens(got), log)
+		}
+		messages = got
 	}
 }
 
-func TestFitEmptiesEarlierResultsOfALongTurn(t *testing.T) {
-	messages := turns(1)[:1]
-	for range 8 {
-		messages = append(messages, turns(1)[1:3]...)
-	}
-	got, err := history.Fit(model.Request{Messages: messages}, 0, 2048)
-	must(t, err)
-	if m := got.Messages; len(m) != 17 || !strings.Contains(m[2].Text, "removed") || m[16].Text != messages[16].Text || got.Tokens() > history.Room(2048) {
-		t.Errorf("got %v", m)
-	}
-	if strings.Contains(messages[2].Text, "removed") {
-		t.Error("the caller's messages changed")
-	}
-}
-
-func TestFitFailsRatherThanCutTheRequest(t *testing.T) {
-	messages := append(turns(2), model.Message{Role: model.User, Text: strings.Repeat("世", 2000)})
-	if _, err := history.Fit(model.Request{Messages: messages}, 8, 2048); model.KindOf(err) != model.Overflow {
-		t.Errorf("err = %v", err)
+func TestCompactionShortensAHugeResultButNeverTheRequest(t *testing.T) {
+	huge := strings.Repeat("世", 5000)
+	messages := []model.Message{{Role: model.User, Label: history.Brief, Text: huge}, turns(1)[1], turns(1)[1].Calls[0].Result(huge+"the end", false)}
+	if got := history.Compact(messages, 2000); len(got) != 3 || got[0].Text != huge || got[2].Tokens() > 1100 || !strings.HasSuffix(got[2].Text, "the end") {
+		t.Errorf("%d messages, %d tokens", len(got), history.Tokens(got))
 	}
 }
 
@@ -151,14 +148,13 @@ func TestCompactionKeepsWholeRecentTurns(t *testing.T) {
 		history.Compaction
 		first string
 	}{
-		{history.Compaction{}, "request 18"},
-		{history.Compaction{Budget: 1024}, "request 27"},
-		{history.Compaction{Strategy: "Tokens", Limit: 1}, "request 28"}, // six messages always stay
+		{history.Compaction{}, "To save room"},
+		{history.Compaction{Strategy: "Tokens", Limit: 100_000}, "request 0"},
 		{history.Compaction{Strategy: "recent"}, "request 25"},
 		{history.Compaction{Strategy: "recent", Limit: 2}, "request 29"},
 		{history.Compaction{Strategy: "recent", Limit: 500}, "request 0"},
 	} {
-		if got, err := c.Apply(t.Context(), turns(30)); err != nil || got[0].Text != c.first {
+		if got, err := c.Apply(t.Context(), turns(30)); err != nil || !strings.HasPrefix(got[0].Text, c.first) {
 			t.Errorf("%+v starts at %q, %v; want %q", c.Compaction, got[0].Text, err, c.first)
 		}
 	}
@@ -200,22 +196,22 @@ func TestFailedSummaryIsAnErrorNotAShorterHistory(t *testing.T) {
 }
 
 func TestLongResultsArePagedAndTheLatestKept(t *testing.T) {
-	artifacts := history.NewArtifacts(model.Small)
+	artifacts := new(history.Artifacts)
 	fits := strings.Repeat("é", 3000)
-	if artifacts.Preview(fits) != fits || history.NewArtifacts(model.API).Preview(fits+fits) != fits+fits {
+	if artifacts.Preview(fits, 3000) != fits {
 		t.Error("a result at the limit was cut")
 	}
-	if got := artifacts.Preview(fits + "the end"); got != fits+"\n"+`[7 more characters: read_context_artifact(artifact_id="a1", offset=3000)]` {
+	if got := artifacts.Preview(fits+"the end", 3000); got != fits+"\n"+`[7 more characters: read_context_artifact(artifact_id="a1", offset=3000)]` {
 		t.Errorf("preview ends %q", got[len(fits):])
 	}
-	if rest, err := artifacts.Read("a1", 3000, 0); err != nil || rest != "the end" {
+	if rest, err := artifacts.Read("a1", 3000, 100); err != nil || rest != "the end" {
 		t.Errorf("Read = %q, %v", rest, err)
 	}
 	if _, err := artifacts.Read("a1", 3007, 0); err == nil {
 		t.Error("read past the end")
 	}
 	for range 32 {
-		artifacts.Preview(fits + "!")
+		artifacts.Preview(fits+"!", 3000)
 	}
 	_, oldest := artifacts.Read("a1", 0, 1)
 	if _, next := artifacts.Read("a2", 0, 1); oldest == nil || next != nil {

@@ -55,6 +55,34 @@ type Turn struct {
 	Answer  string `json:"answer"`
 }
 
+// Redacted returns a copy of messages in which hide has been at all the text.
+// If it hid anything, the reasoning that was bound to that text is left out.
+func Redacted(messages []model.Message, hide func(string) string) []model.Message {
+	messages, hidden := slices.Clone(messages), false
+	clean := func(text string) string {
+		safe := hide(text)
+		hidden = hidden || safe != text
+		return safe
+	}
+	for i, m := range messages {
+		messages[i].Text, messages[i].Calls = clean(m.Text), slices.Clone(m.Calls)
+		for j, call := range m.Calls {
+			if messages[i].Calls[j].Args = json.RawMessage(clean(string(call.Args))); !json.Valid(messages[i].Calls[j].Args) {
+				messages[i].Calls[j].Args = json.RawMessage("{}")
+			}
+		}
+		if m.Thoughts != nil {
+			clean(string(m.Thoughts.Data))
+		}
+	}
+	for i := range messages {
+		if hidden {
+			messages[i].Thoughts = nil
+		}
+	}
+	return messages
+}
+
 // header is the first line of a file, so a listing reads nothing else. The
 // second line is the rest of the Conversation.
 type header struct {

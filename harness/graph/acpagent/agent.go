@@ -63,6 +63,8 @@ type agent struct {
 type session struct {
 	*graph.Session
 	announce sync.Once
+	model    string   // that it opened with
+	models   []string // to choose from
 }
 
 func (a *agent) Initialize(_ context.Context, req acp.InitializeRequest) (acp.InitializeResponse, error) {
@@ -88,7 +90,7 @@ func (a *agent) NewSession(ctx context.Context, req acp.NewSessionRequest) (acp.
 	if err != nil {
 		return acp.NewSessionResponse{}, err
 	}
-	return acp.NewSessionResponse{SessionId: acp.SessionId(s.ID()), Modes: approval.ModeState(s.Mode()), Meta: meta}, nil
+	return acp.NewSessionResponse{SessionId: acp.SessionId(s.ID()), Modes: approval.ModeState(s.Mode()), ConfigOptions: s.options(), Meta: meta}, nil
 }
 
 func (a *agent) ResumeSession(ctx context.Context, req acp.ResumeSessionRequest) (acp.ResumeSessionResponse, error) {
@@ -96,7 +98,7 @@ func (a *agent) ResumeSession(ctx context.Context, req acp.ResumeSessionRequest)
 	if err != nil {
 		return acp.ResumeSessionResponse{}, err
 	}
-	return acp.ResumeSessionResponse{Modes: approval.ModeState(s.Mode()), Meta: meta}, nil
+	return acp.ResumeSessionResponse{Modes: approval.ModeState(s.Mode()), ConfigOptions: s.options(), Meta: meta}, nil
 }
 
 // LoadSession is ResumeSession with a replay of the conversation.
@@ -105,12 +107,12 @@ func (a *agent) LoadSession(ctx context.Context, req acp.LoadSessionRequest) (ac
 	if err != nil {
 		return acp.LoadSessionResponse{}, err
 	}
-	front := a.frontend(ctx, req.SessionId)
+	front := a.frontend(ctx, s)
 	for _, turn := range s.Turns() {
 		front.update(acp.UpdateUserMessageText(turn.Request))
 		front.startMessage(turn.Answer)
 	}
-	return acp.LoadSessionResponse{Modes: approval.ModeState(s.Mode()), Meta: meta}, nil
+	return acp.LoadSessionResponse{Modes: approval.ModeState(s.Mode()), ConfigOptions: s.options(), Meta: meta}, nil
 }
 
 // open opens the saved session id, or a new one if id is empty.
@@ -123,7 +125,8 @@ func (a *agent) open(ctx context.Context, id acp.SessionId, cwd string, servers 
 	if err != nil {
 		return nil, nil, acpside.Invalid(err)
 	}
-	s, id := &session{Session: opened}, acp.SessionId(opened.ID())
+	about, models := a.engine.Describe(ctx, "")
+	s, id := &session{Session: opened, model: about.Label(), models: models}, acp.SessionId(opened.ID())
 	a.mu.Lock()
 	serving := a.sessions != nil
 	if serving {
@@ -134,8 +137,8 @@ func (a *agent) open(ctx context.Context, id acp.SessionId, cwd string, servers 
 		s.Close()
 		return nil, nil, acp.NewRequestCancelled(nil)
 	}
-	a.frontend(ctx, id).announceCommands()
-	meta, err := acp.NewMeta(map[string]any{response.MetaKey: a.engine.Describe(ctx)})
+	a.frontend(ctx, s).announceCommands()
+	meta, err := acp.NewMeta(map[string]any{response.MetaKey: about})
 	return s, meta, err
 }
 
@@ -183,20 +186,6 @@ func (a *agent) ListSessions(_ context.Context, req acp.ListSessionsRequest) (ac
 	return acp.ListSessionsResponse{Sessions: list}, err
 }
 
-// SetSessionMode needs no approval: the client speaks for the operator.
-func (a *agent) SetSessionMode(_ context.Context, req acp.SetSessionModeRequest) (acp.SetSessionModeResponse, error) {
-	s, err := a.session(req.SessionId)
-	if err != nil {
-		return acp.SetSessionModeResponse{}, err
-	}
-	mode, err := approval.ParseMode(string(req.ModeId))
-	if err != nil {
-		return acp.SetSessionModeResponse{}, acpside.Invalid(err)
-	}
-	s.SetMode(mode)
-	return acp.SetSessionModeResponse{}, nil
-}
-
 func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptResponse, error) {
 	s, err := a.session(req.SessionId)
 	if err != nil {
@@ -207,7 +196,10 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 		return acp.PromptResponse{}, acpside.Invalid(err)
 	}
 	request := graph.Request{Text: p.Text, Command: p.Command, Context: p.Context, Images: p.Images, Room: (*graph.Room)(p.Room)}
-	front := a.frontend(ctx, req.SessionId)
+	if err := req.Meta.Get(response.MetaKey, &request.Options); err != nil && !errors.Is(err, acp.ErrMetaKeyNotFound) {
+		return acp.PromptResponse{}, acpside.Invalid(err)
+	}
+	front := a.frontend(ctx, s)
 	// Some editors drop an update that comes before they know the session's ID.
 	s.announce.Do(front.announceCommands)
 	res := s.Prompt(ctx, request, front)
@@ -218,7 +210,7 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 		reply.StopReason = acp.StopReasonCancelled
 	}
 	if in, out := int64(res.RunReport.InputTokens), int64(res.RunReport.OutputTokens); in+out > 0 {
-		reply.Usage = &acp.Usage{InputTokens: in, OutputTokens: out, TotalTokens: in + out}
+		reply.Usage = &acp.Usage{InputTokens: in, OutputTokens: out, TotalTokens: in + out, CachedReadTokens: new(int64(res.RunReport.CachedTokens))}
 	}
 	err = reply.Meta.Set(response.MetaKey, res)
 	return reply, err

@@ -16,17 +16,18 @@ import (
 type frontend struct {
 	approval.ACP
 	ctx      context.Context // outlives a cancellation, whose last updates must still go out
+	session  *session
 	terminal bool
 
 	message acp.MessageId
 	text    strings.Builder // of that message so far
 }
 
-func (a *agent) frontend(ctx context.Context, id acp.SessionId) *frontend {
+func (a *agent) frontend(ctx context.Context, s *session) *frontend {
 	<-a.connected
 	return &frontend{
-		ACP: approval.ACP{Conn: a.conn, Session: id, Forms: a.forms.Load()},
-		ctx: context.WithoutCancel(ctx), terminal: a.terminal, message: newMessage(),
+		ACP: approval.ACP{Conn: a.conn, Session: acp.SessionId(s.ID()), Forms: a.forms.Load()},
+		ctx: context.WithoutCancel(ctx), session: s, terminal: a.terminal, message: newMessage(),
 	}
 }
 
@@ -96,6 +97,15 @@ func (f *frontend) Plan(criteria []string, met bool) {
 
 func (f *frontend) ModeChanged(mode approval.Mode) {
 	f.update(acp.SessionUpdate{CurrentModeUpdate: &acp.SessionCurrentModeUpdate{CurrentModeId: acp.SessionModeId(mode)}})
+	f.update(acp.SessionUpdate{ConfigOptionUpdate: &acp.SessionConfigOptionUpdate{ConfigOptions: f.session.options()}})
+}
+
+func (f *frontend) Usage(u graph.Usage) {
+	update := &acp.SessionUsageUpdate{Used: int64(u.Used), Size: int64(u.Window)}
+	if u.Cost != nil {
+		update.Cost = &acp.Cost{Amount: *u.Cost, Currency: "USD"}
+	}
+	f.update(acp.SessionUpdate{UsageUpdate: update})
 }
 
 // finish makes the streamed text end with the answer. An editor does not read

@@ -21,10 +21,10 @@ type Status string
 // The statuses of a run, strongest first.
 const (
 	Uncertain     Status = "uncertain"      // an effect may or may not have happened
-	Unverified    Status = "unverified"     // the checks could not run, or were left to a person
+	Unverified    Status = "unverified"     // files changed, and no check could run or they were left to a person
 	Canceled      Status = "canceled"       // a person stopped the run
 	Failed        Status = "failed"         // the provider or the engine failed
-	Blocked       Status = "blocked"        // an action was refused, or a budget ran out
+	Blocked       Status = "blocked"        // the change was refused, or a budget ran out
 	InputRequired Status = "input_required" // the run ended for want of an answer
 	Incomplete    Status = "incomplete"     // the evidence is missing or failing
 	Completed     Status = "completed"
@@ -47,6 +47,14 @@ type Session struct {
 	Notice string `json:"notice,omitempty"`
 }
 
+// Label is "provider/model", or empty if there is no usable model.
+func (s Session) Label() string {
+	if s.Notice != "" {
+		return ""
+	}
+	return s.Provider + "/" + s.Model
+}
+
 // Options is what a client may put in a prompt's _meta.
 type Options struct {
 	// ExpectChange makes a run that changes no file Incomplete.
@@ -59,18 +67,17 @@ type Response struct {
 	// Answer is the final text. It replaces whatever was streamed, and repeats
 	// neither the verification line nor the change summary.
 	Answer string `json:"answer"`
-	// Note is what the receipts add to an answer that might leave it in doubt:
-	// that no file was edited.
+	// Note is the facts to show beside the answer, such as that no file changed.
 	Note string `json:"note,omitempty"`
 	// Command is the slash command's name when the prompt was one.
 	Command string `json:"command,omitempty"`
 
-	Diff         string `json:"diff"`          // unified: what this run applied
+	Diff         string `json:"diff"`          // unified, for reading: what this run changed, or in a Room its Task
 	ProposalDiff string `json:"proposal_diff"` // unified: what it proposed, applied or not
 	// Patch is the change exactly, for git apply at the repository's root.
 	Patch string `json:"patch,omitempty"`
 
-	ChangeReview         *Review       `json:"change_review"` // nil unless the run was a change task
+	ChangeReview         *Review       `json:"change_review"` // nil unless the run changed files
 	Verification         *Verification `json:"verification"`  // nil when there was nothing to verify
 	CompletionValidation Completion    `json:"completion_validation"`
 	TaskRecord           TaskRecord    `json:"task_record"`
@@ -143,7 +150,7 @@ type Completion struct {
 	Missing           []string `json:"missing,omitempty"`  // what stands in the way
 }
 
-// Contract is what the request allowed.
+// Contract is what the mode allowed, and the kind of run that it turned out to be.
 type Contract struct {
 	Kind     string `json:"kind"`
 	Writes   bool   `json:"writes"`
@@ -158,7 +165,6 @@ type TaskRecord struct {
 	Criteria  []string       `json:"criteria"`
 	Paths     []string       `json:"paths"` // empty: the whole project
 	Checks    []string       `json:"check_ids"`
-	Frozen    bool           `json:"frozen"`
 	Reports   []WorkerReport `json:"reports"`
 	Answers   []UserAnswer   `json:"user_answers"`
 }
@@ -232,6 +238,7 @@ type ApprovalDecision struct {
 	Fingerprint string `json:"fingerprint"`
 	Outcome     string `json:"outcome"` // approved, denied, timed_out or canceled
 	DecidedBy   string `json:"decided_by"`
+	Always      bool   `json:"always,omitempty"` // it is a standing grant for that command
 }
 
 // Kind sorts events for the timeline.

@@ -53,9 +53,15 @@ func Write(tb testing.TB, p *workspace.Project, files Files) {
 // Git runs git in the project, without the user's configuration.
 func Git(tb testing.TB, p *workspace.Project, args ...string) string {
 	tb.Helper()
+	return GitIn(tb, p.Root(), args...)
+}
+
+// GitIn is Git in any folder.
+func GitIn(tb testing.TB, dir string, args ...string) string {
+	tb.Helper()
 	cmd := exec.Command(testenv.Program(tb, "git", "apt install git"),
 		append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "gc.auto=0"}, args...)...)
-	cmd.Dir, cmd.Env = p.Root(), []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C.UTF-8"}
+	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C.UTF-8"}
 	out, err := cmd.CombinedOutput()
 	if foundNothing := args[0] == "grep" && len(out) == 0; err != nil && !foundNothing {
 		tb.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, out)

@@ -26,8 +26,8 @@ func TestProgramGetsArgvWithNoShellInEitherForm(t *testing.T) {
 		shell("echo note >&2"):                  "(exit 0, no stdout; stderr: note)",
 		shell("echo out; echo why >&2; exit 3"): "execution error: exit status 3\nwhy\nstdout:\nout",
 		`use sh {}`:                             "nothing was run",
-		`use sh {"args":7}`:                     "the arguments must fit",
-		`use note_list {}`:                      "there is no such tool; the tools are [sh]",
+		`use sh {"args":7}`:                     "args must be a JSON array",
+		`use note_list {}`:                      `no tool "note_list". Your tools are: sh.`,
 	} {
 		wantAll(t, s.chat(prompt, prompt), want)
 	}

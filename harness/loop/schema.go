@@ -1,7 +1,6 @@
-package graph
+package loop
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,62 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"free4chat-agent/harness/graph/task"
-	"free4chat-agent/harness/model"
 )
 
-// tool is something that a model can call. It runs under its owner's policy,
-// whichever role calls it.
-//
-// An error from call decides what happens next. A *task.Rejection goes back to
-// the model and counts as a correction; a miss goes back and does not; any
-// other error stops the run.
-type tool struct {
-	model.Tool
-	owner task.Role
-	needs task.Capability
-	// kind is the ACP tool kind under which a call is shown. It is empty for a
-	// tool that is not worth showing, or that the broker shows.
-	kind string
-	// paged says that the tool limits its own result, and says how to go on.
-	paged  bool
-	params params
-	call   func(ctx context.Context, args json.RawMessage) (string, error)
-}
-
-// miss is a look-up that found nothing, such as a read of an absent file.
-type miss struct{ error }
-
-// define makes a tool whose arguments are the fields of A. A field's json tag
-// names it, omitempty makes it optional, an enum tag lists its values and a
-// help tag describes it.
-func define[A any](owner task.Role, needs task.Capability, name, description string, call func(context.Context, A) (string, error)) tool {
-	params := paramsOf(reflect.TypeFor[A]())
-	return tool{
-		Tool:  model.Tool{Name: name, Description: description, Schema: params.schema()},
-		owner: owner, needs: needs, params: params,
-		call: func(ctx context.Context, raw json.RawMessage) (string, error) {
-			var args A
-			if err := params.decode(raw, &args); err != nil {
-				return "", task.Reject("invalid_arguments", "%v. Call %s(%s).", err, name, params.signature())
-			}
-			return call(ctx, args)
-		},
-	}
-}
-
-func (t tool) shownAs(kind string) tool { t.kind = kind; return t }
-func (t tool) selfPaged() tool          { t.paged = true; return t }
-
-// without leaves optional parameters out of the schema. They still work.
-func (t tool) without(names ...string) tool {
-	t.Schema = slices.DeleteFunc(slices.Clone(t.params), func(p param) bool { return slices.Contains(names, p.name) }).schema()
-	return t
-}
-
+// param is one argument of a tool, read from a field of a Go type.
 type param struct {
 	name, help string
+	index      []int // of its field
 	kind       reflect.Kind
 	enum       []string
 	optional   bool
@@ -74,9 +23,13 @@ type params []param
 
 func paramsOf(t reflect.Type) params {
 	var ps params
-	for f := range t.Fields() {
-		name, option, _ := strings.Cut(f.Tag.Get("json"), ",")
-		ps = append(ps, param{name, f.Tag.Get("help"), f.Type.Kind(), strings.Fields(f.Tag.Get("enum")), option != ""})
+	for _, f := range reflect.VisibleFields(t) {
+		if f.Type.Kind() == reflect.Pointer {
+			f.Type = f.Type.Elem()
+		}
+		if name, option, _ := strings.Cut(f.Tag.Get("json"), ","); !f.Anonymous {
+			ps = append(ps, param{name, f.Tag.Get("help"), f.Index, f.Type.Kind(), strings.Fields(f.Tag.Get("enum")), option != ""})
+		}
 	}
 	return ps
 }
@@ -89,6 +42,9 @@ func (ps params) schema() json.RawMessage {
 	}
 	var properties, required []string
 	for _, p := range ps {
+		if p.help == "-" {
+			continue
+		}
 		text := fmt.Sprintf(`%q:{"type":%q`, p.name, p.jsonType())
 		if p.kind == reflect.Slice {
 			text += `,"items":{"type":"string"}`
@@ -115,6 +71,8 @@ func (p param) jsonType() string {
 	switch p.kind {
 	case reflect.Int:
 		return "integer"
+	case reflect.Bool:
+		return "boolean"
 	case reflect.Slice:
 		return "array"
 	case reflect.Map:
@@ -142,7 +100,7 @@ func (ps params) decode(raw json.RawMessage, args any) error {
 	if err := json.Unmarshal(raw, &given); err != nil {
 		return errors.New("the arguments are not a JSON object")
 	}
-	for i, p := range ps {
+	for _, p := range ps {
 		value := given[p.name]
 		if value == nil || string(value) == "null" {
 			if !p.optional {
@@ -150,7 +108,7 @@ func (ps params) decode(raw json.RawMessage, args any) error {
 			}
 			continue
 		}
-		field := reflect.ValueOf(args).Elem().Field(i)
+		field := reflect.ValueOf(args).Elem().FieldByIndex(p.index)
 		if err := json.Unmarshal(p.mend(value), field.Addr().Interface()); err != nil {
 			return fmt.Errorf("%s must be a JSON %s", p.name, p.jsonType())
 		}

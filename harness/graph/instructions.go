@@ -1,0 +1,52 @@
+package graph
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"sync"
+
+	"free4chat-agent/harness/loop"
+	"free4chat-agent/harness/workspace"
+	"free4chat-agent/internal/plain"
+)
+
+// instructions collects the project's AGENTS.md files for every role: the
+// root's from the start, and a folder's once a file under it is touched.
+type instructions struct {
+	project *workspace.Project
+	limit   int // characters of one file
+
+	mu     sync.Mutex
+	looked map[string]bool
+	found  []loop.Note // outermost first
+}
+
+// touch notes that a file was read or written.
+func (i *instructions) touch(file string) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.look(path.Dir(file))
+}
+
+func (i *instructions) look(dir string) {
+	if i.looked[dir] {
+		return
+	}
+	i.looked[dir] = true
+	i.look(path.Dir(dir))
+	name, text := i.project.Instructions(dir)
+	if cut := plain.Cut(text, i.limit); cut != text {
+		text = cut + "\n[The rest does not fit here: read the file.]"
+	}
+	if name != "" {
+		i.found = append(i.found, loop.Note{Name: "instructions:" + dir, Text: section("project_instructions", fmt.Sprintf("From %s:\n%s", name, text))})
+	}
+}
+
+func (i *instructions) notes() []loop.Note {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.look(".")
+	return slices.Clone(i.found)
+}
