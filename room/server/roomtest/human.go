@@ -179,6 +179,14 @@ func (h *Human) Download(attachmentID string) []byte {
 	return data
 }
 
+// Patch downloads the patch of the report at a sequence, as the page's link does.
+func (h *Human) Patch(sequence int64) string {
+	h.tb.Helper()
+	data, err := h.request(http.MethodGet, fmt.Sprint("/patches/", sequence), "", nil)
+	h.must("download the patch", err)
+	return string(data)
+}
+
 // State returns the Room with all its events.
 func (h *Human) State() room.State {
 	h.tb.Helper()

@@ -46,6 +46,16 @@ func (p *Process) Pid() int { return p.cmd.Process.Pid }
 // Output returns all that the command has printed so far, stdout first.
 func (p *Process) Output() string { return p.stdout.String() + p.stderr.String() }
 
+// Ended reports whether the command has ended.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // WaitFor waits until the command has printed text, and returns its Output.
 func (p *Process) WaitFor(text string) string {
 	p.tb.Helper()
@@ -56,12 +66,8 @@ func (p *Process) WaitFor(text string) string {
 func (p *Process) waitUntil(what string, printed func() bool) {
 	p.tb.Helper()
 	testenv.Eventually(p.tb, "the command to print "+what, func() bool {
-		select {
-		case <-p.done:
-			if !printed() {
-				p.tb.Fatalf("%q ended without printing %s:\n%s", p.cmd.Args[1:], what, p.Output())
-			}
-		default:
+		if p.Ended() && !printed() {
+			p.tb.Fatalf("%q ended without printing %s:\n%s", p.cmd.Args[1:], what, p.Output())
 		}
 		return printed()
 	})
