@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"free4chat-agent/harness/approval"
@@ -22,7 +22,8 @@ type Subject struct {
 	Spec    model.Spec
 	Connect func(context.Context, model.Spec) (*model.Client, error)
 	Single  bool
-	// Environ may set the run's budgets. Timeout, if not 0, replaces its time limit.
+	// Environ is that of the checks, and may set the run's budgets.
+	// Timeout, if not 0, replaces its time limit.
 	Environ []string
 	Timeout time.Duration
 }
@@ -43,8 +44,8 @@ func (s Subject) Run(ctx context.Context, tasks []Task, report func(Result)) (er
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	b := bench{scratch: scratch, configDir: filepath.Join(scratch, "config")}
-	environ := append(slices.Clone(s.Environ), "PROTOAGENT_CONFIG_DIR="+b.configDir, "PROTOAGENT_SCAFFOLD=0", "FREE4CHAT_AGENT_BIN=")
+	b := bench{scratch: scratch}
+	environ := append(slices.Clone(s.Environ), "PROTOAGENT_CONFIG_DIR="+filepath.Join(scratch, "config"), "PROTOAGENT_SCAFFOLD=0", "FREE4CHAT_AGENT_BIN=")
 	if s.Timeout > 0 {
 		environ = append(environ, fmt.Sprintf("PROTOAGENT_RUN_MAX_SECONDS=%g", s.Timeout.Seconds()))
 	}
@@ -64,8 +65,8 @@ func (s Subject) Run(ctx context.Context, tasks []Task, report func(Result)) (er
 }
 
 type bench struct {
-	engine             *graph.Engine
-	scratch, configDir string
+	engine  *graph.Engine
+	scratch string
 }
 
 // fresh writes out a task's project.
@@ -90,13 +91,16 @@ func (b bench) attempt(ctx context.Context, t Task) (Result, error) {
 		return Result{}, err
 	}
 	defer session.Close()
-	res := session.Prompt(ctx, graph.Request{Text: t.Request}, examiner{t})
+	res := session.Prompt(ctx, graph.Request{Text: t.Request, Options: response.Options{ExpectChange: t.route == nil}}, examiner{t})
 	if ctx.Err() != nil {
 		return Result{}, ctx.Err()
 	}
 	result := Result{
 		Status: res.Status, Cause: res.RunReport.Cause, Repairs: res.RunReport.Repairs, Roles: res.RunReport.Roles,
 		InputTokens: res.RunReport.InputTokens, OutputTokens: res.RunReport.OutputTokens, ElapsedMS: res.ElapsedMS,
+	}
+	if res.Status != response.Completed {
+		result.Cause = cmp.Or(result.Cause, res.Footer())
 	}
 	if t.route != nil {
 		result.Misses = t.route.misses(res)
@@ -114,14 +118,14 @@ func (b bench) attempt(ctx context.Context, t Task) (Result, error) {
 // turnedGreen reports whether the hidden check passes in dir. It is an error
 // if it also passes on the project as it was, since that would prove nothing.
 func (b bench) turnedGreen(ctx context.Context, t Task, dir string) (bool, error) {
-	if passes, err := t.accepted(ctx, dir, b.configDir); !passes || err != nil {
+	if passes, err := t.accepted(ctx, dir); !passes || err != nil {
 		return false, err
 	}
 	untouched, err := b.fresh(t)
 	if err != nil {
 		return false, err
 	}
-	passes, err := t.accepted(ctx, untouched, b.configDir)
+	passes, err := t.accepted(ctx, untouched)
 	if passes {
 		err = errors.New("its acceptance check passes before any change")
 	}
@@ -133,15 +137,20 @@ type examiner struct{ task Task }
 
 func (e examiner) Decide(_ context.Context, r approval.Request) (approval.Decision, error) {
 	d := approval.Decision{RequestID: r.ID, Fingerprint: r.Fingerprint, Outcome: approval.Denied}
-	if e.task.route == nil && e.allows(r.Action) {
+	switch {
+	case e.task.route == nil && e.allows(r.Action):
 		d.Outcome = approval.Approved
+	case e.task.route == nil:
+		d.Reason = "Only edit or create " + e.task.lang.extension + " files, and run nothing but run_check."
+	case r.Action.Kind == approval.Execute: // or an edit by sed would be the end of the route
+		d.Reason = "Run no commands. Use your other tools."
 	}
 	return d, nil
 }
 
 func (e examiner) allows(a approval.Action) bool {
-	if a.Kind == approval.Edit {
-		return strings.HasSuffix(a.Diffs[0].Path, e.task.lang.extension)
+	if a.Kind == approval.Edit { // its Input lists any deletions and moves among the edits
+		return a.Input == nil && !slices.ContainsFunc(a.Diffs, func(d approval.Diff) bool { return filepath.Ext(d.Path) != e.task.lang.extension })
 	}
 	var command struct{ Purpose string }
 	input, err := json.Marshal(a.Input)

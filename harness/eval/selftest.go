@@ -7,7 +7,9 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"free4chat-agent/harness/graph/response"
@@ -32,7 +34,7 @@ func SelfTest(ctx context.Context, report func(Result)) error {
 		want  response.Status
 	}{{"scripted-fix", tasks[i].reference, response.Completed}, {"scripted-claim", nil, response.Incomplete}} {
 		for _, single := range []bool{false, true} {
-			err := runScripted(ctx, c.name, solver(tasks[i], c.edits), single, tasks[i:i+1], func(r Result) {
+			err := Subject{Spec: model.Spec{Name: c.name, Profile: model.Small}, Single: single}.runScripted(ctx, solver(tasks[i], c.edits), tasks[i:i+1], func(r Result) {
 				r.Task = c.name
 				if report(r); r.Status != c.want || r.Solved != (c.edits != nil) {
 					faults = append(faults, fmt.Errorf("%s, as %s, ended %s and not as expected", c.name, r.Agent, r.Status))
@@ -46,8 +48,9 @@ func SelfTest(ctx context.Context, report func(Result)) error {
 	return errors.Join(faults...)
 }
 
-// runScripted runs tasks against a script, served on the loopback interface.
-func runScripted(ctx context.Context, name string, script func(scripted.Request) scripted.Reply, single bool, tasks []Task, report func(Result)) error {
+// runScripted is Run with a script for the model, served on the loopback
+// interface. The user's settings of the agent do not apply.
+func (s Subject) runScripted(ctx context.Context, script func(scripted.Request) scripted.Reply, tasks []Task, report func(Result)) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("serve the scripted model: %w", err)
@@ -59,11 +62,10 @@ func runScripted(ctx context.Context, name string, script func(scripted.Request)
 		_ = server.Serve(listener) // if it fails, so does the run
 	}()
 	defer func() { server.Close(); <-closed }()
-	spec := model.Spec{
-		Provider: "ollama", Name: name, BaseURL: "http://" + listener.Addr().String(),
-		Local: true, Window: 8192, ToolMode: model.NativeTools, Profile: model.Small,
-	}
-	return Subject{Spec: spec, Connect: ollama.Open, Single: single}.Run(ctx, tasks, report)
+	s.Spec.Provider, s.Spec.BaseURL, s.Connect = "ollama", "http://"+listener.Addr().String(), ollama.Open
+	s.Spec.Local, s.Spec.Window, s.Spec.ToolMode = true, 8192, model.NativeTools
+	s.Environ = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "PROTOAGENT_") })
+	return s.Run(ctx, tasks, report)
 }
 
 // solver is a model that makes the given edits, if any, and then claims success.
@@ -72,10 +74,10 @@ func solver(t Task, edits files) func(scripted.Request) scripted.Reply {
 	return func(r scripted.Request) scripted.Reply {
 		switch made := len(r.Results("replace_file")); {
 		case len(names) == 0:
-		case r.Offers("coder") && len(r.Results("coder")) == 0:
-			return scripted.Call("coder", map[string]string{"task": t.Request})
 		case r.Offers("replace_file") && made < len(names):
 			return scripted.Call("replace_file", map[string]string{"path": names[made], "content": edits[names[made]]})
+		case !r.Offers("replace_file") && len(r.Results("coder")) == 0:
+			return scripted.Call("coder", map[string]string{"task": t.Request})
 		case r.Offers("run_check") && len(r.Results("run_check")) == 0:
 			return scripted.Call("run_check", map[string]string{"check_id": t.lang.check})
 		}

@@ -143,7 +143,7 @@ func (t Task) missing() string {
 }
 
 // accepted runs the hidden check on the project in dir, which it adds to.
-func (t Task) accepted(ctx context.Context, dir, configDir string) (bool, error) {
+func (t Task) accepted(ctx context.Context, dir string) (bool, error) {
 	if err := t.hidden.writeTo(dir); err != nil {
 		return false, err
 	}
