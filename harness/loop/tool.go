@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"free4chat-agent/harness/model"
 )
@@ -28,8 +27,6 @@ type Tool struct {
 	Unlisted bool // it can be called, but is not offered
 	// Run's error is the call's result and the run goes on, unless it is from [Stop].
 	Run func(ctx context.Context, args json.RawMessage) (string, error)
-
-	params params
 }
 
 // Define makes a tool whose arguments are the fields of A. A field's json tag
@@ -39,7 +36,7 @@ func Define[A any](order Order, name, description string, run func(context.Conte
 	params := paramsOf(reflect.TypeFor[A]())
 	return Tool{
 		Tool:  model.Tool{Name: name, Description: description, Schema: params.schema()},
-		Order: order, params: params,
+		Order: order,
 		Run: func(ctx context.Context, raw json.RawMessage) (string, error) {
 			var args A
 			if err := params.decode(raw, &args); err != nil {
@@ -48,12 +45,6 @@ func Define[A any](order Order, name, description string, run func(context.Conte
 			return run(ctx, args)
 		},
 	}
-}
-
-// Without leaves optional parameters out of the schema. They still work.
-func (t Tool) Without(names ...string) Tool {
-	t.Schema = slices.DeleteFunc(slices.Clone(t.params), func(p param) bool { return slices.Contains(names, p.name) }).schema()
-	return t
 }
 
 // Absent stands for a tool that a role lacks, and says what to do instead.
