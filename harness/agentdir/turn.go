@@ -239,7 +239,7 @@ func (r *run) Use(ctx context.Context, tool loop.Tool, call model.ToolCall) (str
 	case err != nil:
 		return "", loop.Stop(err)
 	case failure != nil:
-		return "", errors.New(part.Output)
+		return "", loop.Failure(part.Output)
 	}
 	return part.Output, nil
 }

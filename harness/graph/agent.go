@@ -187,8 +187,8 @@ func (a *agent) Use(ctx context.Context, t loop.Tool, call model.ToolCall) (resu
 	switch result, err = t.Run(ctx, call.Args); {
 	case err != nil:
 		log.emit("tool.failed", response.Tool, a.role, "", "%s: %v", call.Name, err)
-		if output, ok := errors.AsType[failure](err); ok {
-			return "", failure(preview(string(output)))
+		if output, ok := errors.AsType[loop.Failure](err); ok {
+			return "", loop.Failure(preview(string(output)))
 		}
 		return "", a.forModel(ctx, err)
 	case !shown.paged:
@@ -206,7 +206,7 @@ func (a *agent) forModel(ctx context.Context, err error) error {
 	refusal, refused := errors.AsType[*approval.Refusal](err)
 	switch {
 	case err != nil && ctx.Err() != nil && !refused:
-		return failure("The run was interrupted during this call, which may have had part of its effect.")
+		return loop.Failure("The run was interrupted during this call, which may have had part of its effect.")
 	case !refused:
 		return err
 	case refusal.Outcome == approval.Canceled:

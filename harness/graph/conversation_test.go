@@ -18,13 +18,12 @@ import (
 )
 
 // strictly puts the rig's script behind a provider's own rules.
-func (r *rig) strictly(name string) *strict.Server {
+func (r *rig) strictly(name string) {
 	rules := strict.New(name, r.reply)
 	server := httptest.NewServer(rules)
 	r.t.Cleanup(server.Close)
 	r.t.Cleanup(func() { equal(r.t, "requests that "+name+" refused", len(rules.Refusals()), 0) })
 	r.opts.Connect, r.opts.Environ = provider.Open, append(r.opts.Environ, rules.Environ(server.URL)...)
-	return rules
 }
 
 func (r *rig) restart() {

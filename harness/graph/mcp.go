@@ -156,7 +156,7 @@ func (m *mcpRole) call(ctx context.Context, a mcpCallArgs) (string, error) {
 	}
 	text := untrusted(a.Server, listing([]string{result.Text}, result.Truncated, "(no text)"))
 	if result.Failed {
-		return "", failure(text)
+		return "", loop.Failure(text)
 	}
 	return text, nil
 }

@@ -127,7 +127,7 @@ func (v *verifier) execute(ctx context.Context, c checks.Command) (string, error
 	}
 	r, err := v.shell.run(ctx, job{Command: c, purpose: otherCommand})
 	if err == nil && r.ExitCode != 0 {
-		err = failure(r.String())
+		err = loop.Failure(r.String())
 	}
 	return r.String(), err
 }
@@ -146,7 +146,7 @@ func (v *verifier) runFor(ctx context.Context, c checks.Check, phase string) (st
 	}
 	text := fmt.Sprintf("Check %s: %s\n%s", c.ID, outcome.Status, v.latest[c.ID].ran)
 	if outcome.Status != checks.Passed {
-		return "", failure(text)
+		return "", loop.Failure(text)
 	}
 	return text, nil
 }
@@ -270,8 +270,3 @@ func (v *verifier) failures(f task.Facts, room int) string {
 	}
 	return section("check_results", paragraphs(parts...))
 }
-
-// failure is the result of a command that ran and did not succeed.
-type failure string
-
-func (f failure) Error() string { return string(f) }

@@ -18,8 +18,13 @@ const (
 	stuckAfter  = 3 // failures of one call
 )
 
+// Failure is a call's result that is an error, and is given to the model as it is.
+type Failure string
+
+func (f Failure) Error() string { return string(f) }
+
 // errSkipped answers a call that was written on the strength of one that failed.
-var errSkipped = errors.New("Not run, because of a result before it.") //nolint:staticcheck // a sentence for a model
+const errSkipped = Failure("Not run, because of a result before it.")
 
 // caller runs the tool calls of one run.
 type caller struct {
@@ -137,7 +142,7 @@ func (k *caller) commit(ctx context.Context, staged []*use) error {
 	}
 	note, err := k.role.Commit(ctx)
 	if err != nil {
-		abandon(staged, errors.New("Not applied, like the first of this reply's edits.")) //nolint:staticcheck // a sentence for a model
+		abandon(staged, Failure("Not applied, like the first of this reply's edits."))
 		staged[0].err = err
 	}
 	staged[len(staged)-1].result += note
