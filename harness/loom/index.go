@@ -34,7 +34,7 @@ type Index struct {
 	workers sync.WaitGroup
 
 	current atomic.Pointer[catalog]
-	dirty   atomic.Pointer[[]git.Change]
+	status  atomic.Pointer[git.Status] // of the tracked files
 
 	running sync.Mutex // held by the refresh under way; guards loadErr
 	loadErr error
@@ -115,8 +115,10 @@ func (x *Index) update(ctx context.Context) (Stats, error) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	asking.Go(func() {
-		status, _ := x.project.GitStatus(ctx) // without git, no file counts as dirty
-		x.dirty.Store(&status.Changes)
+		if repo, err := git.Open(ctx, x.project.Root()); err == nil {
+			status, _ := repo.TrackedStatus(ctx) // without it, no file counts as changed
+			x.status.Store(&status)
+		}
 	})
 	if x.current.Load() == nil {
 		var stored *catalog

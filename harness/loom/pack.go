@@ -62,14 +62,27 @@ func (x *Index) Pack(ctx context.Context, request string) Pack {
 			tagged = append(tagged, rel)
 		}
 	}
-	var dirty []git.Change
-	if changes := x.dirty.Load(); changes != nil {
-		dirty = *changes
-	}
 	if c := x.current.Load(); c != nil {
-		pack.Items = c.best(newQuery(request, tagged, dirty), x.project.Scanner())
+		pack.Items = c.best(newQuery(request, tagged, c.dirty(x.status.Load())), x.project.Scanner())
 	}
 	return pack
+}
+
+// dirty returns the paths that differ from the last commit.
+func (c *catalog) dirty(status *git.Status) map[string]bool {
+	if status == nil || !status.Repository {
+		return nil
+	}
+	paths := map[string]bool{}
+	for _, change := range status.Changes {
+		paths[change.Path] = true
+	}
+	for _, source := range c.sources {
+		if !source.Tracked {
+			paths[source.Path] = true
+		}
+	}
+	return paths
 }
 
 func byRank(a, b Item) int { return cmp.Or(b.Score-a.Score, strings.Compare(a.Path, b.Path)) }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"free4chat-agent/internal/project/git"
 )
 
 const maxTerms = 24
@@ -21,11 +19,11 @@ type query struct {
 	terms  []string
 	names  map[string]bool // the words that could name a file
 	tagged map[string]bool
-	dirty  map[string]bool // a directory ends in a slash
+	dirty  map[string]bool
 }
 
-func newQuery(request string, tagged []string, dirty []git.Change) *query {
-	q := &query{lower: strings.ToLower(request), names: map[string]bool{}, tagged: map[string]bool{}, dirty: map[string]bool{}}
+func newQuery(request string, tagged []string, dirty map[string]bool) *query {
+	q := &query{lower: strings.ToLower(request), names: map[string]bool{}, tagged: map[string]bool{}, dirty: dirty}
 	for word := range strings.FieldsFuncSeq(q.lower, func(r rune) bool { return !isAlphanumeric(r) }) {
 		if len(q.terms) < maxTerms && utf8.RuneCountInString(word) >= 3 && !strings.Contains(stopwords, " "+word+" ") && !slices.Contains(q.terms, word) {
 			q.terms = append(q.terms, word)
@@ -36,9 +34,6 @@ func newQuery(request string, tagged []string, dirty []git.Change) *query {
 	}
 	for _, rel := range tagged {
 		q.tagged[rel] = true
-	}
-	for _, change := range dirty {
-		q.dirty[change.Path] = true
 	}
 	return q
 }
@@ -58,7 +53,7 @@ func (q *query) score(rel string, e *entry, contains func(term string) bool, exp
 	lower := strings.ToLower(rel)
 	award(40, q.tagged[rel], "tagged", "")
 	award(24, q.mentions(path.Base(lower)), "named in the request", "")
-	award(8, q.isDirty(rel), "changed in git", "")
+	award(8, q.dirty[rel], "changed in git", "")
 	for _, term := range q.terms {
 		award(8, strings.Contains(lower, term), "path", term)
 		if e != nil && e.content.mayContain(term) { // names come from the content
@@ -73,13 +68,4 @@ func (q *query) score(rel string, e *entry, contains func(term string) bool, exp
 
 func (q *query) mentions(base string) bool {
 	return q.names[base] || strings.Contains(base, " ") && strings.Contains(q.lower, base)
-}
-
-func (q *query) isDirty(rel string) bool {
-	for end := len(rel); end > 0; end = strings.LastIndexByte(rel[:end-1], '/') + 1 {
-		if q.dirty[rel[:end]] {
-			return true
-		}
-	}
-	return false
 }

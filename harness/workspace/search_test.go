@@ -136,7 +136,9 @@ func BenchmarkSearch(b *testing.B) {
 		{"no-literal", `[A-Z]{9}[0-9]{4}[a-z]`, "-nE"},
 		{"word", `\bErrShortBuffer\b`, "-nE"},
 		{"common-literal", `^\s*return .*, .*, .*, .*, .*, .*, .*, err$`, "-nE"},
-		{"short-literal", `\w+\.\w+\.\w+\.\w+\.\w+\.\w+\.\w+\(`, "-nE"},
+		{"short-literal", `[a-z]\.[A-Z]{12}\(`, "-nE"},
+		{"digits", `[5-9]{40}`, "-nE"},
+		{"line-end", `[;{][[:blank:]]{3,}$`, "-nE"},
 	} {
 		q := workspace.Query{Pattern: tt.pattern}
 		if strings.Contains(tt.flags, "i") {

@@ -73,12 +73,18 @@ func (r Repo) at(ctx context.Context, dir string) (*Repo, error) {
 		}
 		r.Top = filepath.Dir(r.Top)
 	}
-	ignored, err := r.ignored(ctx, ".")
+	var ignored bool
+	var err error
+	if r.Top == dir {
+		_, err = r.query(ctx, "rev-parse") // it need not read the index
+	} else {
+		ignored, err = r.ignored(ctx, ".")
+	}
 	if failed, ok := errors.AsType[*Error](err); ok {
 		r.Top, r.refusal = "", failed
 		return &r, nil
 	}
-	if ignored && r.Top != dir {
+	if ignored {
 		r.Top = ""
 	}
 	return &r, err

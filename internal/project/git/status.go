@@ -23,13 +23,19 @@ type Change struct {
 }
 
 // Status asks git what has changed. Outside git, the status is empty.
-func (r *Repo) Status(ctx context.Context) (Status, error) {
+func (r *Repo) Status(ctx context.Context) (Status, error) { return r.status(ctx, "normal") }
+
+// TrackedStatus is Status without the search for untracked files, for a caller
+// that has them from [Repo.Files].
+func (r *Repo) TrackedStatus(ctx context.Context) (Status, error) { return r.status(ctx, "no") }
+
+func (r *Repo) status(ctx context.Context, untracked string) (Status, error) {
 	status := Status{Changes: []Change{}}
 	if r.Top == "" {
 		return status, r.refusal
 	}
 	out, err := r.Output(ctx, "status", "--porcelain=v1", "-z", "--branch", "--no-ahead-behind",
-		"--no-renames", "--ignore-submodules=all", "--untracked-files=normal", "--", ".")
+		"--no-renames", "--ignore-submodules=all", "--untracked-files="+untracked, "--", ".")
 	if err != nil {
 		return status, err
 	}

@@ -15,6 +15,9 @@ func Named(project, rel string) bool {
 	}
 	rel = "/" + strings.ToLower(rel)
 	dir, name := path.Split(rel)
+	if sourceCode(name) && !strings.Contains(rel, "/.") {
+		return false // most files, and quickly
+	}
 	if _, inGit, ok := strings.Cut(rel, "/.git/"); ok {
 		// The rest can hold a URL with a token, or any file that was ever added.
 		return !strings.HasPrefix(inGit, "refs/") && !slices.Contains([]string{"head", "packed-refs", "info/exclude", "commit_editmsg", "merge_msg"}, inGit)
