@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,6 +38,16 @@ func TestRefreshReadsOnlyWhatChanged(t *testing.T) {
 	stored, _ := os.ReadFile(x.file)
 	if info, err := os.Stat(x.file); err != nil || info.Mode() != 0o600 || bytes.Contains(stored, []byte("private")) {
 		t.Errorf("the stored index is not private: %v", err)
+	}
+}
+
+func TestIndexFollowsGitsListAndThePrivateRule(t *testing.T) {
+	p := workspacetest.New(t, files{".github/ci.yml": "invoice", "src/build/x.py": "invoice", "server.key.bak": "invoice", ".gitignore": "local.json"})
+	workspacetest.Commit(t, p)
+	workspacetest.Write(t, p, files{"new.go": "invoice", "local.json": "invoice", "node_modules/m.js": "invoice"})
+	want := []string{"10 new.go (changed in git; content: invoice)", "2 .github/ci.yml (content: invoice)", "2 src/build/x.py (content: invoice)"}
+	if got := ranking(packOf(t, p, "invoice").Items); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/project/git"
+	"free4chat-agent/internal/project/private"
 )
 
 const (
@@ -65,6 +66,8 @@ func (x *Index) Pack(ctx context.Context, request string) Pack {
 	if c := x.current.Load(); c != nil {
 		pack.Items = c.best(newQuery(request, tagged, c.dirty(x.status.Load())), x.project.Scanner())
 	}
+	// Until a refresh ends, the catalog may be one that an earlier version stored.
+	pack.Items = slices.DeleteFunc(pack.Items, func(item Item) bool { return private.Named(x.project.Root(), item.Path) })
 	return pack
 }
 

@@ -44,14 +44,16 @@ func TestTagsOverTheLimitsWarn(t *testing.T) {
 	}
 }
 
-func TestTaggedSecretWaitsForApproval(t *testing.T) {
-	p := workspacetest.New(t, files{".env": "KEY=hunter2"})
-	tags := ResolveTags(p, "see @.env")
-	if text := Context(tags, packOf(t, p, "see @.env"), 1000); text != "" || !slices.Equal(tags.Secret, []string{".env"}) {
-		t.Fatalf("got %+v and %q", tags, text)
-	}
-	if tags = ResolveTags(p.Revealing(tags.Secret...), "see @.env"); len(tags.Items) != 1 || len(tags.Warnings) > 0 {
-		t.Errorf("once approved: %+v", tags)
+func TestTaggedPrivateFileWaitsForApproval(t *testing.T) {
+	for _, rel := range []string{".env", "terraform.tfstate.backup", ".git/modules/lib/config", "secrets/db_password.txt", "ignored.json"} {
+		p, request := workspacetest.New(t, files{rel: "KEY=hunter2", ".gitignore": "i*.json"}), "see @"+rel
+		tags := ResolveTags(p, request)
+		if text := Context(tags, packOf(t, p, request), 1000); strings.Contains(text, "hunter2") || !slices.Equal(tags.Secret, []string{rel}) {
+			t.Fatalf("got %+v and %q", tags, text)
+		}
+		if tags = ResolveTags(p.Revealing(tags.Secret...), request); len(tags.Items) != 1 || len(tags.Warnings) > 0 {
+			t.Errorf("once approved: %+v", tags)
+		}
 	}
 }
 

@@ -61,6 +61,14 @@ func TestTextThatAFileCannotHoldIsRejected(t *testing.T) {
 	wantRejection(t, errOf(f.PrepareCreate(ctx, "new", strings.Repeat("x", 8<<20+1))), workspace.TooLarge)
 }
 
+func TestShiftJISFileGetsTheRightBytesOrARefusal(t *testing.T) {
+	f := setUp(t, files{"f": "a = \"\x95\x5c\"\nb = \"C:\\\"\n"}) // 表 ends in the byte of a backslash
+	wantRejection(t, errOf(f.PrepareEdit(t.Context(), "f", "C:", "it’s “ok”", "")), workspace.Unencodable, "not UTF-8", "’")
+	wantRejection(t, errOf(f.Draft().Edit(t.Context(), "f", `\`, "/", "", true)), workspace.Unencodable, "half of it")
+	f.edit("f", `C:\`, "it's ok")
+	f.holds("f", "a = \"\x95\x5c\"\nb = \"it's ok\"\n")
+}
+
 func TestPreparedDiffIsWhatApplyDoes(t *testing.T) {
 	start := files{"crlf": "\ufeffa\r\nb\r\nc", "gone": "x\n", "old name": "y\n"}
 	ours, gits := setUp(t, start), setUp(t, start)

@@ -86,7 +86,7 @@ func (d *Draft) rewrite(ctx context.Context, name, revision string, edit func(re
 	}
 	data, err := doc.encode()
 	if err != nil {
-		return Effect{}, reject(Unencodable, rel, "%s keeps its encoding, and %v. Write that character as an escape.", rel, err)
+		return Effect{}, reject(Unencodable, rel, "%s is not UTF-8, so only its ASCII can be changed: %v.", rel, err)
 	}
 	return d.write(ctx, rel, before, data, doc.mark+doc.text)
 }

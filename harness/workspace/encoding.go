@@ -81,11 +81,10 @@ func (d document) encode() ([]byte, error) {
 	if d.charset == unknown && !slices.Equal(foreign(d.read), foreign(d.text)) {
 		for _, r := range d.text {
 			if r >= utf8.RuneSelf && r != utf8.RuneError && !strings.ContainsRune(d.read, r) {
-				return nil, fmt.Errorf("that is not UTF-8, so only ASCII can be written to it, and %q is not ASCII", r)
+				return nil, fmt.Errorf("%q is not ASCII; write it as an escape", r)
 			}
 		}
-		return nil, errors.New("that is not UTF-8, so only its ASCII can be changed; this edit touches another character, " +
-			"or the byte just after one, which may be half of it")
+		return nil, errors.New("this edit touches another character, or the byte after one, which may be half of it; narrow the edit, or use a command")
 	}
 	text := d.mark + d.text
 	if d.crOnly {

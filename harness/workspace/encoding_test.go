@@ -16,8 +16,8 @@ func TestFileThatIsNotUTF8TakesOnlyASCIIEdits(t *testing.T) {
 		{shiftJIS, "\x95", "\x95 ", "half of it"},
 		{"\x81\x30\x81\x30 0\n", "0", "1", "half of it"}, // GB18030
 		{"caf\xe9 x\n", "x", "é", "'é' is not ASCII"},
-		{"é \xff x\n", "x", "é", "only its ASCII"},
-		{"é \xff x\n", "x", "\ufffd", "only its ASCII"},
+		{"é \xff x\n", "x", "é", "another character"},
+		{"é \xff x\n", "x", "\ufffd", "another character"},
 	} {
 		doc, _ := decode([]byte(tt.file))
 		doc.text = strings.ReplaceAll(doc.text, tt.old, tt.replacement)

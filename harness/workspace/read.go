@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -22,7 +23,8 @@ type ReadRequest struct {
 	StartLine int // from 1; zero is the first
 	EndLine   int // inclusive; zero is as far as the limits allow
 	MaxLines  int // zero is 2000
-	MaxChars  int // zero is as many as fit in 64 KB
+	MaxBytes  int // zero is 64 KiB
+	MaxChars  int // zero is as many as fit
 	Numbered  bool
 }
 
@@ -54,20 +56,18 @@ func (p *Project) Read(req ReadRequest) (Excerpt, error) {
 
 	e := Excerpt{Path: rel, Revision: revision, StartLine: start, EndLine: start - 1, TotalLines: len(lines)}
 	var content strings.Builder
-	room, size := req.MaxChars, utf8.RuneCountInString
-	if room <= 0 {
-		room, size = maxReadBytes, func(text string) int { return len(text) }
-	}
+	chars, bytes := cmp.Or(max(req.MaxChars, 0), math.MaxInt), cmp.Or(max(req.MaxBytes, 0), maxReadBytes) // left
 	for _, line := range lines[start-1 : min(end, start+most-1, len(lines))] {
 		if req.Numbered {
 			line = fmt.Sprintf("%d: %s", e.EndLine+1, line)
 		}
-		if room -= size(line); room < 0 && e.EndLine >= start || e.PartialLine {
+		chars, bytes = chars-utf8.RuneCountInString(line), bytes-len(line)
+		if min(chars, bytes) < 0 && e.EndLine >= start || e.PartialLine {
 			break
 		}
-		for room < 0 { // not even the first line fits
+		for min(chars, bytes) < 0 { // not even the first line fits
 			_, n := utf8.DecodeLastRuneInString(line)
-			line, room, e.PartialLine = line[:len(line)-n], room+size(line[len(line)-n:]), true
+			line, chars, bytes, e.PartialLine = line[:len(line)-n], chars+1, bytes+n, true
 		}
 		content.WriteString(line)
 		e.EndLine++

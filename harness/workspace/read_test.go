@@ -29,7 +29,7 @@ func TestReadReturnsWholeLinesWithinItsLimits(t *testing.T) {
 			workspace.Excerpt{Content: "2: b\n3: c", StartLine: 2, EndLine: 3, TotalLines: 3}},
 		"stops between lines": {"éé\néé\néé\n", workspace.ReadRequest{MaxChars: 7},
 			workspace.Excerpt{Content: "éé\néé\n", StartLine: 1, EndLine: 2, TotalLines: 3, Truncated: true, NextLine: 3}},
-		"cuts one long line": {"x" + strings.Repeat("é", 40_000) + "\n\n", workspace.ReadRequest{},
+		"cuts one long line": {"x" + strings.Repeat("é", 40_000) + "\n\n", workspace.ReadRequest{MaxChars: 64 << 10},
 			workspace.Excerpt{Content: "x" + strings.Repeat("é", 32_767), StartLine: 1, EndLine: 1, TotalLines: 2, Truncated: true, PartialLine: true, NextLine: 2}},
 		"CR line ends": {"a\rb\rc", workspace.ReadRequest{StartLine: 2}, workspace.Excerpt{Content: "b\nc", StartLine: 2, EndLine: 3, TotalLines: 3}},
 		"Latin-1":      {"caf\xe9\n", workspace.ReadRequest{}, workspace.Excerpt{Content: "caf\ufffd\n", StartLine: 1, EndLine: 1, TotalLines: 1}},

@@ -108,7 +108,7 @@ func (c call) browse(ctx context.Context, start string) (Output, error) {
 // read returns the start of a file. One that usually holds secrets needs approval.
 func (c call) read(ctx context.Context, name string, chars int) (workspace.Excerpt, error) {
 	return inProject(c.Session, c.project, func(p *workspace.Project) (workspace.Excerpt, error) {
-		request := workspace.ReadRequest{Path: name, MaxLines: chars, MaxChars: chars}
+		request := workspace.ReadRequest{Path: name, MaxLines: chars, MaxChars: chars, MaxBytes: maxViewBytes}
 		text, err := p.Read(request)
 		if !workspace.Rejected(err, workspace.SecretFile) {
 			return text, err

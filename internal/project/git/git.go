@@ -27,6 +27,8 @@ import (
 	"free4chat-agent/internal/project/trusted"
 )
 
+const timeLimit = 2 * time.Minute // for one run of git
+
 // ErrNotInstalled means that there is no git on PATH, outside the project.
 var ErrNotInstalled = errors.New("git is not installed, and it is needed to list a project's files; install it")
 
@@ -107,11 +109,10 @@ func (r *Repo) Prefix() string {
 
 // Command is one run of git.
 type Command struct {
-	Args    []string      // they may start with options for git itself, such as -c
-	Env     []string      // added to the environment, such as GIT_INDEX_FILE=...
-	Stdin   io.Reader     // nil is empty
-	Stdout  io.Writer     // nil discards
-	Timeout time.Duration // zero is two minutes
+	Args   []string  // they may start with options for git itself, such as -c
+	Env    []string  // added to the environment, such as GIT_INDEX_FILE=...
+	Stdin  io.Reader // nil is empty
+	Stdout io.Writer // nil discards
 }
 
 // Error is a run of git that ended with a status other than 0.
@@ -185,8 +186,7 @@ func (r *Repo) run(ctx context.Context, c Command) error {
 		}
 		env = append(env, "GIT_DIR="+scratch)
 	}
-	limit := cmp.Or(c.Timeout, 2*time.Minute)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it took over %v", limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("it took over %v", timeLimit))
 	defer cancel()
 
 	stderr := proc.Output{Head: 4096}
