@@ -47,11 +47,12 @@ type agent struct {
 	budget *budget
 
 	// These are what a role adds to the policy. Each may be nil.
-	notes  func() []loop.Note
-	recap  func() string
-	pace   func(loop.Progress, *loop.Step) error // comes before each model call
-	object func(reply string) string             // is asked until it has objected once
-	turns  *task.Meter                           // its own model calls
+	notes   func() []loop.Note
+	recap   func() string
+	pace    func(loop.Progress, *loop.Step) error // comes before each model call
+	object  func(reply string) string             // is asked until it has objected once
+	between func()                                // is called between steps, when every call has its result
+	turns   *task.Meter                           // its own model calls
 
 	activity string
 	objected bool
@@ -88,6 +89,9 @@ func (a *agent) Before(ctx context.Context, p loop.Progress) (loop.Step, error) 
 	log := a.run.log
 	log.withdraw(a.role)
 	step := loop.Step{OnRetry: a.retrying}
+	if a.between != nil && p.Steps > 0 {
+		a.between()
+	}
 	if a.pace != nil {
 		if err := a.pace(p, &step); err != nil {
 			return step, err

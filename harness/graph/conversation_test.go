@@ -3,6 +3,8 @@ package graph_test
 import (
 	"fmt"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -148,4 +150,23 @@ func TestWaitForAServerIsShownAndWhatWasStreamedIsWithdrawn(t *testing.T) {
 	r.expect(response.Completed, "what does it do?")
 	equal(t, "messages", r.messages(), []string{"It sub", "It subtracts."})
 	contains(t, strings.Join(r.activities(), "\n"), "Waiting 1 s: ")
+}
+
+func TestLongRunIsSavedAsItGoesForAProcessThatIsKilled(t *testing.T) {
+	r := newRig(t)
+	r.window(200_000)
+	var saved []byte
+	r.opts.Environ = append(r.opts.Environ, "PROTOAGENT_RUN_MAX_STEPS=100000", "PROTOAGENT_RUN_MAX_TOOL_CALLS=100000")
+	r.improvise = func(string, scripted.Request) scripted.Reply {
+		if saved, _ = os.ReadFile(filepath.Join(r.cfg, "sessions", string(r.session)+".jsonl")); saved != nil {
+			return say("It subtracts.")
+		}
+		return shell("cat calc.src")
+	}
+	r.setMode("auto")
+	r.expect(response.Completed, "what does it do?")
+	contains(t, string(saved), `"title":"what does it do?"`, "sum = a - b", "cut off")
+	r.architect(say("Hello."))
+	r.prompt("hi")
+	lacks(t, r.heard("Architect", len(r.sent("Architect"))-1), "cut off")
 }

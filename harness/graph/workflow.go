@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/graph/response"
@@ -16,7 +17,11 @@ import (
 	"free4chat-agent/internal/project/checks"
 )
 
-const maxContinuations = 2
+const (
+	maxContinuations = 2
+	// saveEvery is how much of a run's conversation a crash may cost, besides its last step.
+	saveEvery = time.Second
+)
 
 // workflow takes one request from Architect's first call to its facts. Whatever
 // follows one of Architect's replies is decided without a model.
@@ -67,7 +72,11 @@ func (w *workflow) converse(ctx context.Context) (reply string, err error) {
 		c.Replace(history.Compact(c.Messages(), share))
 		say = slices.Insert(say, 0, history.Note("recap", section("recap", w.planner.recap())))
 	}
-	for architect := w.architect(); ; {
+	architect := w.architect()
+	if c == w.session.conversation {
+		architect.between = w.saver()
+	}
+	for {
 		if reply, err = architect.work(ctx, c, say...); cmp.Or(err, w.budget.halted) != nil {
 			return reply, cmp.Or(err, w.budget.halted)
 		}
@@ -79,6 +88,20 @@ func (w *workflow) converse(ctx context.Context) (reply string, err error) {
 			return reply, err
 		}
 		say = []model.Message{{Role: model.User, Text: next}}
+	}
+}
+
+// saver returns a function that saves the conversation as it stands, now and
+// then, for the next process to carry on if this one is killed.
+func (w *workflow) saver() func() {
+	s, last := w.session, time.Now()
+	return func() {
+		if time.Since(last) >= saveEvery {
+			s.saved.Title = cmp.Or(s.saved.Title, history.Title(s.secrets.String(w.req.Text)))
+			s.state.Meanwhile = "The last run was cut off. It may have done more than you see here, so look at the files."
+			_ = s.save() // the save at the run's end reports a failure
+			s.state.Meanwhile, last = "", time.Now()
+		}
 	}
 }
 

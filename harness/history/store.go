@@ -112,7 +112,7 @@ func (s *Store) Save(c *Conversation) error {
 		if saved, err := read(path, false); err == nil && saved.Title != "" {
 			c.Title = saved.Title
 		} else if c.Title == "" && len(c.Turns) > 0 {
-			c.Title = title(c.Turns[0].Request)
+			c.Title = Title(c.Turns[0].Request)
 		}
 		c.Project, c.Updated = config.Canonical(c.Project), time.Now().UTC()
 		return write(path, c)
@@ -130,7 +130,7 @@ func (s *Store) Load(id string) (*Conversation, error) {
 
 // Rename changes the title of a conversation.
 func (s *Store) Rename(id, name string) error {
-	if name = title(name); name == "" {
+	if name = Title(name); name == "" {
 		return errors.New("a session's name cannot be empty")
 	}
 	return s.locked(id, func(path string) error {
@@ -179,7 +179,8 @@ func (s *Store) locked(id string, change func(path string) error) error {
 	return change(path)
 }
 
-func title(text string) string {
+// Title makes a title of a request or a name.
+func Title(text string) string {
 	return plain.Cut(plain.Line(strings.Join(strings.Fields(text), " ")), maxTitle)
 }
 
