@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -138,6 +139,7 @@ func BenchmarkStep(b *testing.B) {
 					for i := range calls - 1 {
 						path, start := []string{"command.go", "command_test.go", "completions_test.go"}[i%3], 1+i/3*20
 						c.model.call("read_file", args{"path": path, "start_line": start, "end_line": start + lines - 1})
+						runtime.GC() // of the server's garbage, now and not during the next step
 					}
 					last = c.model.hear()
 					c.model.say("I have read them.")
@@ -162,21 +164,22 @@ func BenchmarkStep(b *testing.B) {
 type stopwatch struct {
 	server http.Handler
 
-	mu      sync.Mutex // held while a request is served
+	mu      sync.Mutex   // held while a request is served
+	body    bytes.Buffer // is used again, since fresh memory would be timed
 	replied time.Time
 	gaps    []time.Duration
 }
 
 func (s *stopwatch) serve(w http.ResponseWriter, r *http.Request) {
-	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	_, _ = body.ReadFrom(r.Body) // the server refuses a body that was cut short
-	arrived := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if bytes.Contains(body.Bytes(), []byte(`"tools"`)) { // and not a question about the model
+	s.body.Reset()
+	_, _ = s.body.ReadFrom(r.Body) // the server refuses a body that was cut short
+	arrived := time.Now()
+	if bytes.Contains(s.body.Bytes(), []byte(`"tools"`)) { // and not a question about the model
 		s.gaps = append(s.gaps, arrived.Sub(s.replied))
 	}
-	r.Body = io.NopCloser(body)
+	r.Body = io.NopCloser(&s.body)
 	s.server.ServeHTTP(w, r)
 	s.replied = time.Now()
 }
