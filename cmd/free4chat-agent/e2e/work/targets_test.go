@@ -129,6 +129,7 @@ func BenchmarkStep(b *testing.B) {
 	for _, provider := range []string{"anthropic", "openai", "deepseek", "ollama"} { // one of each API
 		b.Run(provider, func(b *testing.B) {
 			var early, late []time.Duration
+			var slowest time.Duration
 			var last scripted.Request
 			for b.Loop() {
 				c := newClient(b, provider)
@@ -148,10 +149,12 @@ func BenchmarkStep(b *testing.B) {
 					b.Fatalf("the last request holds %d results", held)
 				}
 				steps := watch.steps()
+				slowest = max(slowest, slices.Max(steps[1:])) // the first has no reply before it
 				early, late = append(early, steps[30-sample/2:30+sample/2]...), append(late, steps[len(steps)-sample:]...)
 			}
 			b.ReportMetric(medianMs(early), "step-30-ms")
 			b.ReportMetric(medianMs(late), "step-300-ms")
+			b.ReportMetric(slowest.Seconds()*1000, "slowest-step-ms") // which a median would hide
 			b.ReportMetric(medianMs(late)/medianMs(early), "ratio")
 			b.ReportMetric(float64(len(last.Body))/1000, "last-request-kB")
 			b.ReportMetric(0, "ns/op")
