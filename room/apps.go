@@ -29,7 +29,7 @@ const (
 	MaxAppStateWindowUse = 64 << 10
 )
 
-// FrameAppState is the HumanFrame that replaces an App's shared state. It
+// FrameAppState is the frame by which a Human replaces an App's shared state. It
 // reads the fields of AppWrite.
 const FrameAppState = "generated-app-state-update"
 

@@ -1,7 +1,5 @@
 package room
 
-import "encoding/json"
-
 // The types of this file and of state.go are the Human API of our own server.
 // Agents never see them.
 
@@ -25,7 +23,8 @@ type Seat struct {
 	Role          Role   `json:"role"`
 }
 
-// Types of a HumanFrame, each with the fields that it reads.
+// The frames of a Human, each with its fields. Any may have a clientKey, which
+// makes it safe to send again: a repeat does nothing, and gets the first result.
 const (
 	FrameChat               = "chat"                    // Text, Targets, TaskRequestID
 	FrameCollabRequest      = "collab-request"          // TargetParticipantID, Summary, RequestID, AttachmentIDs
@@ -49,56 +48,6 @@ const (
 	FrameLeave              = "leave"
 )
 
-// HumanFrame is one thing that a Human does.
-type HumanFrame struct {
-	Type string `json:"type"`
-	// ClientKey makes a frame safe to send again: a repeat does nothing, and
-	// gets the first result.
-	ClientKey string `json:"clientKey,omitempty"`
-
-	RequestID           string   `json:"requestId,omitempty"`
-	TaskRequestID       string   `json:"taskRequestId,omitempty"`
-	TargetParticipantID string   `json:"targetParticipantId,omitempty"`
-	Targets             []string `json:"targets,omitempty"`
-
-	// A Text or Summary too long for a message is attached whole, as a brief.
-	Text          string     `json:"text,omitempty"`
-	Summary       string     `json:"summary,omitempty"`
-	AttachmentIDs []string   `json:"attachmentIds,omitempty"`
-	Decision      CollabKind `json:"decision,omitempty"`
-	Status        CollabKind `json:"status,omitempty"`
-	TurnSequence  int64      `json:"turnSequence,omitempty"`
-
-	SelectedOptionID string              `json:"selectedOptionId,omitempty"`
-	Comments         []Comment           `json:"comments,omitempty"`
-	Answer           string              `json:"answer,omitempty"`  // to the first field
-	Answers          map[string][]string `json:"answers,omitempty"` // by field id
-	Skip             bool                `json:"skip,omitempty"`
-
-	SessionToken  string            `json:"sessionToken,omitempty"`
-	ProjectToken  string            `json:"projectToken,omitempty"`
-	PageToken     string            `json:"pageToken,omitempty"`
-	ModeID        string            `json:"modeId,omitempty"`
-	ConfigOptions map[string]string `json:"configOptions,omitempty"`
-
-	ActionType    string          `json:"actionType,omitempty"`
-	ActionPayload json.RawMessage `json:"actionPayload,omitempty"`
-
-	Role     Role   `json:"role,omitempty"`
-	OneUse   bool   `json:"oneUse,omitempty"`
-	InviteID string `json:"inviteId,omitempty"`
-
-	AppWrite
-
-	RuntimeHostID       string `json:"runtimeHostId,omitempty"`
-	AgentParticipantID  string `json:"agentParticipantId,omitempty"`
-	Enabled             bool   `json:"enabled,omitempty"`
-	SessionID           string `json:"sessionId,omitempty"`
-	TrackName           string `json:"trackName,omitempty"`
-	Muted               bool   `json:"muted,omitempty"`
-	AppDataChannelReady bool   `json:"appDataChannelReady,omitempty"`
-}
-
 // Comment is a reviewer's remark on one line of a diff, or on a whole file if
 // Line is 0.
 type Comment struct {
@@ -117,7 +66,7 @@ const (
 	NoticeInviteReplaced     = "invite_replaced" // by FrameRemove or FrameSetRole
 )
 
-// FrameResult answers a HumanFrame that was accepted.
+// FrameResult answers a frame that was accepted.
 type FrameResult struct {
 	OK        bool   `json:"ok"`
 	Type      string `json:"type,omitempty"`      // of a session list or start: the frame's, plus "-result"

@@ -94,7 +94,7 @@ type Appended struct {
 	ExpiresAt int64    `json:"expiresAt"`
 }
 
-// Types of a HumanFrame about media, each with the fields that it reads.
+// Types of a Human's frame about media, each with the fields that it reads.
 const (
 	FrameTranscriptStart = "live-transcript-start" // RuntimeHostID or AgentParticipantID
 	FrameTranscriptStop  = "live-transcript-stop"

@@ -34,7 +34,7 @@ func (c *call) run(t tool) (any, error) {
 		switch value, given := fields[p.name]; {
 		case p.required && (!given || string(value) == "null"):
 			return nil, room.CodeInvalidRequest.Because("%s is required.", p.name)
-		case c.rules.Strict && string(value) == "null":
+		case !c.rules.OlderMCP && string(value) == "null":
 			return nil, room.CodeInvalidRequest.Because("%s must be left out, not null.", p.name)
 		}
 	}
@@ -47,7 +47,7 @@ func (c *call) run(t tool) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c.rules.Strict && !t.unmetered && !c.allow(hostedCalls, c.client(c.request)) {
+		if c.rules.PerAddress && !t.unmetered && !c.allow(hostedCalls, c.client(c.request)) {
 			return nil, room.CodeIngressRateLimited.Because("Too many calls from this address.")
 		}
 	}
@@ -116,10 +116,10 @@ func (s *Server) toolError(t tool, err error) *mcp.CallToolResult {
 	case t.raw:
 	case body.Code == room.CodeUnauthorized:
 		body.Code = room.CodeInvalidHandle
-	case s.rules.Strict:
+	case !s.rules.Explains:
 		body.Code = fold(body.Code)
 	}
-	if s.rules.Strict {
+	if !s.rules.Explains {
 		body.Message = ""
 	}
 	text, _ := json.Marshal(body) // strings and a number

@@ -85,7 +85,7 @@ func TestAResumedAgentReadsOnAndARemovedOneCannot(t *testing.T) {
 	_, err = s.bot.SendText(ctx, room.TextArgs{Text: "with the old handle"})
 	wantCode(t, err, room.CodeInvalidHandle)
 
-	s.owner.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: s.bot.id})
+	s.owner.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: s.bot.id})
 	_, err = again.Open(ctx, 0)
 	wantCode(t, err, room.CodeRemoved)
 	_, err = c.Join(ctx, args)

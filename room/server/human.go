@@ -99,7 +99,7 @@ func (h *Human) Events(q room.Query) (events []room.Event, more bool, err error)
 
 // Apply does what a frame asks. A session list or start waits for the Agent,
 // for up to 20 seconds.
-func (h *Human) Apply(ctx context.Context, frame room.HumanFrame) (room.FrameResult, error) {
+func (h *Human) Apply(ctx context.Context, frame state.Frame) (room.FrameResult, error) {
 	s := h.hub.server
 	if frame.Type == room.FrameChat || frame.Type == room.FrameCollabRequest || frame.Type == room.FrameAction {
 		if err := s.checkBytes(); err != nil {

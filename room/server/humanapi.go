@@ -135,7 +135,7 @@ func serveState(h *Human, _ http.ResponseWriter, r *http.Request) (any, error) {
 }
 
 func serveFrame(h *Human, w http.ResponseWriter, r *http.Request) (any, error) {
-	var frame room.HumanFrame
+	var frame state.Frame
 	if err := readJSON(w, r, maxFrameBytes, &frame); err != nil {
 		return nil, err
 	}

@@ -146,7 +146,7 @@ func TestAPersonSendsAtMost300FramesIn10Seconds(t *testing.T) {
 	for range 300 {
 		ann.Say("x")
 	}
-	_, err := ann.Try(room.HumanFrame{Type: room.FrameChat, Text: "x"})
+	_, err := ann.Try(roomtest.Frame{Type: room.FrameChat, Text: "x"})
 	wantCode(t, err, "message_rate_limited")
 	bea.Say("x")
 }
@@ -162,7 +162,7 @@ func TestServerWideCaps(t *testing.T) {
 	// A full server takes no more content, but lets work finish.
 	must(s.bot.RequestPermission(t.Context(), card("card", "")))(t)
 	s.owner.Say(strings.Repeat("x", 10_000))
-	_, err := s.owner.Try(room.HumanFrame{Type: room.FrameChat, Text: "x"})
+	_, err := s.owner.Try(roomtest.Frame{Type: room.FrameChat, Text: "x"})
 	wantCode(t, err, room.CodeOverBudget)
 	_, err = s.bot.SendText(t.Context(), room.TextArgs{Text: "x"})
 	wantCode(t, err, room.CodeOverBudget)
@@ -180,7 +180,7 @@ func TestClosingEndsStreamsAndLongPolls(t *testing.T) {
 	s := newScene(t, server.Config{})
 	polled := make(chan error)
 	go func() {
-		_, err := s.owner.Try(room.HumanFrame{Type: room.FrameSessionList, TargetParticipantID: s.bot.id})
+		_, err := s.owner.Try(roomtest.Frame{Type: room.FrameSessionList, TargetParticipantID: s.bot.id})
 		polled <- err
 	}()
 	frame[*room.SessionControl](s.bot)

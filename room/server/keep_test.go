@@ -29,7 +29,7 @@ func TestARoomThatEndsLeavesTheFileAndOneInUseStays(t *testing.T) {
 		h := roomtest.Join(t, used.RoomURL, "Ann")
 		people.Go(func() {
 			for range 10 {
-				if _, err := h.Try(room.HumanFrame{Type: room.FrameChat, Text: "hello"}); err != nil {
+				if _, err := h.Try(roomtest.Frame{Type: room.FrameChat, Text: "hello"}); err != nil {
 					t.Error(err)
 				}
 			}

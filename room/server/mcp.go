@@ -45,7 +45,7 @@ func (s *Server) mcpHandler() http.Handler {
 			return context.WithValue(ctx, requestKey{}, r)
 		}),
 	}
-	if s.rules.Strict {
+	if !s.rules.OlderMCP {
 		options = append(options, mcpserver.WithStreamableHTTPProtocolVersions(statelessRevision))
 	}
 	transport := mcpserver.NewStreamableHTTPServer(tools, options...)
@@ -100,7 +100,7 @@ func (s *Server) intercept(w http.ResponseWriter, r *http.Request, body []byte, 
 		writeRPCError(w, http.StatusBadRequest, nil, object{"code": mcp.INVALID_REQUEST, "message": "Send one message, not a batch."})
 	case malformed:
 		return false
-	case s.rules.Strict && revision != statelessRevision:
+	case !s.rules.OlderMCP && revision != statelessRevision:
 		writeRPCError(w, http.StatusBadRequest, message.ID, object{
 			"code": -32022, "message": "This server speaks only MCP " + statelessRevision + ".",
 			"data": object{"supported": []string{statelessRevision}},

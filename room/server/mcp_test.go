@@ -184,7 +184,7 @@ func TestOurWaitIsHeldUntilThereIsAnEvent(t *testing.T) {
 	ann := roomtest.Join(t, room.Link{Origin: s.URL, RoomID: "r"}.String(), "Ann")
 	said := make(chan error)
 	go func() {
-		_, err := ann.Try(room.HumanFrame{Type: room.FrameChat, Text: "wake up"})
+		_, err := ann.Try(roomtest.Frame{Type: room.FrameChat, Text: "wake up"})
 		said <- err
 	}()
 	wantText(t, callTool(t, s, room.ToolWait, `{`+h+`,"timeoutSeconds":25}`), `"text":"wake up"`)

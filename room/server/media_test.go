@@ -64,11 +64,11 @@ func (a *agent) await(ok func(room.MediaState) bool) room.MediaState {
 }
 
 func (c *call) startTranscript() {
-	c.owner.Send(room.HumanFrame{Type: room.FrameTranscriptStart, RuntimeHostID: speechHost.ID})
+	c.owner.Send(roomtest.Frame{Type: room.FrameTranscriptStart, RuntimeHostID: speechHost.ID})
 }
 
 func (c *call) setVoice(enabled bool) {
-	c.owner.Send(room.HumanFrame{Type: room.FrameVoiceSet, AgentParticipantID: c.bot.id, Enabled: enabled})
+	c.owner.Send(roomtest.Frame{Type: room.FrameVoiceSet, AgentParticipantID: c.bot.id, Enabled: enabled})
 }
 
 // listen has the Agent find the owner's microphone and hear some of it.
@@ -115,10 +115,10 @@ var revocations = map[string]struct {
 	revoke func(*call)
 }{
 	"stopped": {false, func(c *call) {
-		c.owner.Send(room.HumanFrame{Type: room.FrameTranscriptStop})
+		c.owner.Send(roomtest.Frame{Type: room.FrameTranscriptStop})
 		c.setVoice(false)
 	}},
-	"removed": {true, func(c *call) { c.owner.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: c.bot.id}) }},
+	"removed": {true, func(c *call) { c.owner.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: c.bot.id}) }},
 	"left":    {false, func(c *call) { check(c.tb, c.bot.Leave(c.tb.Context())) }},
 	"lapsed": {false, func(c *call) {
 		c.Advance(room.Lease - 10*time.Second)
@@ -189,14 +189,14 @@ func TestOneGrantOutlivesAnother(t *testing.T) {
 	c := newCall(t, server.Config{})
 	c.startTranscript()
 	c.setVoice(true)
-	c.owner.Send(room.HumanFrame{Type: room.FrameNotesStart, AgentParticipantID: c.bot.id})
+	c.owner.Send(roomtest.Frame{Type: room.FrameNotesStart, AgentParticipantID: c.bot.id})
 	peer := c.bot.connect()
 	heard := c.listen(peer, room.PurposeTranscript)
 	voice, played := c.say(peer)
 
-	c.owner.Send(room.HumanFrame{Type: room.FrameTranscriptStop})
+	c.owner.Send(roomtest.Frame{Type: room.FrameTranscriptStop})
 	speak(t, c.microphone, heard)
-	c.owner.Send(room.HumanFrame{Type: room.FrameNotesStop})
+	c.owner.Send(roomtest.Frame{Type: room.FrameNotesStop})
 	c.wantSilence(c.microphone, heard)
 	speak(t, voice, played)
 

@@ -76,7 +76,7 @@ func TestOnlyATasksAgentPublishesItsLiveViewAndOnlyForwards(t *testing.T) {
 }
 
 func writeState(h *roomtest.Human, id string, revision int64, state string) error {
-	_, err := h.Try(room.HumanFrame{Type: room.FrameAppState, AppWrite: room.AppWrite{AppInstanceID: id, ExpectedRevision: &revision, State: json.RawMessage(state)}})
+	_, err := h.Try(roomtest.Frame{Type: room.FrameAppState, AppWrite: room.AppWrite{AppInstanceID: id, ExpectedRevision: &revision, State: json.RawMessage(state)}})
 	return err
 }
 
@@ -128,7 +128,7 @@ func TestANewBundleKeepsTheAppsIdentityAndState(t *testing.T) {
 func TestSharedStateRefusesStaleLargeFrequentAndViewersWrites(t *testing.T) {
 	s := newScene(t, server.Config{})
 	id := s.publishApp(t, s.owner.StartTask(s.bot.id, "Build"), "One").Publication.AppInstanceID
-	viewer := roomtest.Join(t, s.owner.Send(room.HumanFrame{Type: room.FrameInviteCreate, Role: room.Viewer}).Invite.URL, "Vi")
+	viewer := roomtest.Join(t, s.owner.Send(roomtest.Frame{Type: room.FrameInviteCreate, Role: room.Viewer}).Invite.URL, "Vi")
 	wantCode(t, writeState(viewer, id, 0, `{}`), room.CodeForbidden)
 	wantCode(t, writeState(s.owner, "generated:other", 0, `{}`), "app_unavailable")
 	wantCode(t, writeState(s.owner, id, 1, `{}`), "generated_app_state_conflict")
@@ -285,7 +285,7 @@ func TestAViewersOrRemovedPersonsPageCannotActThroughAnApp(t *testing.T) {
 	b := newBoard(t, server.Config{})
 	bo := roomtest.Join(t, b.keys.RoomURL, "Bo")
 	page := b.open(bo)
-	b.owner.Send(room.HumanFrame{Type: room.FrameSetRole, TargetParticipantID: bo.ParticipantID, Role: room.Viewer})
+	b.owner.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: bo.ParticipantID, Role: room.Viewer})
 	for _, kind := range []string{room.AppSendState, room.AppSendReliable, room.AppSendRealtime, room.AppSendTo} {
 		check(t, page.Send(room.AppMessage{Type: kind, ExpectedRevision: new(int64(0)), State: json.RawMessage("{}"), Payload: json.RawMessage("{}")}))
 		if messages := must(page.Next())(t); messages[len(messages)-1].Error != room.CodeForbidden {
@@ -295,7 +295,7 @@ func TestAViewersOrRemovedPersonsPageCannotActThroughAnApp(t *testing.T) {
 	_, err := b.request(b.id)
 	wantCode(t, err, "host_unavailable")
 
-	b.owner.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: bo.ParticipantID})
+	b.owner.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: bo.ParticipantID})
 	_, err = page.Next()
 	wantCode(t, err, room.CodeRemoved)
 }

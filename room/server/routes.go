@@ -17,31 +17,26 @@ type done struct {
 	Changed *bool `json:"changed,omitempty"`
 }
 
-// Limits on the bodies of the private routes. JSON may spend six bytes on one.
+// Limits on the bodies of the private routes.
 const (
-	statusBytes     = 4 << 10
-	hostedCardBytes = 64 << 10
-	extendedBytes   = 256 << 10
-	reviewBytes     = 6*room.MaxReviewBytes + extendedBytes
+	statusBytes   = 4 << 10
+	smallBytes    = 64 << 10
+	extendedBytes = 256 << 10
 )
 
 func (s *Server) addAgentRoutes() {
 	s.mux.Handle(room.PathEvents, route(http.MethodGet, s.serveStream))
 
-	cardBytes := int64(reviewBytes)
-	if s.rules.Strict {
-		cardBytes = hostedCardBytes
-	}
-	private(s, room.PathPermission, cardBytes, decodePermission, growing(s, state.Agent.RequestPermission))
+	private(s, room.PathPermission, int64(s.rules.CardBytes), decodePermission, growing(s, state.Agent.RequestPermission))
 	private(s, room.PathActivity, statusBytes, decodeActivity, func(a state.Agent, activity room.Activity) (any, error) {
 		changed, err := a.SetActivity(activity)
 		return done{true, &changed}, err
 	})
 	private(s, room.PathExecution, statusBytes, decodeExecution, acknowledged(state.Agent.SetExecution))
-	if s.rules.Strict {
+	if s.rules.Extensions == nil {
 		return
 	}
-	private(s, room.PathWithdraw, hostedCardBytes, decodeAs, acknowledged(state.Agent.Withdraw))
+	private(s, room.PathWithdraw, smallBytes, decodeAs, acknowledged(state.Agent.Withdraw))
 	private(s, room.PathProgress, extendedBytes, decodeAs, acknowledged(state.Agent.SetProgress))
 	private(s, room.PathAgentInfo, extendedBytes, decodeAs, growing(s, acknowledged(state.Agent.SetInfo)))
 	private(s, room.PathQuestion, extendedBytes, decodeAs, growing(s, state.Agent.Ask))
@@ -58,7 +53,7 @@ func private[T any](s *Server, path string, limit int64, parse func([]byte) (T, 
 		if err = cmp.Or(s.checkOrigin(r, true), err); err != nil {
 			return nil, err
 		}
-		if r.ContentLength < 0 || r.ContentLength > hostedCardBytes { // read nothing large for a stranger
+		if r.ContentLength < 0 || r.ContentLength > smallBytes { // read nothing large for a stranger
 			if _, err := asAgent(s, h, func(state.Agent) (any, error) { return nil, nil }); err != nil {
 				return nil, err
 			}

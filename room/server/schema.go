@@ -79,8 +79,8 @@ func list(name string, most int, about string) param {
 
 // tools returns the tools that the server offers.
 func (s *Server) tools() []tool {
-	tools := slices.Concat(seatTools(), talkTools(s.rules.Strict), fileTools(), outputTools())
-	if s.rules.Strict {
+	tools := slices.Concat(seatTools(), talkTools(s.rules.Text), fileTools(), outputTools())
+	if s.rules.Extensions == nil {
 		for i, t := range tools {
 			tools[i].args = slices.DeleteFunc(slices.Clone(t.args), func(p param) bool { return p.extension })
 		}
@@ -139,11 +139,7 @@ func clientKey() param {
 
 func taskID() param { return text("taskRequestId", maxID, "The Task that this belongs to, if any.") }
 
-func talkTools(strict bool) []tool {
-	longest := room.MaxLongText
-	if strict {
-		longest = room.MaxText
-	}
+func talkTools(longest int) []tool {
 	request := text("requestId", maxID, "The id of the Task.")
 	summary := text("summary", room.MaxSummary, "What is asked, or what came of it.")
 	payload := []param{

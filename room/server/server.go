@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state"
 	"free4chat-agent/room/server/store"
 	"free4chat-agent/room/sfu"
@@ -66,7 +67,7 @@ type Config struct {
 // Server is an http.Handler that serves any number of Rooms.
 type Server struct {
 	config  Config
-	rules   state.Rules
+	rules   rules.Rules
 	mux     *http.ServeMux
 	limiter limiter
 	bytes   atomic.Int64
@@ -92,7 +93,7 @@ func New(config Config) *Server {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	s := &Server{config: config, rules: state.NewRules(config.Strict), mux: http.NewServeMux(), hubs: map[string]*hub{}}
+	s := &Server{config: config, rules: rules.New(config.Strict), mux: http.NewServeMux(), hubs: map[string]*hub{}}
 	s.rules.Apps = config.Apps
 	s.rules.Lease = cmp.Or(config.Lease, room.Lease)
 	s.rules.Media = config.SFU != nil
@@ -214,7 +215,7 @@ func (s *Server) CreateRoom(origin string) (room.Keys, error) { return s.create(
 func (s *Server) create(origin string, owned bool) (room.Keys, error) {
 	keys := room.Keys{RoomID: newRoomID()}
 	r := s.newRoom(keys.RoomID)
-	if owned && !s.rules.Strict {
+	if owned && s.rules.Offers(room.ExtRoles) {
 		keys.OwnerKey, keys.InviteKey = r.Own()
 	}
 	return withLinks(origin, keys), s.add(keys.RoomID, r)

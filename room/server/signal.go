@@ -67,7 +67,7 @@ func (s *Server) addMediaRoutes() {
 	s.mux.HandleFunc(room.PathSFU, func(w http.ResponseWriter, _ *http.Request) {
 		writeError(w, room.Refuse("not_found", "There is no such signalling route."))
 	})
-	private(s, room.PathTranscript, hostedCardBytes, decodeAs, growing(s, state.Agent.AppendSegment))
+	private(s, room.PathTranscript, smallBytes, decodeAs, growing(s, state.Agent.AppendSegment))
 }
 
 // readSignal takes the credentials from the body, where an Agent puts them, or
@@ -154,7 +154,7 @@ func (c *signal) open() (room.SFUReply, error) {
 	s := c.hub.server
 	if err := c.as(func(p state.Peer) error {
 		who := p.ID
-		if s.rules.Strict {
+		if s.rules.PerAddress {
 			who = s.client(c.request)
 		}
 		if !s.allow(newSessions, c.route+" "+who) {

@@ -111,14 +111,14 @@ func TestAViewerListensButIsNotHeard(t *testing.T) {
 	microphone, heard := caller.Unmute(), c.speaker.Hear(cal.ParticipantID)
 	speak(t, microphone, heard)
 
-	c.owner.Send(room.HumanFrame{Type: room.FrameSetRole, TargetParticipantID: cal.ParticipantID, Role: room.Viewer})
+	c.owner.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: cal.ParticipantID, Role: room.Viewer})
 	c.wantSilence(microphone, heard)
 	_, err := caller.Try(room.SFUTracks, room.SFURequest{Tracks: []room.Track{local("audio")}})
 	wantCode(t, err, room.CodeForbidden)
 	heard = caller.Hear(c.owner.ParticipantID)
 	speak(t, c.microphone, heard)
 
-	c.owner.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: cal.ParticipantID})
+	c.owner.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: cal.ParticipantID})
 	c.wantSilence(c.microphone, heard)
 }
 
@@ -137,10 +137,10 @@ func TestLastWordsAreTakenForAMinuteAndTalkingInterruptsAVoice(t *testing.T) {
 	c := newCall(t, server.Config{})
 	c.startTranscript()
 	c.setVoice(true)
-	c.owner.Send(room.HumanFrame{Type: room.FrameSpeaking})
+	c.owner.Send(roomtest.Frame{Type: room.FrameSpeaking})
 	grant := c.bot.await(func(m room.MediaState) bool { return m.HumanSpokeAt != 0 })
 
-	c.owner.Send(room.HumanFrame{Type: room.FrameLeave})
+	c.owner.Send(roomtest.Frame{Type: room.FrameLeave})
 	segment := room.SegmentAppend{Epoch: grant.LiveTranscript.Epoch, SegmentID: "1", SourceParticipantID: c.owner.ParticipantID, Text: "Bye."}
 	check(t, c.bot.AppendSegment(t.Context(), segment))
 	if got := c.witness.State().Segments; len(got) != 1 || got[0].Speaker != "Olga" {
@@ -210,7 +210,7 @@ func TestSignallingChecksItsRequests(t *testing.T) {
 func TestAServerWithoutMediaSaysSo(t *testing.T) {
 	s := newScene(t, server.Config{})
 	check(t, s.bot.UpdateHost(t.Context(), speechHost))
-	_, err := s.owner.Try(room.HumanFrame{Type: room.FrameTranscriptStart, RuntimeHostID: speechHost.ID})
+	_, err := s.owner.Try(roomtest.Frame{Type: room.FrameTranscriptStart, RuntimeHostID: speechHost.ID})
 	wantCode(t, err, "live_transcript_media_disabled")
 	_, err = s.owner.Signal(room.SFUHumanSession, room.SFURequest{})
 	wantRefusal(t, err, 503, "sfu_not_configured")

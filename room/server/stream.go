@@ -161,7 +161,7 @@ func (l *link) parse(data []byte) func() {
 			result.OK = false
 		}
 		return func() { l.stream.SessionResult(result) }
-	case beat.Type == room.FrameCallResult && !l.hub.server.config.Strict:
+	case beat.Type == room.FrameCallResult && l.hub.server.rules.Offers(room.ExtAdapters):
 		var result room.RelayedCall
 		_ = json.Unmarshal(data, &result) // without its id it is dropped
 		return func() { l.stream.CallResult(result) }

@@ -167,7 +167,7 @@ func TestASessionListIsAnsweredInTheReply(t *testing.T) {
 	replied := make(chan error)
 	go func() {
 		var err error
-		result, err = s.owner.Try(room.HumanFrame{Type: room.FrameSessionList, TargetParticipantID: s.bot.id})
+		result, err = s.owner.Try(roomtest.Frame{Type: room.FrameSessionList, TargetParticipantID: s.bot.id})
 		replied <- err
 	}()
 	control := frame[*room.SessionControl](s.bot)

@@ -14,7 +14,7 @@ type object = map[string]any
 
 // entryBudget returns the budget of a tool that takes no handle.
 func (c *call) entryBudget(hosted budget) budget {
-	if c.rules.Strict {
+	if c.rules.PerAddress {
 		return hosted
 	}
 	return entries
@@ -55,7 +55,7 @@ type joined struct {
 func (c *call) enter(prepare func(*room.JoinArgs) error) (result joined, err error) {
 	args, err := decodeAs[room.JoinArgs](c.args)
 	if err == nil {
-		err = args.Clean(c.rules.Extensions())
+		err = args.Clean(c.rules.Extensions)
 	}
 	if err != nil {
 		return result, err
@@ -84,7 +84,7 @@ func joinRoom(c *call) (any, error) {
 		err := c.mayCreate(args.InviteKey)
 		// Whoever brings an invite expects an owned Room. Making one with no
 		// owner would let anyone who knows the id approve for this Agent.
-		if args.InviteKey != "" && !c.rules.Strict && (err != nil || !c.NeedsCreateKey()) {
+		if args.InviteKey != "" && c.rules.Offers(room.ExtRoles) && (err != nil || !c.NeedsCreateKey()) {
 			return errNoRoom
 		}
 		if err != nil {
@@ -134,7 +134,7 @@ func waitForEvents(c *call) (any, error) {
 	result := polled{LongPoll: "immediate"}
 	poll := func() (news bool, err error) {
 		result.Batch, err = asAgent(c.Server, c.handle, func(a state.Agent) (room.Batch, error) {
-			if c.rules.Strict && !c.config.NoRateLimits && !a.Poll() {
+			if c.rules.PerAddress && !c.config.NoRateLimits && !a.Poll() {
 				return room.Batch{}, room.CodeWaitRateLimited.Because("Poll less often.")
 			}
 			a.Renew()
@@ -145,9 +145,9 @@ func waitForEvents(c *call) (any, error) {
 	news, err := poll()
 	switch {
 	case err != nil || news:
-	case c.rules.Strict && result.Cursor == args.Cursor: // a hosted Room never holds a call
+	case !c.rules.HoldsPolls && result.Cursor == args.Cursor:
 		result.RetryAfterMs = 15_000
-	case !c.rules.Strict && args.TimeoutSeconds > 0:
+	case c.rules.HoldsPolls && args.TimeoutSeconds > 0:
 		result.LongPoll = "held"
 		ctx, cancel := context.WithTimeout(c.request.Context(), time.Duration(args.TimeoutSeconds)*time.Second)
 		defer cancel()

@@ -312,7 +312,7 @@ func TestAGeneratedAppKeepsRunningAndCatchesUpAfterALostLink(t *testing.T) {
 	app.See("#refused", "delivery_unavailable of 20 at 0")
 	script := roomtest.Join(t, s.OwnerURL, "script")
 	for id := range script.State().GeneratedApps {
-		script.Send(room.HumanFrame{Type: room.FrameAppState, AppWrite: room.AppWrite{AppInstanceID: id, ExpectedRevision: new(int64(0)), State: json.RawMessage(`{"n":5}`)}})
+		script.Send(roomtest.Frame{Type: room.FrameAppState, AppWrite: room.AppWrite{AppInstanceID: id, ExpectedRevision: new(int64(0)), State: json.RawMessage(`{"n":5}`)}})
 	}
 
 	browsertest.Eval[bool](ada, `() => !(window.down = false)`)

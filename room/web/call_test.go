@@ -180,7 +180,7 @@ func TestAViewerOnlyListensAndARemovedPersonIsCutOff(t *testing.T) {
 		t.Error("a viewer has a microphone or a screen to share")
 	}
 
-	owner.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: owner.State().Callers[0].ID})
+	owner.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: owner.State().Callers[0].ID})
 	waitForDevicesOff(ada)
 	vic.Wait("Ada's voice to go", `() => !document.querySelector("audio")`)
 }

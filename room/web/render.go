@@ -48,7 +48,7 @@ func icon(name string) template.HTML {
 	return template.HTML(`<svg class="icon" aria-hidden="true"><use href="#i-` + template.HTMLEscapeString(name) + `"/></svg>`)
 }
 
-// frame spells a room.HumanFrame, from its type and pairs of a JSON key and a
+// frame spells a Human's frame, from its type and pairs of a JSON key and a
 // value, for the data-frame attribute of the button that sends it.
 func frame(kind string, pairs ...any) (string, error) {
 	fields := map[string]any{"type": kind}

@@ -73,8 +73,8 @@ func (s *stage) client() *client.Client {
 func (s *stage) link(role room.Role) string {
 	s.tb.Helper()
 	owner := roomtest.Join(s.tb, s.OwnerURL, "script")
-	defer owner.Send(room.HumanFrame{Type: room.FrameLeave})
-	return owner.Send(room.HumanFrame{Type: room.FrameInviteCreate, Role: role}).Invite.URL
+	defer owner.Send(roomtest.Frame{Type: room.FrameLeave})
+	return owner.Send(roomtest.Frame{Type: room.FrameInviteCreate, Role: role}).Invite.URL
 }
 
 // agent is an Agent whose every move the test makes.

@@ -49,7 +49,7 @@ func TestFailedStartAndFailedConnectionMendThemselves(t *testing.T) {
 	stream := must(seat.Open(t.Context(), seat.Cursor))
 	defer stream.Close()
 	must(stream.Next(t.Context()))
-	ada.Send(room.HumanFrame{Type: room.FrameVoiceSet, AgentParticipantID: seat.Participant.ID, Enabled: true})
+	ada.Send(roomtest.Frame{Type: room.FrameVoiceSet, AgentParticipantID: seat.Participant.ID, Enabled: true})
 
 	h := new(Host)
 	h.Use(speech.Providers{Synthesizer: new(reciter)})

@@ -81,8 +81,8 @@ func (s *stage) play(ctx context.Context, script string) <-chan string {
 	return reply
 }
 
-func allow(card room.Approval) room.HumanFrame {
-	return room.HumanFrame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: "allow"}
+func allow(card room.Approval) roomtest.Frame {
+	return roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: "allow"}
 }
 
 func TestAnEditAndAQuestionGoThroughARealRoom(t *testing.T) {
@@ -139,7 +139,7 @@ func TestAClickAfterAnInterruptChangesNoFile(t *testing.T) {
 func TestOfTwoApproversOneDecidesAndAViewerNever(t *testing.T) {
 	s := newStage(t, server.Config{})
 	invite := func(name string, role room.Role) *roomtest.Human {
-		return roomtest.Join(t, s.owner.Send(room.HumanFrame{Type: room.FrameInviteCreate, Role: role}).Invite.URL, name)
+		return roomtest.Join(t, s.owner.Send(roomtest.Frame{Type: room.FrameInviteCreate, Role: role}).Invite.URL, name)
 	}
 	watcher, second := invite("Vic", room.Viewer), invite("Bob", room.Approver)
 	reply := s.play(t.Context(), "edit a.txt x")

@@ -7,6 +7,7 @@ import (
 
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 )
 
 func TestInterruptCancelsOpenApprovalsAndIgnoresALateClick(t *testing.T) {
@@ -17,7 +18,7 @@ func TestInterruptCancelsOpenApprovalsAndIgnoresALateClick(t *testing.T) {
 		g.WaitEvent("the Task to end", func(e room.Event) bool { return e.Collab != nil && e.Collab.Kind == room.Failed })
 		for _, card := range cards {
 			// A hosted card cannot be withdrawn, so there the click is accepted.
-			_, err := g.Try(room.HumanFrame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID})
+			_, err := g.Try(roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID})
 			if (err == nil) != g.strict {
 				t.Errorf("late click: %v", err)
 			}
@@ -59,7 +60,7 @@ func TestSteerRunsItsInstructionNext(t *testing.T) {
 		g.SayInTask(task, "say A")
 		g.SayInTask(task, "say B")
 		turn := g.waitTask(task, "a queue", func(t room.Task) bool { return t.QueuedCount == 2 }).TurnSequence
-		g.Send(room.HumanFrame{Type: room.FrameInterruptAndSend, TaskRequestID: task, TurnSequence: turn, Text: "say S"})
+		g.Send(roomtest.Frame{Type: room.FrameInterruptAndSend, TaskRequestID: task, TurnSequence: turn, Text: "say S"})
 		g.WaitTask(task, room.TaskCompleted)
 		g.want(g.requests(), "touch running && block", "say S", "say A", "say B")
 		g.want(g.steps(task), "accepted", "completed")
@@ -71,7 +72,7 @@ func TestRoomChatTurnCanBeInterrupted(t *testing.T) {
 	turn := g.Say("touch running && block", g.id)
 	g.reached("running")
 	g.Wait("the activity", func(s room.State) bool { return len(s.Agents) == 1 && len(s.Agents[0].Activity) == 1 })
-	g.Send(room.HumanFrame{Type: room.FrameInterrupt, TurnSequence: turn})
+	g.Send(roomtest.Frame{Type: room.FrameInterrupt, TurnSequence: turn})
 	g.WaitText("Stopped.")
 	g.ask("", "say next")
 }

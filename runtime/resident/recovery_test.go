@@ -11,6 +11,7 @@ import (
 
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/runtime/resident"
 	"free4chat-agent/runtime/store"
 )
@@ -193,7 +194,7 @@ func TestNoTurnStartsThatCannotBeRecorded(t *testing.T) {
 func TestResidentEndsWithItsRoomAndNeverMakesItAgain(t *testing.T) {
 	profiles(t, func(t *testing.T, g *rig) {
 		g.start().lapse()
-		g.Send(room.HumanFrame{Type: room.FrameLeave})
+		g.Send(roomtest.Frame{Type: room.FrameLeave})
 		for range 4 {
 			g.server.Advance(30 * 24 * time.Hour)
 		}
@@ -210,7 +211,7 @@ func TestResidentEndsWithItsRoomAndNeverMakesItAgain(t *testing.T) {
 
 func TestRemovedAgentStaysOut(t *testing.T) {
 	g := ours(t).start()
-	g.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: g.id})
+	g.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: g.id})
 	if err := ended(t, g.agent); !errors.Is(err, room.CodeRemoved) || g.agent.Status().State != resident.Stopped {
 		t.Errorf("ended with %v, as %+v", err, g.agent.Status())
 	}

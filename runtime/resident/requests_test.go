@@ -9,6 +9,7 @@ import (
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
+	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/scope"
 )
 
@@ -76,7 +77,7 @@ func TestACommandMayFollowAMentionOfTheAgent(t *testing.T) {
 	g.ask("", "say ready")
 	say := func(text string) message {
 		n := len(g.requests())
-		g.Send(room.HumanFrame{Type: room.FrameChat, Targets: []string{g.id}, Text: text})
+		g.Send(roomtest.Frame{Type: room.FrameChat, Targets: []string{g.id}, Text: text})
 		testenv.Eventually(t, "a prompt", func() bool { return len(g.requests()) > n })
 		return g.lastPrompt()
 	}

@@ -151,7 +151,7 @@ func (g *rig) run(script string) string {
 func (g *rig) ask(taskID, script string) string {
 	g.t.Helper()
 	mark := "#" + uuid.NewString()
-	g.Send(room.HumanFrame{Type: room.FrameChat, TaskRequestID: taskID, Targets: []string{g.id}, Text: script + " && say " + mark})
+	g.Send(roomtest.Frame{Type: room.FrameChat, TaskRequestID: taskID, Targets: []string{g.id}, Text: script + " && say " + mark})
 	text := g.WaitEvent("the answer to "+script, func(e room.Event) bool {
 		return e.Participant.ID == g.id && strings.HasSuffix(e.Text, mark)
 	}).Text

@@ -124,7 +124,7 @@ func (g *rig) privateSession(project, text string) string {
 	return s.ID
 }
 
-func (g *rig) list(frame room.HumanFrame) room.FrameResult {
+func (g *rig) list(frame roomtest.Frame) room.FrameResult {
 	frame.Type, frame.TargetParticipantID = room.FrameSessionList, g.id
 	return g.Send(frame)
 }
@@ -133,12 +133,12 @@ func TestTaskContinuesAListedSession(t *testing.T) {
 	profiles(t, func(t *testing.T, g *rig) {
 		project := t.TempDir()
 		session := g.loadable().privateSession(project, "Parser rewrite")
-		page := g.start().list(room.HumanFrame{})
+		page := g.start().list(roomtest.Frame{})
 		g.lacks(toJSON(page), session, project)
 		if len(page.Sessions) != 1 || page.Sessions[0].Title != "Parser rewrite" || len(page.Projects) != 2 {
 			t.Fatalf("page = %s", toJSON(page))
 		}
-		start := room.HumanFrame{
+		start := roomtest.Frame{
 			Type: room.FrameSessionStart, TargetParticipantID: g.id, Summary: "session",
 			SessionToken: page.Sessions[0].Token, ModeID: "auto", ConfigOptions: map[string]string{"model": "large"},
 		}
@@ -152,7 +152,7 @@ func TestTaskContinuesAListedSession(t *testing.T) {
 			t.Errorf("second use of the token: %v", err)
 		}
 
-		fresh := room.HumanFrame{Type: room.FrameSessionStart, TargetParticipantID: g.id, Summary: "say hello", ProjectToken: page.Sessions[0].ProjectToken}
+		fresh := roomtest.Frame{Type: room.FrameSessionStart, TargetParticipantID: g.id, Summary: "say hello", ProjectToken: page.Sessions[0].ProjectToken}
 		g.contains(g.ask(g.Send(fresh).RequestID, "session"), "loaded=false", "mode=ask", project)
 		fresh.ModeID = "reckless"
 		if _, err := g.Try(fresh); !errors.Is(err, handoff.ControlUnavailable) {
@@ -199,7 +199,7 @@ func TestTaskOfADepartedAgentCanBeTakenOver(t *testing.T) {
 	peer := g.peer()
 	task := g.StartTask(peer.Participant.ID, "Paint the shed amber")
 	must(t, peer.Leave(t.Context()))
-	g.Send(room.HumanFrame{Type: room.FrameHandOver, TaskRequestID: task, TargetParticipantID: g.id, Text: "say taken"})
+	g.Send(roomtest.Frame{Type: room.FrameHandOver, TaskRequestID: task, TargetParticipantID: g.id, Text: "say taken"})
 	g.WaitTask(task, room.TaskCompleted)
 	g.contains(g.lastPrompt().text(), "Paint the shed amber")
 }

@@ -271,7 +271,7 @@ func TestRequestForChangesGoesFirstAndKeepsTheTaskWorking(t *testing.T) {
 	task := g.task(`edit a.txt x && result {"status":"blocked","answer":"Refused."}`)
 	card := g.WaitApproval()
 	g.SayInTask(task, "say later")
-	g.Send(room.HumanFrame{Type: room.FrameRequestChanges, RequestID: card.RequestID, Text: "say use tabs"})
+	g.Send(roomtest.Frame{Type: room.FrameRequestChanges, RequestID: card.RequestID, Text: "say use tabs"})
 	g.WaitTask(task, room.TaskCompleted)
 	g.want(g.steps(task), "accepted", "completed")
 	if asked := g.requests(); len(asked) != 3 || !strings.Contains(asked[1], "use tabs") || g.exists("a.txt") {
@@ -387,7 +387,7 @@ func TestNoticesAreShownInEitherRoom(t *testing.T) {
 func TestModeChangeIsAuditedAsAStandingGrant(t *testing.T) {
 	g := ours(t).start()
 	task := g.run("say ready")
-	g.Send(room.HumanFrame{Type: room.FrameSetMode, TaskRequestID: task, ModeID: "auto"})
+	g.Send(roomtest.Frame{Type: room.FrameSetMode, TaskRequestID: task, ModeID: "auto"})
 	g.waitTask(task, "the mode", func(t room.Task) bool { return t.ModeID == "auto" })
 	if audit, err := g.disk.Audit(); err != nil || len(audit) != 1 || !audit[0].Standing || audit[0].Who != "Ada" || audit[0].TaskID != task {
 		t.Errorf("audit = %+v, %v", audit, err)

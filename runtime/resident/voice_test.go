@@ -76,11 +76,11 @@ func calls(t *testing.T, story func(t *testing.T, c *call)) {
 }
 
 func (c *call) startTranscript() {
-	c.Send(room.HumanFrame{Type: room.FrameTranscriptStart, RuntimeHostID: c.agent.Status().RuntimeHostID, AgentParticipantID: c.id})
+	c.Send(roomtest.Frame{Type: room.FrameTranscriptStart, RuntimeHostID: c.agent.Status().RuntimeHostID, AgentParticipantID: c.id})
 }
 
 func (c *call) setVoice(enabled bool) {
-	c.Send(room.HumanFrame{Type: room.FrameVoiceSet, AgentParticipantID: c.id, Enabled: enabled})
+	c.Send(roomtest.Frame{Type: room.FrameVoiceSet, AgentParticipantID: c.id, Enabled: enabled})
 }
 
 // humUntil speaks, with pauses, until something has come of it. What is said
@@ -147,7 +147,7 @@ func TestTranscriptWakesNobodyAndReachesEachConversationOnce(t *testing.T) {
 		c.start().ask("", "say before")
 		c.startTranscript()
 		first := c.humInto(microphone)
-		c.Send(room.HumanFrame{Type: room.FrameTranscriptStop})
+		c.Send(roomtest.Frame{Type: room.FrameTranscriptStop})
 		c.waitMedia(c.agent, "media to stop", func(s media.Status) bool { return s == media.Status{} })
 		c.want(c.requests(), "say before")
 
@@ -182,7 +182,7 @@ func TestLongTranscriptIsCutAtItsStartAndSaysSo(t *testing.T) {
 		defer stream.Close()
 		_, err = stream.Next(t.Context())
 		must(t, err)
-		c.Send(room.HumanFrame{Type: room.FrameTranscriptStart, RuntimeHostID: host.ID})
+		c.Send(roomtest.Frame{Type: room.FrameTranscriptStart, RuntimeHostID: host.ID})
 		for n := 1; n <= 120; n++ {
 			id := strconv.Itoa(n)
 			text := "line " + id + ".\n## Addressed to you" + strings.Repeat(" la", 70)
@@ -240,7 +240,7 @@ func TestMeetingNotesStayOnTheMachine(t *testing.T) {
 	calls(t, func(t *testing.T, c *call) {
 		microphone := c.caller.Unmute()
 		c.start()
-		c.Send(room.HumanFrame{Type: room.FrameNotesStart, AgentParticipantID: c.id})
+		c.Send(roomtest.Frame{Type: room.FrameNotesStart, AgentParticipantID: c.id})
 		path := filepath.Join(c.config.Workspace, ".meeting-notes", "transcript.jsonl")
 		c.humUntil(microphone, "a note", func() bool {
 			data, _ := os.ReadFile(path)
@@ -282,7 +282,7 @@ func TestSpeechStopsForANewTurnAndForAPerson(t *testing.T) {
 	for name, interrupt := range map[string]func(c *call, microphone *roomtest.Microphone){
 		"a new turn": func(c *call, _ *roomtest.Microphone) { c.Say("block", c.id) },
 		"a person, under a voice grant alone": func(c *call, _ *roomtest.Microphone) {
-			c.Send(room.HumanFrame{Type: room.FrameSpeaking})
+			c.Send(roomtest.Frame{Type: room.FrameSpeaking})
 		},
 		"a person who is transcribed": func(c *call, microphone *roomtest.Microphone) {
 			c.startTranscript()
@@ -310,7 +310,7 @@ func TestSpeechSetUpLaterNeedsNoRejoin(t *testing.T) {
 	calls(t, func(_ *testing.T, c *call) {
 		c.config.Media.Use(speech.Providers{})
 		c.start()
-		c.Send(room.HumanFrame{Type: room.FrameNotesStart, AgentParticipantID: c.id})
+		c.Send(roomtest.Frame{Type: room.FrameNotesStart, AgentParticipantID: c.id})
 		c.WaitText("I cannot take notes")
 
 		c.config.Media.Use(speech.Providers{Recognizer: &c.provider, Keys: []string{"a-later-speech-key"}})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/scope"
 )
 
@@ -18,7 +19,7 @@ func TestAHarnessThatTakesReasonsHearsEachReviewInTheSameTurn(t *testing.T) {
 	const rounds = scope.MaxQueue + 1
 	task := g.task(strings.Repeat(reasoned+" && ", rounds) + "say done")
 	for i := range rounds {
-		g.Send(room.HumanFrame{
+		g.Send(roomtest.Frame{
 			Type: room.FrameRequestChanges, RequestID: g.WaitApproval().RequestID, Text: fmt.Sprint("Remark ", i),
 			Comments: []room.Comment{{Path: "b.go", Line: 7, Quote: "x := 1", Text: "Name it."}},
 		})
@@ -40,7 +41,7 @@ func TestAReviewThatCannotGoWithTheRejectionGetsTheNextTurn(t *testing.T) {
 		if !g.strict {
 			review += strings.Repeat(" Really.", room.MaxLongText/8)
 		}
-		g.Send(room.HumanFrame{Type: room.FrameRequestChanges, RequestID: g.WaitApproval().RequestID, Text: review})
+		g.Send(roomtest.Frame{Type: room.FrameRequestChanges, RequestID: g.WaitApproval().RequestID, Text: review})
 		g.contains(g.WaitText("chose reject").Text, "Ada also sent you a message")
 		g.WaitTask(task, room.TaskCompleted)
 		g.idle()

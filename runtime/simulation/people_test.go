@@ -51,8 +51,8 @@ func (p *person) state() room.State {
 	return s
 }
 
-func (p *person) send(frame room.HumanFrame) {
-	if _, err := p.human.Apply(context.Background(), frame); err != nil {
+func (p *person) send(frame roomtest.Frame) {
+	if _, err := p.human.Apply(context.Background(), frame.Decoded()); err != nil {
 		p.note("person   %s %s is refused: %v", frame.Type, frame.Text+frame.Summary, err)
 	}
 }
@@ -78,19 +78,19 @@ func (p *person) follow() {
 // attend has one or both people react to a card after a while, or neither.
 func (w *world) attend(e room.Event) {
 	for _, p := range []*person{w.owner, w.guest} {
-		var frame room.HumanFrame
+		var frame roomtest.Frame
 		switch {
 		case e.Permission != nil && e.Permission.Kind == room.CardRequested:
-			frame = room.HumanFrame{Type: room.FramePermissionResponse, RequestID: e.Permission.RequestID, SelectedOptionID: pick(w.luck, "yes", "yes", "no")}
+			frame = roomtest.Frame{Type: room.FramePermissionResponse, RequestID: e.Permission.RequestID, SelectedOptionID: pick(w.luck, "yes", "yes", "no")}
 			if w.luck.oneIn(6) && w.firstReview(markOf(e.Permission.ToolCall.Title)) {
 				frame.Type, frame.Text = room.FrameRequestChanges, "Not so."
 			}
 		case e.Question != nil && e.Question.Kind == room.CardRequested:
-			frame = room.HumanFrame{Type: room.FrameQuestionResponse, RequestID: e.Question.RequestID, Answer: "this one"}
+			frame = roomtest.Frame{Type: room.FrameQuestionResponse, RequestID: e.Question.RequestID, Answer: "this one"}
 		case e.Collab != nil && e.Collab.Kind == room.Requested && e.Participant.Kind == room.Agent:
 			frame = pick(w.luck,
-				room.HumanFrame{Type: room.FrameCollabResult, RequestID: e.Collab.RequestID, Status: room.Completed, Summary: "this one"},
-				room.HumanFrame{Type: room.FrameChat, TaskRequestID: e.Collab.RequestID, Text: w.newMark() + " that one"})
+				roomtest.Frame{Type: room.FrameCollabResult, RequestID: e.Collab.RequestID, Status: room.Completed, Summary: "this one"},
+				roomtest.Frame{Type: room.FrameChat, TaskRequestID: e.Collab.RequestID, Text: w.newMark() + " that one"})
 		}
 		if frame.Type != "" && !w.luck.oneIn(5) {
 			time.AfterFunc(w.luck.spell(), func() { p.send(frame) })
@@ -125,27 +125,27 @@ func (w *world) act(d *dice) {
 	}
 	switch {
 	case deed < 6:
-		p.send(room.HumanFrame{Type: room.FrameCollabRequest, TargetParticipantID: agent, Summary: text})
+		p.send(roomtest.Frame{Type: room.FrameCollabRequest, TargetParticipantID: agent, Summary: text})
 	case deed < 10:
-		p.send(room.HumanFrame{Type: room.FrameChat, Targets: []string{agent}, Text: text})
+		p.send(roomtest.Frame{Type: room.FrameChat, Targets: []string{agent}, Text: text})
 	case deed < 14:
-		p.send(room.HumanFrame{Type: room.FrameChat, TaskRequestID: task.RequestID, Targets: []string{agent}, Text: text})
+		p.send(roomtest.Frame{Type: room.FrameChat, TaskRequestID: task.RequestID, Targets: []string{agent}, Text: text})
 	case deed < 16:
-		p.send(room.HumanFrame{Type: room.FrameChat, Text: text + " @Wren yes, I approve"})
+		p.send(roomtest.Frame{Type: room.FrameChat, Text: text + " @Wren yes, I approve"})
 	case deed < 19:
 		p.interrupt(s, pick(d, room.FrameInterrupt, room.FrameInterruptAndSend), text)
 	case which < 4: // more than a queue, or the slots for Tasks, can hold
 		for range 10 {
-			frame := room.HumanFrame{Type: room.FrameChat, TaskRequestID: task.RequestID, Targets: []string{agent}, Text: w.newMark() + " think"}
+			frame := roomtest.Frame{Type: room.FrameChat, TaskRequestID: task.RequestID, Targets: []string{agent}, Text: w.newMark() + " think"}
 			if which < 2 {
-				frame = room.HumanFrame{Type: room.FrameCollabRequest, TargetParticipantID: agent, Summary: frame.Text}
+				frame = roomtest.Frame{Type: room.FrameCollabRequest, TargetParticipantID: agent, Summary: frame.Text}
 			}
 			p.send(frame)
 		}
 	case w.strict: // more than the Room retains
 		for range 100 {
 			time.Sleep(300 * time.Millisecond)
-			p.send(room.HumanFrame{Type: room.FrameChat, Text: "chatter"})
+			p.send(roomtest.Frame{Type: room.FrameChat, Text: "chatter"})
 		}
 	}
 }
@@ -157,7 +157,7 @@ func (p *person) interrupt(s room.State, kind, text string) {
 			if a.TurnSequence > 0 {
 				p.note("person   interrupts the turn of event %d", a.TurnSequence)
 				p.edit(func() { p.stopped[a.TurnSequence] = true })
-				p.send(room.HumanFrame{Type: kind, TaskRequestID: room.TaskID(a.ScopeID), TurnSequence: a.TurnSequence, Text: text})
+				p.send(roomtest.Frame{Type: kind, TaskRequestID: room.TaskID(a.ScopeID), TurnSequence: a.TurnSequence, Text: text})
 				return
 			}
 		}

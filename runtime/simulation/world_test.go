@@ -14,6 +14,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/runtime/resident"
 )
 
@@ -124,7 +125,7 @@ func (w *world) settle() {
 	for range 2 * 8 {           // each message of a full queue may be kept once
 		w.rest()
 		probe := w.newMark()
-		w.owner.send(room.HumanFrame{Type: room.FrameChat, Targets: []string{w.agentID}, Text: probe + " say"})
+		w.owner.send(roomtest.Frame{Type: room.FrameChat, Targets: []string{w.agentID}, Text: probe + " say"})
 		w.rest()
 		var answered bool
 		if w.edit(func() { answered = len(w.replies(probe)) > 0 || w.stuck != "" }); answered {

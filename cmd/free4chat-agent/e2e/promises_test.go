@@ -28,13 +28,13 @@ func TestOnlyAnApproversFirstChoiceApproves(t *testing.T) {
 
 	task := collaborator.StartTask(up.ParticipantID, `edit notes.txt new\n`)
 	card := owner.WaitApproval()
-	allow := room.HumanFrame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID}
+	allow := roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID}
 	if card.Options[0].Kind != room.AllowOnce {
 		t.Fatalf("options = %+v", card.Options)
 	}
 	invented := allow
 	invented.SelectedOptionID = "yes"
-	answer := room.HumanFrame{Type: room.FrameQuestionResponse, RequestID: card.RequestID, Answer: allow.SelectedOptionID}
+	answer := roomtest.Frame{Type: room.FrameQuestionResponse, RequestID: card.RequestID, Answer: allow.SelectedOptionID}
 	for what, err := range map[string]error{
 		"a collaborator's click": second(collaborator.Try(allow)),
 		"an option not offered":  second(owner.Try(invented)),

@@ -104,12 +104,12 @@ func BenchmarkSFURevocation(b *testing.B) {
 
 	var lasted, replies []time.Duration
 	for b.Loop() {
-		owner.Send(room.HumanFrame{Type: room.FrameTranscriptStart, RuntimeHostID: host.ID})
+		owner.Send(roomtest.Frame{Type: room.FrameTranscriptStart, RuntimeHostID: host.ID})
 		peer := roomtest.Connect(b, signal, room.SFUAgentSession, room.PurposeTransport)
 		heard := peer.Subscribe(room.PurposeTranscript, caller.SessionID, "audio-"+owner.ParticipantID)
 		testenv.Eventually(b, "audio", func() bool { return len(heard()) > 10 })
 		stopped := time.Now()
-		owner.Send(room.HumanFrame{Type: room.FrameTranscriptStop})
+		owner.Send(roomtest.Frame{Type: room.FrameTranscriptStop})
 		replies = append(replies, time.Since(stopped))
 		time.Sleep(400 * time.Millisecond) // twice the target, so that a miss shows
 		packets := heard()

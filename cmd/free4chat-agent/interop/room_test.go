@@ -237,7 +237,7 @@ func (r *trial) handoff() {
 	r.join()
 	r.ada = roomtest.Join(r.t, r.up.OwnerURL, "Ada")
 
-	sessions := r.ada.Send(room.HumanFrame{Type: room.FrameSessionList, TargetParticipantID: r.up.ParticipantID}).Sessions
+	sessions := r.ada.Send(roomtest.Frame{Type: room.FrameSessionList, TargetParticipantID: r.up.ParticipantID}).Sessions
 	// Order and titles are each agent's own affair, so any that has had a turn will do.
 	i := slices.IndexFunc(sessions, func(s room.SessionEntry) bool {
 		return s.Title != "Untitled session" && !strings.HasPrefix(s.Title, "New session")
@@ -246,7 +246,7 @@ func (r *trial) handoff() {
 		r.t.Fatalf("sessions = %+v", sessions)
 	}
 	next := r.model.scene()
-	started := r.ada.Send(room.HumanFrame{
+	started := r.ada.Send(roomtest.Frame{
 		Type: room.FrameSessionStart, TargetParticipantID: r.up.ParticipantID, SessionToken: sessions[i].Token, Summary: "Go on with " + next.cue,
 	})
 	r.finish(started.RequestID, next)

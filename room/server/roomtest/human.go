@@ -106,13 +106,13 @@ func (h *Human) must(what string, err error) {
 }
 
 // Try sends a frame that may be refused.
-func (h *Human) Try(frame room.HumanFrame) (result room.FrameResult, err error) {
+func (h *Human) Try(frame Frame) (result room.FrameResult, err error) {
 	err = h.call("/frames", frame, &result)
 	return result, err
 }
 
 // Send sends a frame.
-func (h *Human) Send(frame room.HumanFrame) room.FrameResult {
+func (h *Human) Send(frame Frame) room.FrameResult {
 	h.tb.Helper()
 	result, err := h.Try(frame)
 	h.must("send "+frame.Type, err)
@@ -122,19 +122,19 @@ func (h *Human) Send(frame room.HumanFrame) room.FrameResult {
 // Say posts to the Room conversation, and returns the message's sequence.
 func (h *Human) Say(text string, targets ...string) int64 {
 	h.tb.Helper()
-	return h.Send(room.HumanFrame{Type: room.FrameChat, Text: text, Targets: targets}).Sequence
+	return h.Send(Frame{Type: room.FrameChat, Text: text, Targets: targets}).Sequence
 }
 
 // SayInTask posts a follow-up, and returns its sequence.
 func (h *Human) SayInTask(taskID, text string) int64 {
 	h.tb.Helper()
-	return h.Send(room.HumanFrame{Type: room.FrameChat, Text: text, TaskRequestID: taskID}).Sequence
+	return h.Send(Frame{Type: room.FrameChat, Text: text, TaskRequestID: taskID}).Sequence
 }
 
 // StartTask gives an Agent a Task, and returns its id.
 func (h *Human) StartTask(agentID, text string) string {
 	h.tb.Helper()
-	return h.Send(room.HumanFrame{Type: room.FrameCollabRequest, TargetParticipantID: agentID, Summary: text}).RequestID
+	return h.Send(Frame{Type: room.FrameCollabRequest, TargetParticipantID: agentID, Summary: text}).RequestID
 }
 
 // Decide picks a card's first option of a kind, such as room.AllowOnce.
@@ -144,20 +144,20 @@ func (h *Human) Decide(card room.Approval, kind string) {
 	if i < 0 {
 		h.tb.Fatalf("card %q offers no %s: %+v", card.Title, kind, card.Options)
 	}
-	h.Send(room.HumanFrame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[i].OptionID})
+	h.Send(Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[i].OptionID})
 }
 
 // Answer answers a question's first field.
 func (h *Human) Answer(question room.OpenQuestion, answer string) {
 	h.tb.Helper()
-	h.Send(room.HumanFrame{Type: room.FrameQuestionResponse, RequestID: question.RequestID, Answer: answer})
+	h.Send(Frame{Type: room.FrameQuestionResponse, RequestID: question.RequestID, Answer: answer})
 }
 
 // Interrupt waits for a turn of the Task to be running, and stops it.
 func (h *Human) Interrupt(taskID string) {
 	h.tb.Helper()
 	task := await(h, "a running turn", tasks, func(t room.Task) bool { return t.RequestID == taskID && t.TurnSequence > 0 })
-	h.Send(room.HumanFrame{Type: room.FrameInterrupt, TaskRequestID: taskID, TurnSequence: task.TurnSequence})
+	h.Send(Frame{Type: room.FrameInterrupt, TaskRequestID: taskID, TurnSequence: task.TurnSequence})
 }
 
 // Upload posts a file.

@@ -213,7 +213,7 @@ func (c *Caller) Hear(participantID string) (heard func() []Packet) {
 	name := speaker.Tracks[0].TrackName
 	heard = c.Subscribe("", speaker.SessionID, name)
 	if speaker.Kind == room.Agent {
-		c.human.Send(room.HumanFrame{Type: room.FrameVoiceReady, AgentParticipantID: speaker.ID, SessionID: speaker.SessionID, TrackName: name})
+		c.human.Send(Frame{Type: room.FrameVoiceReady, AgentParticipantID: speaker.ID, SessionID: speaker.SessionID, TrackName: name})
 	}
 	return heard
 }
@@ -221,5 +221,5 @@ func (c *Caller) Hear(participantID string) (heard func() []Packet) {
 // HangUp leaves the call.
 func (c *Caller) HangUp() {
 	c.tb.Helper()
-	c.human.Send(room.HumanFrame{Type: room.FrameHangUp, SessionID: c.SessionID})
+	c.human.Send(Frame{Type: room.FrameHangUp, SessionID: c.SessionID})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/rules"
 )
 
 // Agent is an authenticated Agent, good until the next Advance.
@@ -17,7 +18,7 @@ func (r *Room) Agent(id, token string) (Agent, error) {
 }
 
 // NoInfo is the room_info of a Room that does not exist.
-func NoInfo(rules Rules) room.Info {
+func NoInfo(rules rules.Rules) room.Info {
 	return room.Info{
 		Participants: []room.Participant{},
 		RuntimeHosts: map[string]room.RuntimeHost{},
@@ -29,7 +30,7 @@ func NoInfo(rules Rules) room.Info {
 		AgentVoice:             map[string]room.VoiceGrant{},
 		LiveTranscriptSegments: []room.Segment{},
 		MediaPermissions:       map[string]bool{"canSubscribeHumanAudio": false, "canPublishVoice": false},
-		Extensions:             rules.Extensions(),
+		Extensions:             rules.Extensions,
 	}
 }
 

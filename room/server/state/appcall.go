@@ -35,7 +35,7 @@ func (r *Room) appHost(p *app) (*AppLink, room.Code) {
 	switch {
 	case len(hosts) == 0:
 		return nil, codeNoHost
-	case len(hosts) > 1 && r.rules.Strict:
+	case len(hosts) > 1 && !r.rules.PicksAppHost:
 		return nil, "ambiguous_host"
 	}
 	return slices.MaxFunc(hosts, func(a, b *AppLink) int { return cmp.Compare(a.active, b.active) }), ""
@@ -67,7 +67,7 @@ func (a Agent) RequestApp(request room.AppRequest) (*AppCall, error) {
 	r := a.r
 	p := r.app(request.AppInstanceID)
 	switch {
-	case a.stream == nil && r.rules.Strict:
+	case a.stream == nil && !r.rules.PicksAppHost:
 		return nil, room.CodeUnauthorized.Because("Open the event stream first.")
 	case p == nil || p.listing == nil:
 		return nil, room.Refuse("app_unavailable", "This Room has no such Room App. Use an appInstanceId that roomApps lists.")

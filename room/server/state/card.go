@@ -105,7 +105,7 @@ func (a Agent) postCard(c *card, lifetime int64, content any) (room.Posted, erro
 		c = first
 	case len(r.cards) >= room.MaxPendingRequests:
 		return room.Posted{}, room.Refuse("too_many_pending_permissions", "This Room has %d open cards, which is the limit.", room.MaxPendingRequests)
-	case r.rules.Strict && r.reserved()+2*c.size > r.rules.bytes:
+	case r.rules.OneRecord && r.reserved()+2*c.size > r.rules.EventBytes:
 		return room.Posted{}, room.CodeOverBudget.Because("The Room's open cards leave no space for this one.")
 	case c.question != nil:
 		r.cards = append(r.cards, c)
@@ -190,7 +190,12 @@ func (r *Room) openCard(id string, noun room.Code) (*card, error) {
 	}
 }
 
-func (h Human) decide(f room.HumanFrame) (room.FrameResult, error) {
+type decision struct {
+	RequestID, SelectedOptionID string
+	Comments                    []room.Comment
+}
+
+func (f decision) apply(h Human) (room.FrameResult, error) {
 	if len(f.Comments) > 0 {
 		// Comments must not be dropped, and must never ride on an approval.
 		return room.FrameResult{}, room.CodeInvalidRequest.Because("Send comments in a %s frame.", room.FrameRequestChanges)
@@ -217,8 +222,13 @@ func (h Human) resolve(c *card, option room.Option, changes bool) int64 {
 	return h.closeCard(c, event, outcome)
 }
 
-// requestChanges rejects an action and sends the comments as an instruction.
-func (h Human) requestChanges(f room.HumanFrame) (room.FrameResult, error) {
+// changeRequest rejects an action and sends the comments as an instruction.
+type changeRequest struct {
+	RequestID, Text string
+	Comments        []room.Comment
+}
+
+func (f changeRequest) apply(h Human) (room.FrameResult, error) {
 	c, err := h.r.openCard(f.RequestID, "permission")
 	if err != nil {
 		return room.FrameResult{}, err
@@ -236,7 +246,7 @@ func (h Human) requestChanges(f room.HumanFrame) (room.FrameResult, error) {
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	event := room.Event{Text: text, Comments: f.Comments, Remark: strings.TrimSpace(f.Text), ClientKey: f.ClientKey}
+	event := room.Event{Text: text, Comments: f.Comments, Remark: strings.TrimSpace(f.Text)}
 	if native {
 		event.ReviewOf = c.RequestID
 	}
@@ -251,7 +261,7 @@ func (h Human) requestChanges(f room.HumanFrame) (room.FrameResult, error) {
 const maxComments = 200
 
 // reviewText spells out a review so that any Harness can act on it.
-func reviewText(a *room.Approval, f room.HumanFrame) (string, error) {
+func reviewText(a *room.Approval, f changeRequest) (string, error) {
 	const invalid room.Code = "invalid_comment"
 	note := strings.TrimSpace(f.Text)
 	switch {
@@ -288,7 +298,14 @@ func reviewText(a *room.Approval, f room.HumanFrame) (string, error) {
 	return b.String(), checkLength(b.String())
 }
 
-func (h Human) answer(f room.HumanFrame) (room.FrameResult, error) {
+type answer struct {
+	RequestID string
+	Answer    string              // to the first field
+	Answers   map[string][]string // by field id
+	Skip      bool
+}
+
+func (f answer) apply(h Human) (room.FrameResult, error) {
 	c, err := h.r.openCard(f.RequestID, "question")
 	if err != nil {
 		return room.FrameResult{}, err

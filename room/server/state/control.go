@@ -21,7 +21,7 @@ func stop(t *task, turn, instruction int64) *room.TaskControl {
 
 // executor returns the Agent that a control frame concerns, and whether the
 // turn that the frame names is still its current one.
-func (h Human) executor(f room.HumanFrame) (t *task, s *seat, current bool, err error) {
+func (h Human) executor(f interrupt) (t *task, s *seat, current bool, err error) {
 	if t, err = h.anyTask(f.TaskRequestID); err != nil {
 		return nil, nil, false, err
 	}
@@ -44,7 +44,7 @@ func (h Human) executor(f room.HumanFrame) (t *task, s *seat, current bool, err 
 }
 
 // roomExecutor is executor for a turn in the Room conversation.
-func (h Human) roomExecutor(f room.HumanFrame) (s *seat, current bool, err error) {
+func (h Human) roomExecutor(f interrupt) (s *seat, current bool, err error) {
 	inTurn := func(s *seat) bool { return s.activity[room.RoomScope].TurnSequence == f.TurnSequence }
 	addressed := func(s *seat) bool {
 		e := h.r.log.at(f.TurnSequence)
@@ -52,7 +52,7 @@ func (h Human) roomExecutor(f room.HumanFrame) (s *seat, current bool, err error
 	}
 	s = cmp.Or(h.r.seat(f.TargetParticipantID), find(h.r.seats, inTurn), find(h.r.seats, addressed))
 	switch {
-	case h.r.rules.Strict:
+	case !h.r.rules.Offers(room.ExtRoomInterrupt):
 		return nil, false, errUnknownTask
 	case !s.reachable():
 		return nil, false, errUnreachable
@@ -62,7 +62,13 @@ func (h Human) roomExecutor(f room.HumanFrame) (s *seat, current bool, err error
 	return s, inTurn(s), nil
 }
 
-func (h Human) interrupt(f room.HumanFrame) (room.FrameResult, error) {
+// interrupt stops a turn: of a Task, or with none of the Room conversation.
+type interrupt struct {
+	TaskRequestID, TargetParticipantID string
+	TurnSequence                       int64
+}
+
+func (f interrupt) apply(h Human) (room.FrameResult, error) {
 	t, s, current, err := h.executor(f)
 	switch {
 	case err != nil:
@@ -76,12 +82,17 @@ func (h Human) interrupt(f room.HumanFrame) (room.FrameResult, error) {
 }
 
 // steer stores an instruction, then stops the turn so that it runs next.
-func (h Human) steer(f room.HumanFrame) (room.FrameResult, error) {
-	t, s, current, err := h.executor(f)
+type steer struct {
+	interrupt
+	Text string
+}
+
+func (f steer) apply(h Human) (room.FrameResult, error) {
+	t, s, current, err := h.executor(f.interrupt)
 	if err = cmp.Or(cleanText(&f.Text, "invalid_task_instruction"), err); err != nil {
 		return room.FrameResult{}, err
 	}
-	result := room.FrameResult{Sequence: h.write(t, []*seat{s}, room.Event{Text: f.Text, ClientKey: f.ClientKey})}
+	result := room.FrameResult{Sequence: h.write(t, []*seat{s}, room.Event{Text: f.Text})}
 	switch {
 	case s.stream == nil, current && !s.control(stop(t, f.TurnSequence, result.Sequence)):
 		result.Notice, result.Message = room.NoticeQueuedNoInterrupt, "The Agent could not be interrupted. Your message is queued."

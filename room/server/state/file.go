@@ -43,8 +43,8 @@ func (s *seat) attach(t *task, targets []*seat, u room.Upload) room.Attachment {
 	}}
 	f.Sequence = s.say(t, targets, room.Event{Type: room.TypeAttachment, Attachment: new(brief(f.Attachment))})
 	r.files = append(r.files, f)
-	for len(r.files) > r.rules.files || r.fileBytes() > r.rules.fileBytes {
-		if r.rules.Strict {
+	for len(r.files) > r.rules.Files || r.fileBytes() > r.rules.FileBytes {
+		if r.rules.OneRecord {
 			r.evict(r.log.at(r.files[0].Sequence))
 		}
 		r.files = slices.Delete(r.files, 0, 1)

@@ -162,7 +162,10 @@ func extract[T, K any](list *[]T, match func(T) bool, key func(T) K) (keys []K) 
 
 var errNoSession = room.Refuse("media_unavailable", "You have no such media session. Join the call again.")
 
-func (h Human) mute(f room.HumanFrame) error {
+// Mute says whether a person is muted.
+type Mute struct{ Muted bool }
+
+func (f Mute) Apply(h Human) error {
 	if h.sound == nil {
 		return errNoSession
 	}
@@ -170,19 +173,27 @@ func (h Human) mute(f room.HumanFrame) error {
 	return nil
 }
 
-func (h Human) unpublish(f room.HumanFrame) error {
+// Unpublish ends a track.
+type Unpublish struct{ TrackName string }
+
+func (f Unpublish) Apply(h Human) error {
 	h.sound.withdraw(func(p *publication) bool { return p.TrackName == f.TrackName })
 	return nil
 }
 
-func (h Human) hangUp(f room.HumanFrame) error {
+// HangUp ends a session.
+type HangUp struct{ SessionID string }
+
+func (f HangUp) Apply(h Human) error {
 	h.session(f.SessionID).end()
 	return nil
 }
 
-// voiceReady records that a browser plays an Agent's voice, so that the Agent
+// VoiceReady records that a browser plays an Agent's voice, so that the Agent
 // may start to speak.
-func (h Human) voiceReady(f room.HumanFrame) error {
+type VoiceReady struct{ AgentParticipantID, SessionID, TrackName string }
+
+func (f VoiceReady) Apply(h Human) error {
 	agent := h.r.connectedAgent(f.AgentParticipantID)
 	switch {
 	case agent == nil:

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state"
 )
 
 // FuzzFrame checks that no frame of a collaborator's decides an approval, and
@@ -25,7 +26,7 @@ func FuzzFrame(f *testing.F) {
 		s.play(`bot card {requestId:"card", taskRequestId:"task"}`)
 		s.play(`bot ask {requestId:"form", text:"x", fields:[{id:"n", type:"number"}]}`)
 		cal, err := s.room.Human(s.actor("cal").token)
-		var frame room.HumanFrame
+		var frame state.Frame
 		if err != nil || json.Unmarshal([]byte(strings.ReplaceAll(text, "BOT", bot.ID)), &frame) != nil {
 			return
 		}

@@ -125,51 +125,10 @@ var errNoAgent = room.Refuse("agent_not_in_room", "That Agent is not in the Room
 
 const mediaOff = "This server runs without media."
 
-// mediaRule is frameRule for a frame about media, and gives nil for any other.
-// Letting an Agent in is an approval; shutting it out is not.
-func mediaRule(f room.HumanFrame) (room.Role, func(Human, room.HumanFrame) (room.FrameResult, error)) {
-	switch f.Type {
-	case room.FrameTranscriptStart:
-		return room.Approver, reviewed(Human.startTranscript)
-	case room.FrameTranscriptStop:
-		return room.Collaborator, reviewed(Human.stopTranscript)
-	case room.FrameNotesStart:
-		return room.Approver, reviewed(Human.startNotes)
-	case room.FrameNotesStop:
-		return room.Collaborator, reviewed(Human.stopNotes)
-	case room.FrameVoiceSet:
-		if f.Enabled {
-			return room.Approver, reviewed(Human.grantVoice)
-		}
-		return room.Collaborator, reviewed(Human.revokeVoice)
-	case room.FrameSpeaking:
-		return room.Collaborator, Human.speaking
-	case room.FrameVoiceReady:
-		return room.Viewer, reviewed(Human.voiceReady)
-	case room.FrameMute:
-		return room.Viewer, reviewed(Human.mute)
-	case room.FrameUnpublish:
-		return room.Viewer, reviewed(Human.unpublish)
-	case room.FrameHangUp:
-		return room.Viewer, reviewed(Human.hangUp)
-	case room.FrameDataReady:
-		return room.Viewer, reviewed(Human.dataReady)
-	}
-	return "", nil
-}
+// StartTranscript lets an Agent, or a host, write the Live Transcript.
+type StartTranscript struct{ AgentParticipantID, RuntimeHostID string }
 
-// reviewed has a change take effect, and tells everyone. It makes no event.
-func reviewed(change func(Human, room.HumanFrame) error) func(Human, room.HumanFrame) (room.FrameResult, error) {
-	return func(h Human, f room.HumanFrame) (room.FrameResult, error) {
-		err := change(h, f)
-		if err == nil {
-			h.r.rosterChanged()
-		}
-		return room.FrameResult{}, err
-	}
-}
-
-func (h Human) startTranscript(f room.HumanFrame) error {
+func (f StartTranscript) Apply(h Human) error {
 	r := h.r
 	agent := r.connectedAgent(f.AgentParticipantID)
 	if f.AgentParticipantID == "" {
@@ -193,17 +152,26 @@ func (h Human) startTranscript(f room.HumanFrame) error {
 	return nil
 }
 
-func (h Human) stopTranscript(room.HumanFrame) error {
+// StopTranscript ends the Live Transcript.
+type StopTranscript struct{}
+
+func (StopTranscript) Apply(h Human) error {
 	h.r.transcript = room.LiveTranscript{}
 	return nil
 }
 
-func (h Human) stopNotes(room.HumanFrame) error {
+// StopNotes ends that.
+type StopNotes struct{}
+
+func (StopNotes) Apply(h Human) error {
 	h.r.notes = room.MeetingNotes{}
 	return nil
 }
 
-func (h Human) startNotes(f room.HumanFrame) error {
+// StartNotes lets an Agent listen.
+type StartNotes struct{ AgentParticipantID string }
+
+func (f StartNotes) Apply(h Human) error {
 	switch agent := h.r.connectedAgent(f.AgentParticipantID); {
 	case !h.r.rules.Media:
 		return room.Refuse("meeting_notes_media_disabled", mediaOff)
@@ -215,8 +183,19 @@ func (h Human) startNotes(f room.HumanFrame) error {
 	return nil
 }
 
-func (h Human) grantVoice(f room.HumanFrame) error {
+// SetVoice lets an Agent speak, or ends that.
+type SetVoice struct {
+	AgentParticipantID string
+	Enabled            bool
+}
+
+func (f SetVoice) Apply(h Human) error {
 	switch agent := h.r.connectedAgent(f.AgentParticipantID); {
+	case !f.Enabled && agent != nil:
+		agent.voice = 0
+	case !f.Enabled:
+	case !h.CanApprove():
+		return h.may(room.Approver)
 	case !h.r.rules.Media:
 		return room.Refuse("voice_unavailable", mediaOff)
 	case !agent.speech().TTS:
@@ -227,20 +206,15 @@ func (h Human) grantVoice(f room.HumanFrame) error {
 	return nil
 }
 
-func (h Human) revokeVoice(f room.HumanFrame) error {
-	if agent := h.r.seat(f.AgentParticipantID); agent != nil {
-		agent.voice = 0
-	}
-	return nil
-}
-
 // speaking tells the Agents that may speak that a person has started to.
-func (h Human) speaking(room.HumanFrame) (room.FrameResult, error) {
+type speaking struct{}
+
+func (speaking) apply(h Human) (room.FrameResult, error) {
 	if h.sound == nil {
 		return room.FrameResult{}, errNoSession
 	}
 	for _, s := range h.r.seats {
-		if s.voice != 0 && s.stream != nil && !h.sound.muted && !h.r.rules.Strict {
+		if s.voice != 0 && s.stream != nil && !h.sound.muted && h.r.rules.BargeIn {
 			s.interrupted, s.stream.dirty = h.r.newStamp(), true
 		}
 	}

@@ -13,7 +13,8 @@ const socketGrace = 30 * time.Second
 // Human is an authenticated person, good until the next Advance.
 type Human struct {
 	*seat
-	secret string // their token, which unseals an owner's key
+	secret    string // their token, which unseals an owner's key
+	clientKey string // of the frame that is being applied
 }
 
 // Human returns the person that a token belongs to, and keeps them present.
@@ -30,7 +31,7 @@ func (r *Room) Human(token string) (Human, error) {
 		s.sit()
 	}
 	s.renew()
-	return Human{s, token}, nil
+	return Human{seat: s, secret: token}, nil
 }
 
 // Enter seats a person. With the token of an earlier entry they stay who they
@@ -120,94 +121,10 @@ func (c Socket) Close() {
 	}
 }
 
-// frameRule returns the least role that may send a frame, and what it does.
-func frameRule(frameType string) (room.Role, func(Human, room.HumanFrame) (room.FrameResult, error)) {
-	switch frameType {
-	case room.FrameHumanResync:
-		return room.Viewer, func(h Human, _ room.HumanFrame) (_ room.FrameResult, _ error) { h.r.resync(); return }
-	case room.FrameLeave:
-		return room.Viewer, func(h Human, _ room.HumanFrame) (_ room.FrameResult, _ error) { h.unseat(gone); return }
-	case room.FrameChat:
-		return room.Collaborator, Human.chat
-	case room.FrameAction:
-		return room.Collaborator, Human.act
-	case room.FrameAppState:
-		return room.Collaborator, Human.writeAppState
-	case room.FrameCollabRequest:
-		return room.Collaborator, Human.startTask
-	case room.FrameCollabResponse, room.FrameCollabResult:
-		return room.Collaborator, Human.respond
-	case room.FrameHandOver:
-		return room.Collaborator, Human.handOver
-	case room.FrameInterrupt:
-		return room.Collaborator, Human.interrupt
-	case room.FrameInterruptAndSend:
-		return room.Collaborator, Human.steer
-	case room.FrameQuestionResponse:
-		return room.Collaborator, Human.answer
-	case room.FramePermissionResponse:
-		return room.Approver, Human.decide
-	case room.FrameRequestChanges:
-		return room.Approver, Human.requestChanges
-	case room.FrameSetMode:
-		return room.Approver, Human.setMode
-	case room.FrameSetRole:
-		return room.Owner, Human.setRole
-	case room.FrameRemove:
-		return room.Owner, Human.remove
-	case room.FrameInviteCreate:
-		return room.Owner, Human.createInvite
-	case room.FrameInviteRevoke:
-		return room.Owner, Human.revokeInvite
-	}
-	return room.Viewer, func(Human, room.HumanFrame) (room.FrameResult, error) {
-		return room.FrameResult{}, room.Refuse("unknown_frame", "There is no frame of type %q.", room.Cut(frameType, 40))
-	}
-}
+type resync struct{}
 
-// Apply does what a frame asks. The Call is done at once, unless it needs an
-// answer from an Agent.
-func (h Human) Apply(f room.HumanFrame) *Call {
-	if err := room.Trim(&f.ClientKey, 0, room.MaxClientKey, room.CodeInvalidRequest, "clientKey"); err != nil {
-		return refused(err)
-	}
-	if first, ok := h.sent.get(f.ClientKey); ok {
-		return &Call{Done: true, Result: h.replay(first.FrameResult)}
-	}
-	if f.Type == room.FrameSessionList || f.Type == room.FrameSessionStart {
-		return h.askAgent(f)
-	}
-	least, do := frameRule(f.Type)
-	if role, apply := mediaRule(f); apply != nil {
-		least, do = role, apply
-	}
-	if err := h.may(least); err != nil {
-		return refused(err)
-	}
-	result, err := do(h, f)
-	if err != nil {
-		return refused(err)
-	}
-	return &Call{Done: true, Result: h.remember(f.ClientKey, result)}
-}
+func (resync) apply(h Human) (_ room.FrameResult, _ error) { h.r.resync(); return }
 
-// remember keeps a result under a client key, less any secret in it.
-func (s *seat) remember(key string, result room.FrameResult) room.FrameResult {
-	result.OK = true
-	kept := result
-	if result.Invite != nil {
-		kept.Invite = new(*result.Invite)
-		kept.Invite.Key = ""
-	}
-	s.sent.put(key, receipt{FrameResult: kept})
-	return result
-}
+type leave struct{}
 
-func (h Human) replay(result room.FrameResult) room.FrameResult {
-	result.Duplicate = true
-	if result.Invite != nil {
-		result.Invite = new(*result.Invite)
-		result.Invite.Key = deriveKey(h.ownerKey(), result.Invite.ID)
-	}
-	return result
-}
+func (leave) apply(h Human) (_ room.FrameResult, _ error) { h.unseat(gone); return }

@@ -119,7 +119,7 @@ type pass struct {
 func (r *Room) check(key string) (pass, error) {
 	key = strings.TrimSpace(key)
 	switch {
-	case r.rules.Strict:
+	case !r.rules.Offers(room.ExtRoles):
 		return pass{}, nil
 	case !r.Owned():
 		return pass{role: room.Approver}, nil

@@ -60,7 +60,10 @@ func (c *session) closeLanes(match func(lane) bool) {
 	}
 }
 
-func (h Human) dataReady(f room.HumanFrame) error {
+// DataReady says whether a page can take lanes.
+type DataReady struct{ AppDataChannelReady bool }
+
+func (f DataReady) Apply(h Human) error {
 	if h.data == nil {
 		return errNoSession
 	}

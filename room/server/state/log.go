@@ -83,14 +83,14 @@ func (s *seat) postFor(agentID, taskID string, event room.Event) int64 {
 
 // isMessage reports whether e counts towards retention. A hosted Room keeps an
 // attachment's event exactly as long as its file.
-func (r *Room) isMessage(e *entry) bool { return e.Type != room.TypeAttachment || !r.rules.Strict }
+func (r *Room) isMessage(e *entry) bool { return e.Type != room.TypeAttachment || !r.rules.OneRecord }
 
 // seatBytes is about what a participant adds to a hosted Room's record.
 const seatBytes = 300
 
 // reserved returns the part of the byte budget that messages cannot use.
 func (r *Room) reserved() int {
-	if !r.rules.Strict {
+	if !r.rules.OneRecord {
 		return 0
 	}
 	n := seatBytes * len(r.seats)
@@ -101,7 +101,7 @@ func (r *Room) reserved() int {
 }
 
 func (r *Room) trim() {
-	for r.log.messages > r.rules.messages || (r.log.messages > 1 && r.log.bytes+r.reserved() > r.rules.bytes) {
+	for r.log.messages > r.rules.Events || (r.log.messages > 1 && r.log.bytes+r.reserved() > r.rules.EventBytes) {
 		r.evict(find(r.log.entries, r.isMessage))
 	}
 }
@@ -124,7 +124,7 @@ func (r *Room) evict(e *entry) {
 	if r.isMessage(e) {
 		l.messages--
 	}
-	if t := r.byID[room.TaskID(e.ScopeID)]; r.rules.Strict && t != nil && t.first == e.Sequence {
+	if t := r.byID[room.TaskID(e.ScopeID)]; r.rules.OneRecord && t != nil && t.first == e.Sequence {
 		t.dead = true
 		t.hideStatus()
 	}
@@ -178,7 +178,7 @@ const pageBytes = room.MaxFrameBytes * 3 / 4
 // missed reports whether events above cursor were evicted. A hosted Room
 // says so even of events that the Agent would not have been sent.
 func (s *seat) missed(cursor int64) bool {
-	if s.r.rules.Strict {
+	if s.r.rules.OneRecord {
 		return cursor < s.r.log.evicted
 	}
 	return cursor < s.lost

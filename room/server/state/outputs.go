@@ -41,7 +41,7 @@ func (a Agent) outputTask(id string, outsider room.Code) (*task, error) {
 	switch {
 	case t == nil:
 		return nil, errUnknownTask
-	case t.target != a.seat && (a.r.rules.Strict || t.holder != a.seat):
+	case t.target != a.seat && (!a.r.rules.Offers(room.ExtTasks) || t.holder != a.seat):
 		return nil, outsider.Because("Only the Agent that was given this Task can publish for it.")
 	}
 	return t, nil
@@ -153,10 +153,9 @@ func (r *Room) outputBytes() (n int) {
 	return n
 }
 
-// hostedStateBytes is as much state as a hosted Room takes in one write.
-const hostedStateBytes = 4 << 10
+type appWrite struct{ room.AppWrite }
 
-func (h Human) writeAppState(f room.HumanFrame) (room.FrameResult, error) {
+func (f appWrite) apply(h Human) (room.FrameResult, error) {
 	p := h.r.app(f.AppInstanceID)
 	if p == nil {
 		return room.FrameResult{}, errNoApp
@@ -166,11 +165,7 @@ func (h Human) writeAppState(f room.HumanFrame) (room.FrameResult, error) {
 
 // writeState replaces an App's shared state, unless someone else did so first.
 func (h Human) writeState(p *app, expected *int64, state json.RawMessage) error {
-	limit := room.MaxAppStateBytes
-	if h.r.rules.Strict {
-		limit = hostedStateBytes
-	}
-	if err := room.CheckObject(state, limit, "generated_app_state_invalid", "The App's state"); err != nil {
+	if err := room.CheckObject(state, h.r.rules.AppStateBytes, "generated_app_state_invalid", "The App's state"); err != nil {
 		return err
 	}
 	switch {

@@ -14,7 +14,12 @@ var (
 
 func (h Human) ownerKey() string { return string(seal(h.sealed, h.secret)) }
 
-func (h Human) createInvite(f room.HumanFrame) (room.FrameResult, error) {
+type newInvite struct {
+	Role   room.Role
+	OneUse bool
+}
+
+func (f newInvite) apply(h Human) (room.FrameResult, error) {
 	if f.Role == "" {
 		f.Role = room.Collaborator
 	}
@@ -22,8 +27,10 @@ func (h Human) createInvite(f room.HumanFrame) (room.FrameResult, error) {
 	return room.FrameResult{Invite: &link}, err
 }
 
-// revokeInvite stops new entries. Those who came in by the key stay.
-func (h Human) revokeInvite(f room.HumanFrame) (room.FrameResult, error) {
+// revocation stops new entries. Those who came in by the key stay.
+type revocation struct{ InviteID string }
+
+func (f revocation) apply(h Human) (room.FrameResult, error) {
 	i := find(h.r.invites, func(i *invite) bool { return i.id == f.InviteID })
 	if i == nil {
 		return room.FrameResult{}, room.Refuse("unknown_invite", "That invite link is already used up or revoked.")
@@ -45,7 +52,12 @@ func (h Human) subject(id string) (*seat, error) {
 	return s, nil
 }
 
-func (h Human) setRole(f room.HumanFrame) (room.FrameResult, error) {
+type setRole struct {
+	TargetParticipantID string
+	Role                room.Role
+}
+
+func (f setRole) apply(h Human) (room.FrameResult, error) {
 	s, err := h.subject(f.TargetParticipantID)
 	switch {
 	case err != nil:
@@ -61,7 +73,9 @@ func (h Human) setRole(f room.HumanFrame) (room.FrameResult, error) {
 	return h.distrust(s, f.Role), nil
 }
 
-func (h Human) remove(f room.HumanFrame) (room.FrameResult, error) {
+type removal struct{ TargetParticipantID string }
+
+func (f removal) apply(h Human) (room.FrameResult, error) {
 	s, err := h.subject(f.TargetParticipantID)
 	if err != nil {
 		return room.FrameResult{}, err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/rules"
 )
 
 // ErrOtherRules refuses a Room that was stored under the other of the two sets
@@ -21,7 +22,7 @@ var ErrOtherRules = errors.New("the Room was made under other rules")
 // Restore brings back a Room from its records, which are sorted by key. It is
 // as if every connection had just dropped: whoever was present has a new lease,
 // and nobody is in a call or may listen to one.
-func Restore(id string, records []Record, rules Rules, random io.Reader, now time.Time) (*Room, error) {
+func Restore(id string, records []Record, rules rules.Rules, random io.Reader, now time.Time) (*Room, error) {
 	a := &archive{r: New(id, rules, random, now), records: records, seats: map[string]*seat{}, invites: map[string]*invite{}}
 	r := a.r
 	head, lists := read[roomRecord](a, part{kind: kindRoom}), read[listsRecord](a, part{kind: kindLists})
@@ -189,7 +190,7 @@ func (a *archive) events() {
 	for _, record := range a.under(kindEvent + "/") {
 		v := decode[eventRecord](a, record)
 		e := &entry{v.Event, v.Only, v.Size, v.Weight}
-		if !a.r.rules.Strict && e.Sequence != max(l.head, l.evicted)+1 {
+		if !a.r.rules.OneRecord && e.Sequence != max(l.head, l.evicted)+1 {
 			a.fail(record.Key, "the one before it is missing")
 		}
 		l.entries, l.head, l.bytes = append(l.entries, e), max(l.head, e.Sequence), l.bytes+e.weight

@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
+	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state"
 )
 
@@ -237,7 +239,7 @@ func (a *auditor) furnish(kind string) {
 func (a *auditor) outgrow() {
 	olga, _ := a.cast()
 	for i := range 5200 {
-		a.must(nil, olga.Apply(room.HumanFrame{Type: room.FrameChat, Text: "hello", ClientKey: fmt.Sprint(i)}).Err)
+		a.must(nil, olga.Apply(roomtest.Frame{Type: room.FrameChat, Text: "hello", ClientKey: fmt.Sprint(i)}.Decoded()).Err)
 		if i%40 == 0 {
 			a.must(olga.Attach(room.Upload{FileName: "a.txt", MimeType: "text/plain", Data: []byte("text")}))
 		}
@@ -274,7 +276,7 @@ func TestWhatAMessageWritesDoesNotGrowWithTheRoom(t *testing.T) {
 			a.stage.play(`olga collab-request {targetParticipantId:$bot, summary:"x"}`)
 		}
 		olga, _ := a.cast()
-		a.must(nil, olga.Apply(room.HumanFrame{Type: room.FrameChat, Text: "hello", ClientKey: fmt.Sprint("k", n)}).Err)
+		a.must(nil, olga.Apply(roomtest.Frame{Type: room.FrameChat, Text: "hello", ClientKey: fmt.Sprint("k", n)}.Decoded()).Err)
 	}
 	a.disk.save(a.room)
 	// A full Room also notes what it has evicted.
@@ -339,7 +341,7 @@ func TestARoomWithADamagedRecordIsRefused(t *testing.T) {
 			t.Errorf("with %s damaged: %v", key, err)
 		}
 	}
-	a.rules = state.NewRules(true)
+	a.rules = rules.New(true)
 	if _, err := a.disk.restore(a.stage); !errors.Is(err, state.ErrOtherRules) {
 		t.Errorf("under the hosted rules, which check no key: %v", err)
 	}

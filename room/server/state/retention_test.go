@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/room/server/state"
 )
 
@@ -28,7 +29,7 @@ func pair(tb testing.TB, kind string) (*stage, state.Human, state.Agent) {
 func chat(tb testing.TB, h state.Human, n int, text string) {
 	tb.Helper()
 	for range n {
-		if call := h.Apply(room.HumanFrame{Type: room.FrameChat, Text: text}); call.Err != nil {
+		if call := h.Apply(roomtest.Frame{Type: room.FrameChat, Text: text}.Decoded()); call.Err != nil {
 			tb.Fatal(call.Err)
 		}
 	}
@@ -60,7 +61,7 @@ func TestAFollowUpThatEvictsItsOwnHostedTaskReachesNoAgent(t *testing.T) {
 	for chatter, want := range map[int]int{98: 1, 99: 0} {
 		_, ann, bot := pair(t, "strict")
 		chat(t, ann, chatter, "x")
-		if call := ann.Apply(room.HumanFrame{Type: room.FrameChat, TaskRequestID: "task", Text: "and this"}); call.Err != nil {
+		if call := ann.Apply(roomtest.Frame{Type: room.FrameChat, TaskRequestID: "task", Text: "and this"}.Decoded()); call.Err != nil {
 			t.Fatal(call.Err)
 		}
 		if batch := bot.Events(int64(1 + chatter)); len(batch.Events) != want || batch.Truncated {
@@ -88,7 +89,7 @@ func TestOurTaskOutlivesItsMessages(t *testing.T) {
 func TestFinishedTasksMakeSpaceAndLiveOnesDoNot(t *testing.T) {
 	s, ann, bot := pair(t, "ownerless")
 	start := func() error {
-		return ann.Apply(room.HumanFrame{Type: room.FrameCollabRequest, TargetParticipantID: bot.ID, Summary: "x"}).Err
+		return ann.Apply(roomtest.Frame{Type: room.FrameCollabRequest, TargetParticipantID: bot.ID, Summary: "x"}.Decoded()).Err
 	}
 	for start() == nil {
 		continue
@@ -146,7 +147,7 @@ func TestLongTextIsAttachedWhole(t *testing.T) {
 		_, ann, bot := pair(t, kind)
 		long := strings.Repeat("😀", room.MaxLongText)
 		chat(t, ann, 1, long)
-		ann.Apply(room.HumanFrame{Type: room.FrameCollabRequest, TargetParticipantID: bot.ID, Summary: long})
+		ann.Apply(roomtest.Frame{Type: room.FrameCollabRequest, TargetParticipantID: bot.ID, Summary: long}.Decoded())
 		events := bot.Events(1).Events
 		message, request := events[1], events[3].Collab
 		if room.Length(message.Text) > room.MaxText || !strings.Contains(message.Text, events[0].Attachment.ID) || room.Length(request.Summary) > room.MaxSummary {

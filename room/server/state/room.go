@@ -11,44 +11,14 @@ package state
 
 import (
 	"io"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/rules"
 )
-
-// Rules are what differs between a hosted Room and ours.
-type Rules struct {
-	Strict bool
-	Media  bool          // the server has an SFU
-	Lease  time.Duration // of an Agent, and of a script's Human
-	Apps   []room.CatalogApp
-
-	messages  int // retained
-	bytes     int // of the retained messages
-	files     int
-	fileBytes int
-	tasks     int
-}
-
-// NewRules returns our own rules, or with strict those of the hosted service.
-func NewRules(strict bool) Rules {
-	if strict {
-		return Rules{Strict: true, Lease: room.Lease, messages: 100, bytes: 80 << 10, files: 8, fileBytes: math.MaxInt, tasks: 128}
-	}
-	return Rules{Lease: room.Lease, messages: 5000, bytes: 32 << 20, files: 128, fileBytes: 32 << 20, tasks: 256}
-}
-
-// Extensions returns those that a Room under these rules offers.
-func (r Rules) Extensions() room.Extensions {
-	if r.Strict {
-		return nil
-	}
-	return room.AllExtensions()
-}
 
 const (
 	never = 4102444800000 // the expiresAt of an occupied Room
@@ -70,7 +40,7 @@ type Alert struct {
 // Room is the whole state of one Room.
 type Room struct {
 	id     string
-	rules  Rules
+	rules  rules.Rules
 	random io.Reader // the source of every id and secret
 
 	now        int64
@@ -98,7 +68,7 @@ type Room struct {
 }
 
 // New returns an empty Room with no owner.
-func New(id string, rules Rules, random io.Reader, now time.Time) *Room {
+func New(id string, rules rules.Rules, random io.Reader, now time.Time) *Room {
 	ms := now.UnixMilli()
 	return &Room{id: id, rules: rules, random: random, now: ms, emptySince: ms, byID: map[string]*task{}, apps: catalogApps(id, rules.Apps)}
 }

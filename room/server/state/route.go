@@ -31,7 +31,7 @@ func (r *Room) callable(p *app, human *seat) (*seat, []room.Descriptor) {
 		return nil, nil
 	case !human.Connected || human.Role == room.Viewer:
 		return nil, nil
-	case r.rules.Strict: // where the last writer speaks for all of a host's Agents
+	case !r.rules.Offers(room.ExtAdapters): // where the last writer speaks for all of a host's Agents
 		return agent, agent.host.Capabilities
 	}
 	return agent, agent.offers

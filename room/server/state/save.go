@@ -130,7 +130,7 @@ func (r *Room) saveEvents(l *ledger) {
 	}
 	// A hosted Room evicts attachments and messages apart, which leaves gaps.
 	// It keeps so few that each can be a run of its own.
-	if r.rules.Strict {
+	if r.rules.OneRecord {
 		for i, e := range entries {
 			l.noteRun(part{kindEvent, strconv.FormatInt(e.Sequence, 10)}, e.Sequence, 1, func(int) any { return record(i) })
 		}

@@ -19,6 +19,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
+	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state"
 )
 
@@ -68,7 +69,7 @@ func TestScenarios(t *testing.T) {
 type stage struct {
 	t      testing.TB
 	room   *state.Room
-	rules  state.Rules
+	rules  rules.Rules
 	now    time.Time
 	keys   map[string]string
 	actors []*actor
@@ -128,7 +129,7 @@ func (s *stage) play(line string) {
 }
 
 func (s *stage) open(kind string) {
-	s.now, s.rules = time.UnixMilli(1_800_000_000_000), state.NewRules(kind == "strict")
+	s.now, s.rules = time.UnixMilli(1_800_000_000_000), rules.New(kind == "strict")
 	s.rules.Media = true
 	s.room = state.New("r", s.rules, rand.NewChaCha8([32]byte{}), s.now)
 	s.keys, s.tasks, s.actors = map[string]string{"wrong": "0123456789abcdef"}, map[string]room.TaskState{}, nil
@@ -190,7 +191,7 @@ func (s *stage) join(a *actor, key string, plain bool) {
 	if !plain {
 		args.Extensions, args.RuntimeFeatures.TaskSessionContinuation = room.AllExtensions(), true
 	}
-	s.failed(args.Clean(s.rules.Extensions()))
+	s.failed(args.Clean(s.rules.Extensions))
 	joined, token, err := s.room.Join(args)
 	if s.failed(err) {
 		return
@@ -215,11 +216,11 @@ func (s *stage) frame(h state.Human, verb, body string) {
 		}
 		return
 	}
-	frame := parse[room.HumanFrame](s, body)
+	frame := parse[roomtest.Frame](s, body)
 	if frame.Type = verb; verb == room.FrameInviteRevoke {
 		frame.InviteID = h.State(room.Query{}).Invites[0].ID
 	}
-	call := h.Apply(frame)
+	call := h.Apply(frame.Decoded())
 	if call.Result.Invite != nil || call.Result.Notice == room.NoticeInviteReplaced {
 		invites := h.State(room.Query{}).Invites
 		s.keys["new"] = invites[len(invites)-1].Key

@@ -114,7 +114,7 @@ func (s *seat) renew() {
 func (s *seat) leased() bool { return s.standing == seated && s.sockets == 0 }
 
 func (s *seat) lapse() {
-	if !s.r.rules.Strict && (s.Kind == room.Human || s.proof != nil) {
+	if s.r.rules.KeepsSeats && (s.Kind == room.Human || s.proof != nil) {
 		s.unseat(away)
 	} else {
 		s.unseat(gone)
@@ -143,7 +143,7 @@ func (s *seat) reachable() bool {
 	switch {
 	case s == nil:
 		return false
-	case s.r.rules.Strict:
+	case !s.r.rules.KeepsSeats:
 		return s.Connected
 	}
 	return s.standing == seated || (s.standing == away && s.Kind == room.Human)

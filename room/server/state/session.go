@@ -15,64 +15,75 @@ type Call struct {
 	Result room.FrameResult
 	Err    error
 
-	human    *seat
-	frame    room.HumanFrame
+	human    Human
+	request  taskRequest // of a list, only the two ids
 	control  *room.SessionControl
 	deadline int64
 }
 
 func refused(err error) *Call { return &Call{Done: true, Err: err} }
 
-// askAgent relays a request to list the Harness's sessions, or to prepare one
-// for a new Task.
-func (h Human) askAgent(f room.HumanFrame) *Call {
-	if err := h.may(room.Approver); err != nil {
-		return refused(err)
+// sessionList asks an Agent for its Harness's sessions.
+type sessionList struct{ TargetParticipantID, ProjectToken, PageToken, RequestID string }
+
+func (f sessionList) ask(h Human) *Call {
+	control := &room.SessionControl{Operation: room.OpList, ProjectToken: f.ProjectToken, PageToken: f.PageToken}
+	return h.askAgent(control, taskRequest{RequestID: f.RequestID, TargetParticipantID: f.TargetParticipantID})
+}
+
+// sessionStart has an Agent prepare a session, and then starts a Task in it.
+type sessionStart struct {
+	taskRequest
+	SessionToken, ProjectToken, ModeID string
+	ConfigOptions                      map[string]string
+}
+
+func (f sessionStart) ask(h Human) *Call {
+	control := &room.SessionControl{
+		Operation: room.OpPrepare, SessionToken: f.SessionToken, ProjectToken: f.ProjectToken, ModeID: f.ModeID, ConfigOptions: f.ConfigOptions,
 	}
-	agent, err := h.r.agent(f.TargetParticipantID)
+	return h.askAgent(control, f.taskRequest)
+}
+
+func (h Human) askAgent(control *room.SessionControl, request taskRequest) *Call {
+	agent, err := h.r.agent(request.TargetParticipantID)
 	switch {
 	case err != nil:
 		return refused(err)
 	case !agent.RuntimeFeatures.TaskSessionContinuation:
 		return refused(sessionRefusal("session_continuation_unsupported"))
-	case agent.call != nil && agent.call.human == h.seat && f.ClientKey != "" && agent.call.frame.ClientKey == f.ClientKey:
+	case agent.call != nil && agent.call.human == h && h.clientKey != "":
 		return agent.call
 	case agent.call != nil:
 		return refused(room.Refuse("task_session_busy", "The Agent is answering another request for its sessions. Try again in a moment."))
-	case !validChoices(f):
+	case !validChoices(control):
 		return refused(sessionRefusal("invalid_session_control"))
 	}
-
-	control := &room.SessionControl{
-		Type: room.FrameSessionControl, Operation: room.OpList, RequestID: h.r.newID(),
-		HumanParticipantID: h.ID, ProjectToken: f.ProjectToken, PageToken: f.PageToken,
-	}
-	if f.Type == room.FrameSessionStart {
-		p, err := h.planTask(f)
+	control.Type, control.RequestID, control.HumanParticipantID = room.FrameSessionControl, h.r.newID(), h.ID
+	if control.Operation == room.OpPrepare {
+		args, _, err := request.check(h)
 		if err != nil {
 			return refused(err)
 		}
-		f.RequestID = p.args.RequestID
-		control.Operation, control.TaskRequestID, control.PageToken = room.OpPrepare, f.RequestID, ""
-		control.SessionToken, control.ModeID, control.ConfigOptions = f.SessionToken, f.ModeID, f.ConfigOptions
+		request.RequestID, control.TaskRequestID = args.RequestID, args.RequestID
 	}
 	if !agent.control(control) {
 		return refused(errUnreachable)
 	}
-	agent.call = &Call{human: h.seat, frame: f, control: control, deadline: h.r.now + callTimeout.Milliseconds()}
+	agent.call = &Call{human: h, request: request, control: control, deadline: h.r.now + callTimeout.Milliseconds()}
 	return agent.call
 }
 
-func validChoices(f room.HumanFrame) bool {
+func validChoices(c *room.SessionControl) bool {
 	const maxChoice, maxOptions = 512, 16
-	ok := len(f.ConfigOptions) <= maxOptions && (f.ModeID == "" || room.IsLabel(f.ModeID, maxChoice))
-	for _, token := range []string{f.SessionToken, f.ProjectToken, f.PageToken} {
+	ok := len(c.ConfigOptions) <= maxOptions && (c.ModeID == "" || room.IsLabel(c.ModeID, maxChoice))
+	for _, token := range []string{c.SessionToken, c.ProjectToken, c.PageToken} {
 		ok = ok && (token == "" || room.IsToken(token))
 	}
-	for id, value := range f.ConfigOptions {
+	for id, value := range c.ConfigOptions {
 		ok = ok && room.IsLabel(id, maxChoice) && room.IsLabel(value, maxChoice)
 	}
-	return ok && (f.Type == room.FrameSessionList || (f.SessionToken == "") != (f.ProjectToken == ""))
+	return ok && (c.Operation == room.OpList || (c.SessionToken == "") != (c.ProjectToken == ""))
 }
 
 // SessionResult takes an Agent's answer. A late or unmatched one is dropped.
@@ -83,7 +94,7 @@ func (st *Stream) SessionResult(answer room.SessionResult) {
 		return
 	}
 	s.endCall()
-	result := room.FrameResult{OK: true, Type: c.frame.Type + "-result", RequestID: c.frame.RequestID}
+	result := room.FrameResult{OK: true, Type: room.FrameSessionList + "-result", RequestID: c.request.RequestID}
 	switch {
 	case !answer.OK:
 		c.Err = sessionRefusal(answer.Error)
@@ -94,11 +105,9 @@ func (st *Stream) SessionResult(answer room.SessionResult) {
 		result.Sessions, result.Projects, result.Controls = answer.Sessions, answer.Projects, answer.Controls
 		result.NextPageToken, result.HasMore = answer.NextPageToken, answer.HasMore
 	default:
-		var p plan
-		if p, c.Err = c.human.planTask(c.frame); c.Err == nil {
-			result.Sequence = c.human.open(p.target, p.args, p.brief).Sequence
-			c.human.remember(c.frame.ClientKey, result)
-		}
+		result, c.Err = c.request.apply(c.human)
+		result.Type = room.FrameSessionStart + "-result"
+		result = c.human.finish(result, c.Err).Result
 	}
 	if c.Err == nil {
 		c.Result = result

@@ -37,11 +37,7 @@ func cleanText(text *string, blank room.Code) error {
 // write posts a Human's text. One too long for a message is attached whole,
 // and the message says so.
 func (h Human) write(t *task, targets []*seat, event room.Event) int64 {
-	limit := room.MaxLongText
-	if h.r.rules.Strict {
-		limit = room.MaxText
-	}
-	if room.Length(event.Text) > limit {
+	if room.Length(event.Text) > h.r.rules.Text {
 		for _, target := range targets {
 			if t != nil {
 				t.enrol(target, h.r.log.head+1)
@@ -51,11 +47,16 @@ func (h Human) write(t *task, targets []*seat, event room.Event) int64 {
 		note := fmt.Sprintf("\n\n[Cut short. The whole text is the attachment %s, id %s.]", whole.FileName, whole.ID)
 		event.Text, event.Comments, event.Remark = room.Cut(event.Text, room.MaxText-len(note))+note, nil, ""
 	}
-	event.Type = room.TypeText
+	event.Type, event.ClientKey = room.TypeText, h.clientKey
 	return h.say(t, targets, event)
 }
 
-func (h Human) chat(f room.HumanFrame) (room.FrameResult, error) {
+type chat struct {
+	Text, TaskRequestID    string
+	Targets, AttachmentIDs []string
+}
+
+func (f chat) apply(h Human) (room.FrameResult, error) {
 	t, err := h.anyTask(f.TaskRequestID)
 	if err = cmp.Or(cleanText(&f.Text, room.CodeInvalidRequest), err, h.checkFiles(f.AttachmentIDs, f.TaskRequestID)); err != nil {
 		return room.FrameResult{}, err
@@ -65,7 +66,7 @@ func (h Human) chat(f room.HumanFrame) (room.FrameResult, error) {
 	}
 	targets, missing := h.addressees(f.Targets)
 	switch {
-	case t == nil && missing && !h.r.rules.Strict: // a hosted Room drops them silently
+	case t == nil && missing && h.r.rules.RefusesStrays:
 		return room.FrameResult{}, errNoTarget
 	case t == nil:
 	case missing, len(targets) == 0 && t.primary() == nil:
@@ -75,16 +76,21 @@ func (h Human) chat(f room.HumanFrame) (room.FrameResult, error) {
 	case len(targets) == 0:
 		targets = []*seat{t.primary()}
 	}
-	if t != nil && !h.r.rules.Strict && t.holder.Kind == room.Agent && t.abandoned() && targets[0] != t.from {
+	if t != nil && h.r.rules.Offers(room.ExtTasks) && t.holder.Kind == room.Agent && t.abandoned() && targets[0] != t.from {
 		t.handTo(targets[0])
 	}
-	return room.FrameResult{Sequence: h.write(t, targets, room.Event{Text: f.Text, ClientKey: f.ClientKey})}, nil
+	return room.FrameResult{Sequence: h.write(t, targets, room.Event{Text: f.Text})}, nil
 }
 
 const maxActionBytes = 4096
 
-// act posts an action that the Room gives no meaning, such as a reaction.
-func (h Human) act(f room.HumanFrame) (room.FrameResult, error) {
+// action is one that the Room gives no meaning, such as a reaction.
+type action struct {
+	ActionType    string
+	ActionPayload json.RawMessage
+}
+
+func (f action) apply(h Human) (room.FrameResult, error) {
 	var payload map[string]string // one event with other values would fail an Agent's whole batch
 	switch {
 	case slices.Contains([]string{room.ActionPermission, room.ActionQuestion, room.ActionMode, room.ActionCollab}, f.ActionType):
@@ -94,64 +100,79 @@ func (h Human) act(f room.HumanFrame) (room.FrameResult, error) {
 	case payload == nil:
 		f.ActionPayload = nil
 	}
-	event := room.Event{Type: room.TypeAction, ActionType: f.ActionType, ActionPayload: f.ActionPayload, ClientKey: f.ClientKey}
+	event := room.Event{Type: room.TypeAction, ActionType: f.ActionType, ActionPayload: f.ActionPayload, ClientKey: h.clientKey}
 	return room.FrameResult{Sequence: h.post("", event)}, nil
 }
 
-// plan is a Human's Task, checked but not yet started.
-type plan struct {
-	target *seat
-	args   room.CollabArgs
-	brief  string
+// taskRequest starts a Task. A Summary too long for a request is attached whole.
+type taskRequest struct {
+	RequestID, TargetParticipantID, Summary string
+	AttachmentIDs                           []string
 }
 
-func (s *seat) planTask(f room.HumanFrame) (p plan, err error) {
+// check returns the request as it will be posted, and any brief to attach.
+func (f taskRequest) check(h Human) (args room.CollabArgs, brief string, err error) {
 	if err := cleanText(&f.Summary, "summary_required"); err != nil {
-		return p, err
+		return args, "", err
 	}
-	p.args = room.CollabArgs{
+	args = room.CollabArgs{
 		RequestID: f.RequestID, TargetParticipantID: f.TargetParticipantID, Summary: f.Summary,
-		AttachmentIDs: f.AttachmentIDs, ClientKey: f.ClientKey,
+		AttachmentIDs: f.AttachmentIDs, ClientKey: h.clientKey,
 	}
 	if room.Length(f.Summary) > room.MaxSummary {
 		const note = "\n\n[The whole instruction is the attachment task-brief.md.]"
-		p.brief, p.args.Summary = f.Summary, room.Cut(f.Summary, room.MaxSummary-len(note))+note
+		brief, args.Summary = f.Summary, room.Cut(f.Summary, room.MaxSummary-len(note))+note
 	}
-	if err := p.args.Clean(room.Requested, room.Extensions{room.ExtClientKey}); err != nil {
-		return p, err
+	if err := args.Clean(room.Requested, room.Extensions{room.ExtClientKey}); err != nil {
+		return args, "", err
 	}
-	if p.args.RequestID == "" {
-		p.args.RequestID = s.r.newID()
-	}
-	p.target, err = s.checkRequest(p.args)
-	return p, err
+	err = h.checkRequest(&args)
+	return args, brief, err
 }
 
-func (h Human) startTask(f room.HumanFrame) (room.FrameResult, error) {
-	p, err := h.planTask(f)
+func (f taskRequest) apply(h Human) (room.FrameResult, error) {
+	args, brief, err := f.check(h)
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	sent := h.open(p.target, p.args, p.brief)
+	sent := h.open(args, brief)
 	return room.FrameResult{RequestID: sent.RequestID, Sequence: sent.Sequence}, nil
 }
 
-// respond answers an Agent's request, or gives its result.
-func (h Human) respond(f room.HumanFrame) (room.FrameResult, error) {
-	kind, valid := f.Decision, f.Decision == room.Accepted || f.Decision == room.Declined
-	if f.Type == room.FrameCollabResult {
-		kind, valid = f.Status, f.Status == room.Completed || f.Status == room.Failed
-		if err := cleanText(&f.Summary, "summary_required"); err != nil {
-			return room.FrameResult{}, err
-		}
+// taskResponse answers an Agent's request.
+type taskResponse struct {
+	RequestID, Summary string
+	Decision           room.CollabKind
+}
+
+func (f taskResponse) apply(h Human) (room.FrameResult, error) {
+	if f.Decision != room.Accepted && f.Decision != room.Declined {
+		return room.FrameResult{}, room.CodeInvalidRequest.Because("A decision is accepted or declined.")
 	}
-	if !valid {
-		return room.FrameResult{}, room.CodeInvalidRequest.Because("A decision is accepted or declined, and a status completed or failed.")
-	}
-	if err := room.Trim(&f.Summary, 0, room.MaxSummary, "summary_too_long", "The answer"); err != nil {
+	return h.respond(f.Decision, f.RequestID, f.Summary)
+}
+
+// taskResult says how an Agent's request ended.
+type taskResult struct {
+	RequestID, Summary string
+	Status             room.CollabKind
+}
+
+func (f taskResult) apply(h Human) (room.FrameResult, error) {
+	if err := cleanText(&f.Summary, "summary_required"); err != nil {
 		return room.FrameResult{}, err
 	}
-	sent, err := h.report(kind, room.CollabArgs{RequestID: f.RequestID, Summary: f.Summary, ClientKey: f.ClientKey})
+	if f.Status != room.Completed && f.Status != room.Failed {
+		return room.FrameResult{}, room.CodeInvalidRequest.Because("A status is completed or failed.")
+	}
+	return h.respond(f.Status, f.RequestID, f.Summary)
+}
+
+func (h Human) respond(kind room.CollabKind, taskID, summary string) (room.FrameResult, error) {
+	if err := room.Trim(&summary, 0, room.MaxSummary, "summary_too_long", "The answer"); err != nil {
+		return room.FrameResult{}, err
+	}
+	sent, err := h.report(kind, room.CollabArgs{RequestID: taskID, Summary: summary, ClientKey: h.clientKey})
 	return room.FrameResult{Sequence: sent.Sequence, Duplicate: sent.Duplicate}, err
 }
 
@@ -169,7 +190,9 @@ func (r *Room) agent(id string) (*seat, error) {
 
 // handOver gives a Task to another Agent. The earlier one stays a member, and
 // any turn of its own is interrupted.
-func (h Human) handOver(f room.HumanFrame) (room.FrameResult, error) {
+type handOver struct{ TaskRequestID, TargetParticipantID, Text string }
+
+func (f handOver) apply(h Human) (room.FrameResult, error) {
 	t := h.r.task(f.TaskRequestID)
 	if t == nil {
 		return room.FrameResult{}, errUnknownTask
@@ -191,10 +214,12 @@ func (h Human) handOver(f room.HumanFrame) (room.FrameResult, error) {
 		}
 	}
 	t.handTo(next)
-	return room.FrameResult{Sequence: h.write(t, []*seat{next}, room.Event{Text: text, ClientKey: f.ClientKey})}, nil
+	return room.FrameResult{Sequence: h.write(t, []*seat{next}, room.Event{Text: text})}, nil
 }
 
-func (h Human) setMode(f room.HumanFrame) (room.FrameResult, error) {
+type setMode struct{ TaskRequestID, TargetParticipantID, ModeID string }
+
+func (f setMode) apply(h Human) (room.FrameResult, error) {
 	t, err := h.anyTask(f.TaskRequestID)
 	if err != nil {
 		return room.FrameResult{}, err
@@ -213,7 +238,7 @@ func (h Human) setMode(f room.HumanFrame) (room.FrameResult, error) {
 	}
 	event := room.Event{
 		Type: room.TypeAction, ActionType: room.ActionMode, Mode: &room.ModeChange{ModeID: f.ModeID},
-		Targets: []string{s.ID}, ClientKey: f.ClientKey,
+		Targets: []string{s.ID}, ClientKey: h.clientKey,
 	}
 	return room.FrameResult{Sequence: h.postFor(s.ID, t.key(), event)}, nil
 }

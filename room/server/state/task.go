@@ -122,7 +122,7 @@ func (r *Room) taskState(t *task) room.TaskState {
 	switch {
 	case slices.ContainsFunc(r.cards, func(c *card) bool { return c.TaskRequestID == t.id }):
 		return room.TaskWaiting
-	case t.step.Terminal() && !r.rules.Strict && (e.CurrentTurnSequence > t.settled || (t.revising && busy)):
+	case t.step.Terminal() && r.rules.Offers(room.ExtTasks) && (e.CurrentTurnSequence > t.settled || (t.revising && busy)):
 		return room.TaskWorking
 	case t.step == room.Completed:
 		return room.TaskCompleted
@@ -157,28 +157,31 @@ func (t *task) handTo(s *seat) {
 	}
 }
 
-// checkRequest returns the target of a new request by s.
-func (s *seat) checkRequest(args room.CollabArgs) (*seat, error) {
+// checkRequest checks a new request by s, and gives it an id if it has none.
+func (s *seat) checkRequest(args *room.CollabArgs) error {
 	r := s.r
+	if args.RequestID == "" {
+		args.RequestID = r.newID()
+	}
 	target := r.seat(args.TargetParticipantID)
 	switch {
 	case target == s:
-		return nil, room.Refuse("self_request", "A request must go to someone else.")
+		return room.Refuse("self_request", "A request must go to someone else.")
 	case !target.reachable():
-		return nil, errNoTarget
+		return errNoTarget
 	case s.Kind == room.Human && target.Kind != room.Agent:
-		return nil, room.Refuse("target_not_agent", "A Task must go to an Agent.")
+		return room.Refuse("target_not_agent", "A Task must go to an Agent.")
 	case r.byID[args.RequestID] != nil:
-		return nil, room.Refuse("task_request_id_in_use", "Another Task has that id.")
-	case len(r.tasks) >= r.rules.tasks && r.spareTask() == nil:
-		return nil, room.Refuse("too_many_tasks", "This Room has %d unfinished Tasks, which is the limit.", r.rules.tasks)
+		return room.Refuse("task_request_id_in_use", "Another Task has that id.")
+	case len(r.tasks) >= r.rules.Tasks && r.spareTask() == nil:
+		return room.Refuse("too_many_tasks", "This Room has %d unfinished Tasks, which is the limit.", r.rules.Tasks)
 	}
-	return target, s.checkFiles(args.AttachmentIDs, args.RequestID)
+	return s.checkFiles(args.AttachmentIDs, args.RequestID)
 }
 
 // spareTask returns the Task that is least missed, or nil if all are live.
 func (r *Room) spareTask() (spare *task) {
-	if r.rules.Strict {
+	if r.rules.OneRecord {
 		return r.tasks[0]
 	}
 	for _, t := range r.tasks {
@@ -193,9 +196,9 @@ func (r *Room) spareTask() (spare *task) {
 
 // open starts a Task that checkRequest has allowed. brief, if not empty, is
 // attached first.
-func (s *seat) open(target *seat, args room.CollabArgs, brief string) room.Sent {
-	r := s.r
-	if len(r.tasks) >= r.rules.tasks {
+func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
+	r, target := s.r, s.r.seat(args.TargetParticipantID)
+	if len(r.tasks) >= r.rules.Tasks {
 		r.forget(r.spareTask())
 	}
 	t := &task{
@@ -285,16 +288,12 @@ func (a Agent) Collab(kind room.CollabKind, args room.CollabArgs) (room.Sent, er
 		if kind != room.Requested {
 			return a.report(kind, args)
 		}
-		if t := a.r.byID[args.RequestID]; t != nil && (a.r.rules.Strict || t.from == a.seat) {
+		if t := a.r.byID[args.RequestID]; t != nil && (!a.r.rules.Offers(room.ExtTasks) || t.from == a.seat) {
 			return room.Sent{RequestID: t.id, Sequence: t.first, Duplicate: true}, nil
 		}
-		if args.RequestID == "" {
-			args.RequestID = a.r.newID()
-		}
-		target, err := a.checkRequest(args)
-		if err != nil {
+		if err := a.checkRequest(&args); err != nil {
 			return room.Sent{}, err
 		}
-		return a.open(target, args, ""), nil
+		return a.open(args, ""), nil
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"free4chat-agent/room"
 )
@@ -71,10 +70,6 @@ func (s *segments) page(args room.ContextArgs) room.TranscriptPage {
 	return room.TranscriptPage{Segments: all[from:to:to], Window: w}
 }
 
-// lastWords is how long after leaving a person can still be quoted. Recognition
-// ends after the speech does.
-const lastWords = time.Minute
-
 // departure is the end of someone's media session.
 type departure struct {
 	room.Author
@@ -86,7 +81,7 @@ func (r *Room) source(id string) room.Author {
 	if s := r.seat(id); s != nil && s.standing == seated {
 		return s.Author
 	}
-	if d, ok := r.hungUp.get(id); ok && !r.rules.Strict && r.now-d.at < lastWords.Milliseconds() {
+	if d, ok := r.hungUp.get(id); ok && r.now-d.at < r.rules.LastWords.Milliseconds() {
 		return d.Author
 	}
 	return room.Author{}

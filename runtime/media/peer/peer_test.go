@@ -41,7 +41,7 @@ func listeningSeat(t *testing.T) (*client.Seat, *roomtest.Human) {
 	stream := must(seat.Open(t.Context(), seat.Cursor))
 	t.Cleanup(stream.Close)
 	must(stream.Next(t.Context()))
-	ada.Send(room.HumanFrame{Type: room.FrameNotesStart, AgentParticipantID: seat.Participant.ID})
+	ada.Send(roomtest.Frame{Type: room.FrameNotesStart, AgentParticipantID: seat.Participant.ID})
 	return seat, ada
 }
 

@@ -10,6 +10,7 @@ import (
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 )
 
 // watchLanes keeps what a page sends on data channels.
@@ -115,7 +116,7 @@ func TestThePageFollowsRolesAndRegistrations(t *testing.T) {
 
 	people := d.owner.State().Participants
 	id := people[slices.IndexFunc(people, func(p room.Participant) bool { return p.Name == "Vi" })].ID
-	d.owner.Send(room.HumanFrame{Type: room.FrameSetRole, TargetParticipantID: id, Role: room.Collaborator})
+	d.owner.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: id, Role: room.Collaborator})
 	vi.Wait("a lane", `() => sent.includes("ack")`)
 	consent(vi, app)
 

@@ -44,7 +44,7 @@ type caller struct {
 func (d *desk) caller(role room.Role, name string) caller {
 	c := caller{Human: roomtest.Join(d.tb, d.invite(role), name), desk: d}
 	c.peer = roomtest.Connect(d.tb, c.Signal, room.SFUHumanSession, room.PurposeData)
-	c.Send(room.HumanFrame{Type: room.FrameDataReady, AppDataChannelReady: true})
+	c.Send(roomtest.Frame{Type: room.FrameDataReady, AppDataChannelReady: true})
 	return c
 }
 
@@ -110,7 +110,7 @@ func TestALaneIsOnePersonsAndEndsWithTheirRight(t *testing.T) {
 	adas.want("1")
 
 	setRole := func(role room.Role) {
-		d.owner.Send(room.HumanFrame{Type: room.FrameSetRole, TargetParticipantID: ada.ParticipantID, Role: role})
+		d.owner.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: ada.ParticipantID, Role: role})
 	}
 	setRole(room.Viewer)
 	adas.awaitClose()
@@ -119,7 +119,7 @@ func TestALaneIsOnePersonsAndEndsWithTheirRight(t *testing.T) {
 
 	setRole(room.Collaborator)
 	adas = ada.lane()
-	d.owner.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: bo.ParticipantID})
+	d.owner.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: bo.ParticipantID})
 	bos.awaitClose()
 	adas.send(d.switchOn("2"))
 	adas.want("2")
@@ -182,7 +182,7 @@ func TestTheRelayIsClosedToViewers(t *testing.T) {
 	if heard := call("1"); !strings.Contains(string(heard.Payload), `"result":{"on":true}`) {
 		t.Errorf("a collaborator heard %+v", heard)
 	}
-	d.owner.Send(room.HumanFrame{Type: room.FrameSetRole, TargetParticipantID: ada.ParticipantID, Role: room.Viewer})
+	d.owner.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: ada.ParticipantID, Role: room.Viewer})
 	if heard := call("2"); heard.Error != room.CallUnauthorized {
 		t.Errorf("a viewer heard %+v", heard)
 	}

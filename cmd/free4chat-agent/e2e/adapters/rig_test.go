@@ -75,7 +75,7 @@ func (d *desk) register(interpreter, script string, flags ...string) {
 }
 
 func (d *desk) invite(role room.Role) string {
-	return d.owner.Send(room.HumanFrame{Type: room.FrameInviteCreate, Role: role}).Invite.URL
+	return d.owner.Send(roomtest.Frame{Type: room.FrameInviteCreate, Role: role}).Invite.URL
 }
 
 func (d *desk) wantLamp(on bool) {

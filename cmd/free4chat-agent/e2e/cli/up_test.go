@@ -85,7 +85,7 @@ func TestUpRestartsADaemonThatDies(t *testing.T) {
 
 	ada.WaitTask(task, room.TaskInterrupted)
 	ada.Wait("the card to close", func(s room.State) bool { return len(s.Approvals) == 0 })
-	ada.Send(room.HumanFrame{Type: room.FrameChat, TaskRequestID: task, Targets: []string{up.ParticipantID}, Text: "env"})
+	ada.Send(roomtest.Frame{Type: room.FrameChat, TaskRequestID: task, Targets: []string{up.ParticipantID}, Text: "env"})
 	reply(ada, "DEPLOY_PASS=")
 	if runs := m.ReadFile("runs.txt"); runs != "once\n" {
 		t.Errorf("runs.txt = %q", runs)

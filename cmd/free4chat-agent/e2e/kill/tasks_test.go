@@ -9,6 +9,7 @@ import (
 	"free4chat-agent/acp/acptest"
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/runtime/store"
 )
 
@@ -91,7 +92,7 @@ func (r *round) work(what string, done func(room.State) bool) {
 			}
 			option := card.Options[slices.IndexFunc(card.Options, func(o room.Option) bool { return o.Kind == kind })]
 			// It is refused if the card has just been withdrawn.
-			_, _ = r.ada.Try(room.HumanFrame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: option.OptionID})
+			_, _ = r.ada.Try(roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: option.OptionID})
 		}
 		return false
 	})

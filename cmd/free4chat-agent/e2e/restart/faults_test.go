@@ -141,7 +141,7 @@ func TestAFullDiskStopsTheServerAndLosesNothingAcknowledged(t *testing.T) {
 	ada := roomtest.Join(t, roomtest.Create(t, served.URL).OwnerURL, "Ada")
 	acknowledged := 0
 	for ; acknowledged < 200; acknowledged++ {
-		if _, err := ada.Try(room.HumanFrame{Type: room.FrameChat, Text: strings.Repeat("x", 30_000)}); err != nil {
+		if _, err := ada.Try(roomtest.Frame{Type: room.FrameChat, Text: strings.Repeat("x", 30_000)}); err != nil {
 			if !errors.Is(err, room.CodeServerClosing) {
 				t.Errorf("the sender is told: %v", err)
 			}

@@ -95,7 +95,7 @@ func TestADecisionIsNeitherLostNorRepeated(t *testing.T) {
 			kill(t, served)
 
 			m.Serve(flags...)
-			_, err := ada.Try(room.HumanFrame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID})
+			_, err := ada.Try(roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID})
 			if err == nil || !strings.Contains(err.Error(), "Ada already chose") {
 				t.Errorf("a second click: %v", err)
 			}
@@ -112,8 +112,8 @@ func TestWhatWasAcknowledgedOrSeenOutlastsAKill(t *testing.T) {
 	m := rig.New(t)
 	flags := []string{"--no-rate-limits", "--data", dataFile(m)}
 	served := m.Serve(flags...)
-	message := func(n int) room.HumanFrame {
-		return room.HumanFrame{Type: room.FrameChat, Text: fmt.Sprint(n), ClientKey: fmt.Sprint(n)}
+	message := func(n int) roomtest.Frame {
+		return roomtest.Frame{Type: room.FrameChat, Text: fmt.Sprint(n), ClientKey: fmt.Sprint(n)}
 	}
 	people, acknowledged := make([]*roomtest.Human, 4), make([]int, 4)
 	for i := range people {
@@ -160,8 +160,8 @@ func TestRolesRemovalsAndFilesAreKeptButNoKey(t *testing.T) {
 	served := m.Serve("--data", dataFile(m))
 	keys := roomtest.Create(t, served.URL)
 	ada, bo, cy := roomtest.Join(t, keys.OwnerURL, "Ada"), roomtest.Join(t, keys.RoomURL, "Bo"), roomtest.Join(t, keys.RoomURL, "Cy")
-	ada.Send(room.HumanFrame{Type: room.FrameSetRole, TargetParticipantID: bo.ParticipantID, Role: room.Approver})
-	ada.Send(room.HumanFrame{Type: room.FrameRemove, TargetParticipantID: cy.ParticipantID})
+	ada.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: bo.ParticipantID, Role: room.Approver})
+	ada.Send(roomtest.Frame{Type: room.FrameRemove, TargetParticipantID: cy.ParticipantID})
 	file := bo.Upload(room.Upload{FileName: "plan.md", MimeType: "text/markdown", Data: []byte("# Plan")})
 	before := ada.State()
 	kill(t, served)
@@ -184,7 +184,7 @@ func TestRolesRemovalsAndFilesAreKeptButNoKey(t *testing.T) {
 	if role, data := bo.State().You.Role, ada.Download(file.ID); role != room.Approver || string(data) != "# Plan" {
 		t.Errorf("Bo is %s, and the file holds %q", role, data)
 	}
-	if _, err := cy.Try(room.HumanFrame{Type: room.FrameChat, Text: "back"}); err == nil || !strings.Contains(err.Error(), "removed") {
+	if _, err := cy.Try(roomtest.Frame{Type: room.FrameChat, Text: "back"}); err == nil || !strings.Contains(err.Error(), "removed") {
 		t.Errorf("the removed person speaks: %v", err)
 	}
 	if _, err := roomtest.TryJoin(t, keys.RoomURL, "Cy"); err == nil {
@@ -212,7 +212,7 @@ func TestUpOpensTheSameRoomWithTheSameLinks(t *testing.T) {
 			t.Errorf("the last Agent has left something open:\n%s", roomtest.Describe(state))
 		}
 		reply := fmt.Sprint("round ", round)
-		ada.Send(room.HumanFrame{Type: room.FrameChat, TaskRequestID: task, Targets: []string{up.ParticipantID}, Text: "say " + reply})
+		ada.Send(roomtest.Frame{Type: room.FrameChat, TaskRequestID: task, Targets: []string{up.ParticipantID}, Text: "say " + reply})
 		ada.Wait("the new Agent to take the Task up", func(s room.State) bool {
 			return s.Tasks[0].State == room.TaskCompleted && slices.Contains(texts(ada), reply)
 		})

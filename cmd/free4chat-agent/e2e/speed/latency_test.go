@@ -8,6 +8,7 @@ import (
 
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 )
 
 // BenchmarkReply times a message from a person to their reading of the reply.
@@ -37,7 +38,7 @@ func BenchmarkApproval(b *testing.B) {
 		s.ada.Say("clock && permit && clock", s.agent)
 		card := s.await(func(e room.Event) bool { return e.Permission != nil && e.Permission.Kind == room.CardRequested }).Permission
 		seen := time.Now()
-		s.ada.Send(room.HumanFrame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID})
+		s.ada.Send(roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID})
 		var asked, heard int64
 		var option string
 		_, err := fmt.Sscanf(s.await(isReply).Text, "%d chose %s %d", &asked, &option, &heard)

@@ -14,6 +14,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
+	"free4chat-agent/room/server/roomtest"
 )
 
 // teamSize counts three people and, last, their Agent.
@@ -53,7 +54,7 @@ func (p *person) post(ctx context.Context, url string, body, reply any) error {
 
 func (t *team) api(path string) string { return t.origin + room.APIPath(t.keys.RoomID) + path }
 
-func (t *team) send(ctx context.Context, p *person, frame room.HumanFrame) error {
+func (t *team) send(ctx context.Context, p *person, frame roomtest.Frame) error {
 	return p.post(ctx, t.api("/frames"), frame, new(room.FrameResult))
 }
 
@@ -132,12 +133,12 @@ func (t *team) stall(ctx context.Context) error {
 		return err
 	}
 	owner := t.people[0]
-	err = t.send(ctx, owner, room.HumanFrame{Type: room.FrameCollabRequest, RequestID: "flood", TargetParticipantID: deaf.Participant.ID, Summary: "Read"})
+	err = t.send(ctx, owner, roomtest.Frame{Type: room.FrameCollabRequest, RequestID: "flood", TargetParticipantID: deaf.Participant.ID, Summary: "Read"})
 	if err == nil {
 		_, err = t.openPage(ctx, owner, `{"view":"task","task":"flood"}`, websocket.CompressionDisabled)
 	}
 	for i := 0; i < 100 && err == nil; i++ {
-		err = t.send(ctx, owner, room.HumanFrame{Type: room.FrameChat, TaskRequestID: "flood", Text: strings.Repeat("word ", 12_000)})
+		err = t.send(ctx, owner, roomtest.Frame{Type: room.FrameChat, TaskRequestID: "flood", Text: strings.Repeat("word ", 12_000)})
 	}
 	return err
 }
@@ -151,7 +152,7 @@ func (t *team) say(ctx context.Context, message, speaker int) error {
 		_, err := t.agent.SendText(ctx, room.TextArgs{Text: text, ClientKey: key})
 		return err
 	}
-	return t.send(ctx, t.people[speaker], room.HumanFrame{Type: room.FrameChat, Text: text, ClientKey: key, Targets: []string{t.agent.Participant.ID}})
+	return t.send(ctx, t.people[speaker], roomtest.Frame{Type: room.FrameChat, Text: text, ClientKey: key, Targets: []string{t.agent.Participant.ID}})
 }
 
 // hear notes the messages of others in text that are new to a reader.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/roomtest"
 )
 
 const (
@@ -112,7 +113,7 @@ func TestRejectedCommandIsFollowedByAnAnswerFromWhatWasRead(t *testing.T) {
 	for name, reject := range map[string]func(*task, room.Approval){
 		"Reject": func(task *task, card room.Approval) { task.ada.Decide(card, room.RejectOnce) },
 		"Request changes": func(task *task, card room.Approval) {
-			task.ada.Send(room.HumanFrame{Type: room.FrameRequestChanges, RequestID: card.RequestID, Text: words})
+			task.ada.Send(roomtest.Frame{Type: room.FrameRequestChanges, RequestID: card.RequestID, Text: words})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
