@@ -11,6 +11,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state"
+	"free4chat-agent/room/server/state/apps"
 )
 
 // ioTimeout bounds reading a request's body, and writing a reply or a frame.
@@ -19,7 +20,7 @@ const ioTimeout = time.Minute
 // Explain returns the HTTP status of an error of this package, and the code
 // and sentence to show for it.
 func Explain(err error) (status int, refusal *room.Refusal) {
-	if failure, ok := errors.AsType[*state.AppFailure](err); ok {
+	if failure, ok := errors.AsType[*apps.Failure](err); ok {
 		return http.StatusBadGateway, &room.Refusal{Code: room.Code(failure.Text)}
 	}
 	refusal, ok := errors.AsType[*room.Refusal](err)

@@ -96,7 +96,7 @@ func (h *hub) run(f func(*state.Room) error) ([]Alert, error) {
 	}
 	err := f(h.room)
 	h.save()
-	h.cut(h.room.TakeCuts())
+	h.cut(h.room.Media.TakeCuts())
 
 	changed := h.version != h.room.Version()
 	for r := range h.readers {

@@ -6,6 +6,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state"
+	"free4chat-agent/room/server/state/media"
 	"free4chat-agent/room/sfu"
 )
 
@@ -16,7 +17,7 @@ const (
 )
 
 // sdp returns the request's description, once rule has allowed the request.
-func (c *signal) sdp(kind string, rule func(state.Peer, room.SFURequest) error) (string, error) {
+func (c *signal) sdp(kind string, rule func(*media.Peer, room.SFURequest) error) (string, error) {
 	if err := c.ask(rule); err != nil {
 		return "", err
 	}
@@ -31,7 +32,7 @@ func describe(kind, sdp string, tracks []room.Track) room.SFUReply {
 }
 
 func (c *signal) establish() (room.SFUReply, error) {
-	sdp, err := c.sdp(offer, state.Peer.MayEstablish)
+	sdp, err := c.sdp(offer, (*media.Peer).MayEstablish)
 	if err == nil {
 		sdp, err = c.own.Answer(sdp)
 	}
@@ -43,7 +44,7 @@ func (c *signal) establish() (room.SFUReply, error) {
 // again under another grant.
 func (c *signal) renegotiate() (room.SFUReply, error) {
 	var refusal error
-	sdp, err := c.sdp(answer, func(p state.Peer, req room.SFURequest) error {
+	sdp, err := c.sdp(answer, func(p *media.Peer, req room.SFURequest) error {
 		refusal = p.MayNegotiate(req)
 		return nil
 	})
@@ -64,7 +65,7 @@ func (c *signal) tracks() (room.SFUReply, error) {
 }
 
 func (c *signal) publish() (room.SFUReply, error) {
-	sdp, err := c.sdp(offer, state.Peer.MayPublish)
+	sdp, err := c.sdp(offer, (*media.Peer).MayPublish)
 	if err != nil {
 		return room.SFUReply{}, err
 	}
@@ -75,12 +76,12 @@ func (c *signal) publish() (room.SFUReply, error) {
 	if sdp, err = c.own.Publish(sdp, publications...); err != nil {
 		return room.SFUReply{}, err
 	}
-	return describe(answer, sdp, c.Tracks), c.record(func(r *state.Room) { r.Published(c.SFURequest) })
+	return describe(answer, sdp, c.Tracks), c.record(func(r *state.Room) { r.Media.Published(c.SFURequest) })
 }
 
 func (c *signal) subscribe() (room.SFUReply, error) {
 	var sources []sfu.Source
-	if err := c.as(func(p state.Peer) error {
+	if err := c.as(func(p *media.Peer) error {
 		if err := p.MaySubscribe(c.SFURequest); err != nil {
 			return err
 		}
@@ -93,7 +94,7 @@ func (c *signal) subscribe() (room.SFUReply, error) {
 	}
 	sdp, mids, err := c.own.Subscribe(sources...)
 	if errors.Is(err, sfu.ErrNotFound) {
-		err = state.ErrNoTrack
+		err = media.ErrNoTrack
 	}
 	if err != nil {
 		return room.SFUReply{}, err
@@ -101,7 +102,7 @@ func (c *signal) subscribe() (room.SFUReply, error) {
 	for i, mid := range mids {
 		c.Tracks[i].Mid = mid
 	}
-	return describe(offer, sdp, c.Tracks), c.record(func(r *state.Room) { r.Subscribed(c.SFURequest, mids) })
+	return describe(offer, sdp, c.Tracks), c.record(func(r *state.Room) { r.Media.Subscribed(c.SFURequest, mids) })
 }
 
 // closeTracks answers an offer if there is one. The tracks end either way.
@@ -110,9 +111,9 @@ func (c *signal) closeTracks() (room.SFUReply, error) {
 		return room.SFUReply{}, room.Refuse("invalid_tracks", "Name at least one track by its mid.")
 	}
 	if c.Description == nil {
-		return room.SFUReply{Tracks: c.Tracks}, c.ask(state.Peer.CloseTracks)
+		return room.SFUReply{Tracks: c.Tracks}, c.ask((*media.Peer).CloseTracks)
 	}
-	sdp, err := c.sdp(offer, state.Peer.CloseTracks)
+	sdp, err := c.sdp(offer, (*media.Peer).CloseTracks)
 	if err == nil {
 		sdp, err = c.own.Answer(sdp)
 	}
@@ -120,7 +121,7 @@ func (c *signal) closeTracks() (room.SFUReply, error) {
 }
 
 func (c *signal) speakers() (reply room.SFUReply, err error) {
-	err = c.as(func(p state.Peer) error {
+	err = c.as(func(p *media.Peer) error {
 		reply, err = p.Speakers()
 		return err
 	})
@@ -129,7 +130,7 @@ func (c *signal) speakers() (reply room.SFUReply, err error) {
 
 func (c *signal) announce() (reply room.SFUReply, err error) {
 	_, arriving := c.own.Published(c.TrackName)
-	err = c.as(func(p state.Peer) error {
+	err = c.as(func(p *media.Peer) error {
 		reply.TrackState, err = p.Announce(c.SFURequest, arriving)
 		return err
 	})
@@ -144,7 +145,7 @@ func (c *signal) openChannels() (room.SFUReply, error) {
 		d.SessionID, d.ID, d.ErrorCode = cmp.Or(d.SessionID, c.PublisherSessionID), nil, ""
 	}
 	publishers := make([]*connection, len(c.DataChannels))
-	if err := c.as(func(p state.Peer) error {
+	if err := c.as(func(p *media.Peer) error {
 		for i, d := range c.DataChannels {
 			publishers[i] = c.hub.connections[d.SessionID]
 		}
@@ -171,16 +172,16 @@ func (c *signal) openChannel(d room.DataChannel, publisher *connection) (id uint
 		id, err = c.own.SubscribeChannel(sfu.Source{Session: publisher.Session, Name: d.Name}, options)
 	}
 	if errors.Is(err, sfu.ErrNotFound) {
-		err = state.ErrNoChannel
+		err = media.ErrNoChannel
 	}
 	if err != nil {
 		return 0, err
 	}
-	return id, c.record(func(r *state.Room) { r.ChannelOpened(c.SessionID, d, id) })
+	return id, c.record(func(r *state.Room) { r.Media.ChannelOpened(c.SessionID, d, id) })
 }
 
 func (c *signal) closeChannels() (room.SFUReply, error) {
-	if err := c.ask(state.Peer.CloseChannels); err != nil {
+	if err := c.ask((*media.Peer).CloseChannels); err != nil {
 		return room.SFUReply{}, err
 	}
 	for i, d := range c.DataChannels {

@@ -9,6 +9,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state"
+	"free4chat-agent/room/server/state/apps"
 )
 
 func outputTools() []tool {
@@ -80,11 +81,14 @@ func (s *Server) requestApp(ctx context.Context, h handle, request room.AppReque
 	if err := request.Check(); err != nil {
 		return nil, err
 	}
-	call, err := asAgent(s, h, func(a state.Agent) (*state.AppCall, error) { return a.RequestApp(request) })
+	call, err := asAgent(s, h, func(a state.Agent) (*apps.Call, error) {
+		a.Renew()
+		return a.User.Request(request)
+	})
 	if err != nil {
 		return nil, err
 	}
-	var outcome state.AppCall // a copy, to read without the lock
+	var outcome apps.Call // a copy, to read without the lock
 	err = s.hold(ctx, h.Room, func() (bool, error) {
 		err := s.in(h.Room, func(*state.Room) error {
 			outcome = *call
@@ -124,7 +128,7 @@ func (s *Server) serveGeneratedApp(_ http.ResponseWriter, r *http.Request) (any,
 	err = s.in(h.Room, func(in *state.Room) error {
 		human, err := in.Human(h.Token)
 		if err == nil {
-			app, err = human.GeneratedApp(r.URL.Query().Get("appInstanceId"))
+			app, err = human.User.GeneratedApp(r.URL.Query().Get("appInstanceId"))
 		}
 		return err
 	})
@@ -132,7 +136,7 @@ func (s *Server) serveGeneratedApp(_ http.ResponseWriter, r *http.Request) (any,
 }
 
 // AppSource is what runs in an App's sandbox.
-type AppSource = state.AppSource
+type AppSource = apps.Source
 
 // AppLink is an App that a person has open in a page. Like Human, it checks
 // their token and role on every use.
@@ -140,7 +144,7 @@ type AppLink struct {
 	Source AppSource
 
 	human   *Human
-	link    *state.AppLink
+	link    *apps.Link
 	changed bell
 	close   func()
 }
@@ -155,7 +159,7 @@ func (h *Human) OpenApp(instanceID string, bundleRevision int64) (*AppLink, erro
 	l := &AppLink{human: h, changed: newBell()}
 	var changes *reader
 	if err := h.do(func(human state.Human) error {
-		if l.link, l.Source, err = human.OpenApp(instanceID, bundleRevision); err == nil {
+		if l.link, l.Source, err = human.User.Open(instanceID, bundleRevision); err == nil {
 			changes = h.hub.subscribe(reader{signal: l.changed.ring, owed: l.link.Pending})
 		}
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state"
+	"free4chat-agent/room/server/state/media"
 	"free4chat-agent/room/sfu"
 )
 
@@ -58,12 +59,12 @@ func (s *Server) addMediaRoutes() {
 	add(http.MethodPost, room.SFUEstablish, inSession((*signal).establish))
 	add(http.MethodPut, room.SFURenegotiate, inSession((*signal).renegotiate))
 	add(http.MethodPost, room.SFUTracks, inSession((*signal).tracks))
-	add(http.MethodPost, room.SFUConfirmPublished, inSession(ruling(state.Peer.Confirm)))
+	add(http.MethodPost, room.SFUConfirmPublished, inSession(ruling((*media.Peer).Confirm)))
 	add(http.MethodPost, room.SFUTrackActive, inSession((*signal).announce))
 	add(http.MethodPut, room.SFUCloseTracks, inSession((*signal).closeTracks))
 	add(http.MethodPost, room.SFUNewChannels, inSession((*signal).openChannels))
 	add(http.MethodPut, room.SFUCloseChannels, inSession((*signal).closeChannels))
-	add(http.MethodPost, room.SFUDataReady, inSession(ruling(state.Peer.SetReady)))
+	add(http.MethodPost, room.SFUDataReady, inSession(ruling((*media.Peer).SetReady)))
 	s.mux.HandleFunc(room.PathSFU, func(w http.ResponseWriter, _ *http.Request) {
 		writeError(w, room.Refuse("not_found", "There is no such signalling route."))
 	})
@@ -95,7 +96,7 @@ func (s *Server) readSignal(w http.ResponseWriter, r *http.Request) (*signal, er
 	if c.hub, err = s.hub(c.Room); err != nil {
 		return nil, err
 	}
-	return c, c.as(func(p state.Peer) error {
+	return c, c.as(func(p *media.Peer) error {
 		if !s.allow(agentCalls, p.ID) {
 			return errRate
 		}
@@ -104,7 +105,7 @@ func (s *Server) readSignal(w http.ResponseWriter, r *http.Request) (*signal, er
 }
 
 // as runs f as the caller, who is checked anew each time.
-func (c *signal) as(f func(state.Peer) error) error {
+func (c *signal) as(f func(*media.Peer) error) error {
 	return c.hub.do(func(r *state.Room) error {
 		p, err := r.Peer(c.ParticipantID, c.Token)
 		if err == nil && c.own != nil {
@@ -118,8 +119,8 @@ func (c *signal) as(f func(state.Peer) error) error {
 }
 
 // ask puts the request to one of the Room's rules.
-func (c *signal) ask(rule func(state.Peer, room.SFURequest) error) error {
-	return c.as(func(p state.Peer) error { return rule(p, c.SFURequest) })
+func (c *signal) ask(rule func(*media.Peer, room.SFURequest) error) error {
+	return c.as(func(p *media.Peer) error { return rule(p, c.SFURequest) })
 }
 
 // record tells the Room what the SFU has done, whatever has become of the caller.
@@ -131,14 +132,14 @@ func (c *signal) record(f func(*state.Room)) error {
 }
 
 // ruling serves a route that needs the Room alone.
-func ruling(rule func(state.Peer, room.SFURequest) error) func(*signal) (room.SFUReply, error) {
+func ruling(rule func(*media.Peer, room.SFURequest) error) func(*signal) (room.SFUReply, error) {
 	return func(c *signal) (room.SFUReply, error) { return room.SFUReply{}, c.ask(rule) }
 }
 
 // inSession serves a route that works on the caller's own session.
 func inSession(serve func(*signal) (room.SFUReply, error)) func(*signal) (room.SFUReply, error) {
 	return func(c *signal) (room.SFUReply, error) {
-		if err := c.as(func(p state.Peer) error {
+		if err := c.as(func(p *media.Peer) error {
 			c.own = c.hub.connections[c.SessionID]
 			return p.Owns(c.SessionID)
 		}); err != nil {
@@ -152,7 +153,7 @@ func inSession(serve func(*signal) (room.SFUReply, error)) func(*signal) (room.S
 
 func (c *signal) open() (room.SFUReply, error) {
 	s := c.hub.server
-	if err := c.as(func(p state.Peer) error {
+	if err := c.as(func(p *media.Peer) error {
 		who := p.ID
 		if s.rules.PerAddress {
 			who = s.client(c.request)
@@ -174,7 +175,7 @@ func (c *signal) open() (room.SFUReply, error) {
 		return room.SFUReply{}, err
 	}
 	reply := room.SFUReply{ICEServers: append([]room.ICEServer{}, s.config.ICEServers...)}
-	if err = c.as(func(p state.Peer) (err error) {
+	if err = c.as(func(p *media.Peer) (err error) {
 		if reply.SessionID, err = p.Open(c.route, c.Purpose); err == nil {
 			c.hub.connections[reply.SessionID] = &connection{Session: session}
 		}
@@ -185,7 +186,7 @@ func (c *signal) open() (room.SFUReply, error) {
 	go func() { // at the latest, the session ends with its Room
 		defer release()
 		<-session.Done()
-		_ = c.record(func(r *state.Room) { r.SessionEnded(reply.SessionID) })
+		_ = c.record(func(r *state.Room) { r.Media.SessionEnded(reply.SessionID) })
 	}()
 	return reply, err
 }
@@ -193,7 +194,7 @@ func (c *signal) open() (room.SFUReply, error) {
 // cut stops what the Room no longer allows. It runs with the hub locked, so
 // that nobody learns of a revocation while packets still flow; the SFU does
 // not wait for the network to do it.
-func (h *hub) cut(cuts []state.Cut) {
+func (h *hub) cut(cuts []media.Cut) {
 	for _, cut := range cuts {
 		c := h.connections[cut.SessionID]
 		c.CloseTracks(cut.Mids...)

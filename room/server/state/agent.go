@@ -6,6 +6,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/rules"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // Agent is an authenticated Agent, good until the next Advance.
@@ -42,13 +43,13 @@ func (r *Room) Info(key string) (room.Info, error) {
 	info := NoInfo(r.rules)
 	info.Exists, info.Owned, info.ExpiresAt = true, r.Owned(), new(r.ExpiresAt())
 	info.Participants, info.RuntimeHosts = r.participants(connected), r.hosts()
-	r.describeMedia(&info)
+	r.Media.Describe(&info)
 	return info, nil
 }
 
 // Join seats an Agent and returns its token. args must be clean.
 func (r *Room) Join(args room.JoinArgs) (joined room.Joined, token string, err error) {
-	s := find(r.seats, func(s *seat) bool { return s.proof.matches(args.ResumeProof) })
+	s := seq.Find(r.seats, func(s *seat) bool { return s.proof.matches(args.ResumeProof) })
 	resumed := s != nil && s.standing != removed
 	if resumed {
 		err = s.resume()
@@ -109,7 +110,7 @@ func (s *seat) resume() error {
 	}
 	s.dropStream(room.CloseReplaced)
 	s.endCards(room.CardWithdrawn, "The Agent restarted.")
-	s.endMedia()
+	s.peer.End()
 	for _, t := range s.r.tasks {
 		if t.holder == s && t.step == room.Accepted {
 			t.stopped = true

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // card is an open approval or question. Exactly one of the two is set.
@@ -49,7 +50,7 @@ func (c *card) event(kind room.CardKind) room.Event {
 }
 
 func (r *Room) card(id string) *card {
-	return find(r.cards, func(c *card) bool { return c.RequestID == id })
+	return seq.Find(r.cards, func(c *card) bool { return c.RequestID == id })
 }
 
 // RequestPermission posts an approval card.
@@ -170,7 +171,7 @@ func (r *Room) endCard(c *card, kind room.CardKind, reason string) {
 // closeCard posts the last event of a card. outcome is what anyone who comes
 // too late is told.
 func (s *seat) closeCard(c *card, event room.Event, outcome string) int64 {
-	s.r.cards = without(s.r.cards, c)
+	s.r.cards = seq.Without(s.r.cards, c)
 	s.r.closed.put(c.RequestID, outcome)
 	return s.postFor(c.agent.ID, c.TaskRequestID, event)
 }
@@ -204,7 +205,7 @@ func (f decision) apply(h Human) (room.FrameResult, error) {
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	option := find(c.approval.Options, func(o room.Option) bool { return o.OptionID == f.SelectedOptionID })
+	option := seq.Find(c.approval.Options, func(o room.Option) bool { return o.OptionID == f.SelectedOptionID })
 	if option.OptionID == "" {
 		return room.FrameResult{}, room.Refuse("invalid_permission_option", "The card does not offer that option.")
 	}
@@ -237,7 +238,7 @@ func (f changeRequest) apply(h Human) (room.FrameResult, error) {
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	reject := find(c.approval.Options, func(o room.Option) bool { return o.Kind == room.RejectOnce })
+	reject := seq.Find(c.approval.Options, func(o room.Option) bool { return o.Kind == room.RejectOnce })
 	native := c.agent.extensions.Has(room.ExtReview)
 	if !native && reject.OptionID == "" {
 		return room.FrameResult{}, room.Refuse("invalid_permission_option", "This card has no plain way to reject. Choose an option, then send your comments as a message.")

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 var errUnreachable = room.Refuse("task_agent_not_reachable", "The Agent is not connected, or did not answer. Try again when it is back.")
@@ -50,7 +51,7 @@ func (h Human) roomExecutor(f interrupt) (s *seat, current bool, err error) {
 		e := h.r.log.at(f.TurnSequence)
 		return s.Kind == room.Agent && e != nil && slices.Contains(e.Targets, s.ID)
 	}
-	s = cmp.Or(h.r.seat(f.TargetParticipantID), find(h.r.seats, inTurn), find(h.r.seats, addressed))
+	s = cmp.Or(h.r.seat(f.TargetParticipantID), seq.Find(h.r.seats, inTurn), seq.Find(h.r.seats, addressed))
 	switch {
 	case !h.r.rules.Offers(room.ExtRoomInterrupt):
 		return nil, false, errUnknownTask

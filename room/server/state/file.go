@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 const (
@@ -18,7 +19,7 @@ type file struct {
 }
 
 func (r *Room) file(id string) *file {
-	return find(r.files, func(f *file) bool { return f.ID == id })
+	return seq.Find(r.files, func(f *file) bool { return f.ID == id })
 }
 
 func (r *Room) fileBytes() (n int) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/media"
 )
 
 // frames has the type of each frame, and the least role that may send it.
@@ -31,17 +32,17 @@ var frames = map[string]frameRule{
 	room.FrameInviteCreate:       on[newInvite](room.Owner),
 	room.FrameInviteRevoke:       on[revocation](room.Owner),
 
-	room.FrameTranscriptStart: onMedia[StartTranscript](room.Approver),
-	room.FrameTranscriptStop:  onMedia[StopTranscript](room.Collaborator),
-	room.FrameNotesStart:      onMedia[StartNotes](room.Approver),
-	room.FrameNotesStop:       onMedia[StopNotes](room.Collaborator),
-	room.FrameVoiceSet:        onMedia[SetVoice](room.Collaborator),
-	room.FrameSpeaking:        on[speaking](room.Collaborator),
-	room.FrameVoiceReady:      onMedia[VoiceReady](room.Viewer),
-	room.FrameMute:            onMedia[Mute](room.Viewer),
-	room.FrameUnpublish:       onMedia[Unpublish](room.Viewer),
-	room.FrameHangUp:          onMedia[HangUp](room.Viewer),
-	room.FrameDataReady:       onMedia[DataReady](room.Viewer),
+	room.FrameTranscriptStart: onMedia[media.StartTranscript](room.Approver),
+	room.FrameTranscriptStop:  onMedia[media.StopTranscript](room.Collaborator),
+	room.FrameNotesStart:      onMedia[media.StartNotes](room.Approver),
+	room.FrameNotesStop:       onMedia[media.StopNotes](room.Collaborator),
+	room.FrameVoiceSet:        onMedia[media.SetVoice](room.Collaborator),
+	room.FrameSpeaking:        rule(room.Collaborator, speaking),
+	room.FrameVoiceReady:      onMedia[media.VoiceReady](room.Viewer),
+	room.FrameMute:            onMedia[media.Mute](room.Viewer),
+	room.FrameUnpublish:       onMedia[media.Unpublish](room.Viewer),
+	room.FrameHangUp:          onMedia[media.HangUp](room.Viewer),
+	room.FrameDataReady:       onMedia[media.DataReady](room.Viewer),
 }
 
 type frameRule struct {
@@ -64,15 +65,18 @@ func on[F interface {
 }
 
 // onMedia is the rule of a frame that makes no event, but that everyone is told of.
-func onMedia[F interface{ Apply(Human) error }](least room.Role) frameRule {
+func onMedia[F interface{ Apply(*media.Peer) error }](least room.Role) frameRule {
 	return rule(least, func(f F, h Human) *Call {
-		err := f.Apply(h)
+		err := f.Apply(h.peer)
 		if err == nil {
 			h.r.rosterChanged()
 		}
 		return h.finish(room.FrameResult{}, err)
 	})
 }
+
+// speaking is too frequent to tell everyone of.
+func speaking(f media.Speaking, h Human) *Call { return h.finish(room.FrameResult{}, f.Apply(h.peer)) }
 
 // Frame is one thing that a Human does.
 type Frame struct {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // A Room keeps no key or token, only their digests. An owner can still be
@@ -95,7 +96,7 @@ func (r *Room) Invite(ownerKey string, role room.Role, oneUse bool) (room.Invite
 
 // FindInvite is Invite, but gives the oldest such invite if there is one.
 func (r *Room) FindInvite(ownerKey string, role room.Role, oneUse bool) (room.InviteLink, error) {
-	if i := find(r.invites, func(i *invite) bool { return i.role == role && i.oneUse == oneUse }); i != nil && r.OwnedBy(ownerKey) {
+	if i := seq.Find(r.invites, func(i *invite) bool { return i.role == role && i.oneUse == oneUse }); i != nil && r.OwnedBy(ownerKey) {
 		return i.link(ownerKey), nil
 	}
 	return r.Invite(ownerKey, role, oneUse)
@@ -128,7 +129,7 @@ func (r *Room) check(key string) (pass, error) {
 	case r.owner.matches(key):
 		return pass{role: room.Owner}, nil
 	}
-	if i := find(r.invites, func(i *invite) bool { return i.key.matches(key) }); i != nil {
+	if i := seq.Find(r.invites, func(i *invite) bool { return i.key.matches(key) }); i != nil {
 		return pass{i.role, i}, nil
 	}
 	return pass{}, room.CodeInvalidKey.Because("This link is wrong, used up or revoked. Ask the Room's owner for a new one.")
@@ -145,7 +146,7 @@ func (s *seat) show(p pass) {
 func (s *seat) redeem(p pass) {
 	s.show(p)
 	if p.invite != nil && p.invite.oneUse {
-		s.r.invites = without(s.r.invites, p.invite)
+		s.r.invites = seq.Without(s.r.invites, p.invite)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // entry is an event as Humans see it. It never changes once appended.
@@ -102,7 +103,7 @@ func (r *Room) reserved() int {
 
 func (r *Room) trim() {
 	for r.log.messages > r.rules.Events || (r.log.messages > 1 && r.log.bytes+r.reserved() > r.rules.EventBytes) {
-		r.evict(find(r.log.entries, r.isMessage))
+		r.evict(seq.Find(r.log.entries, r.isMessage))
 	}
 }
 
@@ -117,7 +118,7 @@ func (r *Room) evict(e *entry) {
 		l.entries[0] = nil
 		l.entries = l.entries[1:]
 	} else {
-		l.entries = without(l.entries, e)
+		l.entries = seq.Without(l.entries, e)
 	}
 	l.bytes -= e.weight
 	l.evicted = max(l.evicted, e.Sequence)
@@ -190,7 +191,7 @@ func (s *seat) batch(cursor int64) room.Batch {
 	r := s.r
 	b := room.Batch{
 		Events: []room.Event{}, Cursor: r.log.head, ExpiresAt: r.ExpiresAt(), Truncated: s.missed(cursor),
-		Participants: r.roster(), RuntimeHosts: r.hosts(), RoomApps: r.openApps(),
+		Participants: r.roster(), RuntimeHosts: r.hosts(), RoomApps: r.apps.Opened(),
 	}
 	size := 0
 	for _, e := range r.log.after(max(cursor, r.log.evicted)) {
@@ -212,7 +213,7 @@ func (a Agent) Context(args room.ContextArgs) (room.Context, error) {
 		return room.Context{}, room.CodeInvalidRequest.Because("A limit is 1 to %d.", room.MaxContextPage)
 	}
 	all := slices.DeleteFunc(slices.Clone(a.r.log.entries), func(e *entry) bool { return !a.reads(e) })
-	result := room.Context{Events: []room.Event{}, LiveTranscript: a.r.segments.page(args)}
+	result := room.Context{Events: []room.Event{}, LiveTranscript: a.r.Media.Segments.Page(args)}
 	visible := log{entries: all}
 	from, to := 0, len(all)
 	if after := args.AfterSequence; after != nil {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 var (
@@ -31,11 +32,11 @@ func (f newInvite) apply(h Human) (room.FrameResult, error) {
 type revocation struct{ InviteID string }
 
 func (f revocation) apply(h Human) (room.FrameResult, error) {
-	i := find(h.r.invites, func(i *invite) bool { return i.id == f.InviteID })
+	i := seq.Find(h.r.invites, func(i *invite) bool { return i.id == f.InviteID })
 	if i == nil {
 		return room.FrameResult{}, room.Refuse("unknown_invite", "That invite link is already used up or revoked.")
 	}
-	h.r.invites = without(h.r.invites, i)
+	h.r.invites = seq.Without(h.r.invites, i)
 	h.r.version++
 	return room.FrameResult{}, nil
 }
@@ -94,7 +95,7 @@ func (h Human) distrust(s *seat, role room.Role) (result room.FrameResult) {
 			continue
 		}
 		if slices.Contains(r.invites, key) {
-			r.invites = without(r.invites, key)
+			r.invites = seq.Without(r.invites, key)
 			r.addInvite(h.ownerKey(), key.role, key.oneUse)
 			result.Notice = room.NoticeInviteReplaced
 			result.Message = "The invite link they came in by no longer works, and there is a new one."

@@ -2,7 +2,6 @@ package state
 
 import (
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 
 	"free4chat-agent/room"
@@ -130,12 +129,6 @@ type cardRecord struct {
 type fileRecord struct {
 	room.Attachment
 	Data []byte `json:"data"`
-}
-
-type appRecord struct {
-	room.Publication
-	State  json.RawMessage `json:"state"` // changes only with StateRevision
-	Writer string          `json:"writer,omitempty"`
 }
 
 func (d digest) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, d[:]), nil }

@@ -13,6 +13,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/rules"
+	"free4chat-agent/room/server/state/apps"
 )
 
 // ErrOtherRules refuses a Room that was stored under the other of the two sets
@@ -29,7 +30,7 @@ func Restore(id string, records []Record, rules rules.Rules, random io.Reader, n
 	if a.err == nil && head.Strict != rules.Strict {
 		return nil, ErrOtherRules
 	}
-	r.owner, r.log.evicted, r.epoch, r.stamp, r.hostCount = head.Owner, head.Evicted, head.Epoch, head.Stamp, head.HostCount
+	r.owner, r.log.evicted, r.Media.Epoch, r.Media.Stamp, r.hostCount = head.Owner, head.Evicted, head.Epoch, head.Stamp, head.HostCount
 	r.invites, r.seats, r.tasks = each(lists.Invites, a.invite), each(lists.Seats, a.seat), each(lists.Tasks, a.task)
 	r.cards, r.files = each(lists.Cards, a.card), each(lists.Files, a.file)
 	r.closed = readMemory[string](a, part{kind: kindClosed})
@@ -123,7 +124,7 @@ func (a *archive) seat(id string) *seat {
 	v := read[seatRecord](a, part{kindSeat, id})
 	s := &seat{
 		Participant: v.Participant, r: a.r, standing: v.Standing, token: v.Token, keys: each(v.Keys, a.invite),
-		sent: readMemory[receipt](a, part{kindReceipt, id}), speaker: speaker{hostClaim: v.HostClaim},
+		sent: readMemory[receipt](a, part{kindReceipt, id}), hostClaim: v.HostClaim,
 		vouched: v.Vouched, sealed: v.Sealed, extensions: v.Extensions, proof: v.Proof, host: v.Host, offers: v.Offers, lost: v.Lost,
 	}
 	if p := (part{kindInfo, id}); a.has(p) {
@@ -132,8 +133,11 @@ func (a *archive) seat(id string) *seat {
 	if s.Surface != nil {
 		s.snapshot = read[[]byte](a, part{kindSnapshot, id})
 	}
-	if s.standing == seated {
+	switch s.equip(); s.standing {
+	case seated:
 		s.renew()
+	case gone:
+		a.r.Media.Remove(s.peer)
 	}
 	a.seats[id] = s
 	return s
@@ -173,15 +177,16 @@ func (a *archive) file(id string) *file {
 // apps adds the Generated Apps to those of the catalog. The state of a Room App
 // that the catalog no longer lists stays stored, in case it is listed again.
 func (a *archive) apps(generated []string) {
-	for _, p := range a.r.apps {
+	for _, p := range a.r.apps.All {
 		if key := (part{kindApp, p.AppInstanceID}); a.has(key) {
-			v := read[appRecord](a, key)
-			p.StateRevision, p.UpdatedAt, p.state, p.writer = v.StateRevision, v.UpdatedAt, v.State, v.Writer
+			v := read[apps.App](a, key)
+			p.StateRevision, p.UpdatedAt, p.State, p.Writer = v.StateRevision, v.UpdatedAt, v.State, v.Writer
 		}
 	}
 	for _, id := range generated {
-		v, bundle := read[appRecord](a, part{kindApp, id}), read[room.Bundle](a, part{kindBundle, id})
-		a.r.apps = append(a.r.apps, &app{Publication: v.Publication, bundle: &bundle, state: v.State, writer: v.Writer})
+		p := read[apps.App](a, part{kindApp, id})
+		p.Bundle = new(read[room.Bundle](a, part{kindBundle, id}))
+		a.r.apps.All = append(a.r.apps.All, &p)
 	}
 }
 
@@ -202,12 +207,9 @@ func (a *archive) events() {
 }
 
 func (a *archive) segments() {
-	s := &a.r.segments
 	for _, record := range a.under(kindSegment + "/") {
-		segment := decode[room.Segment](a, record)
-		if len(s.kept) > 0 && segment.Sequence != s.kept[len(s.kept)-1].Sequence+1 {
+		if segment := decode[room.Segment](a, record); a.r.Media.Segments.Add(segment).Sequence != segment.Sequence {
 			a.fail(record.Key, "the one before it is missing")
 		}
-		s.kept, s.bytes = append(s.kept, segment), s.bytes+segmentBytes(segment)
 	}
 }

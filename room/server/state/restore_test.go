@@ -24,17 +24,18 @@ import (
 // Any other field of this package's types must come back, and must be set by
 // some story below, or TestEveryFieldIsStoredOrDeclaredTransient fails.
 var transient = map[string]string{
-	"Room.rules": "the server's", "Room.random": "the server's", "Room.now": "the server's", "app.listing": "the server's",
+	"Room.rules": "the server's", "Room.random": "the server's", "Media.rules": "the server's", "Apps.rules": "the server's",
+	"Room.now": "the server's", "App.listing": "the server's",
 	"Room.ledger": "describes the store", "Room.version": "starts above every earlier one", "Room.alerts": "already taken",
 	"Room.emptySince": "time without a server does not count", "Room.expired": "such a Room is deleted",
-	"seat.deadline": "a new lease", "seat.lastWait": "a rate limit", "seat.appUse": "a rate limit",
+	"seat.deadline": "a new lease", "seat.lastWait": "a rate limit", "User.use": "a rate limit",
 	"Participant.LastSeenAt": "now, for those present", "Participant.Connected": "false for an Agent that had a stream",
 
-	"seat.sockets": "a connection", "seat.stream": "a connection", "seat.call": "a connection", "app.links": "a connection",
-	"Room.appCalls": "a connection", "seat.activity": "published again", "seat.progress": "published again", "member.execution": "published again",
+	"seat.sockets": "a connection", "seat.stream": "a connection", "seat.call": "a connection", "App.links": "a connection",
+	"User.relays": "a connection", "Apps.calls": "a connection", "seat.activity": "published again", "seat.progress": "published again", "member.execution": "published again",
 
-	"media.transcript": "a grant", "media.scribe": "a grant", "media.notes": "a grant", "speaker.voice": "a grant", "speaker.interrupted": "a grant",
-	"media.hungUp": "live media", "media.cuts": "live media", "speaker.sound": "live media", "speaker.data": "live media",
+	"Media.transcript": "a grant", "Media.scribe": "a grant", "Media.notes": "a grant", "Peer.voice": "a grant", "Peer.interrupted": "a grant",
+	"Media.hungUp": "live media", "Media.cuts": "live media", "Peer.sound": "live media", "Peer.data": "live media",
 }
 
 // disk holds a Room's records, as a store would.
@@ -103,7 +104,7 @@ func (a *auditor) differ(x, y reflect.Value) string {
 		if x.IsNil() || y.IsNil() {
 			return unless(x.IsNil() == y.IsNil(), " is nil on one side")
 		}
-		if name := x.Type().String(); slices.Contains([]string{"*state.Room", "*state.seat", "*state.task", "*state.invite"}, name) {
+		if name := x.Type().String(); slices.Contains([]string{"*state.Room", "*state.seat", "*state.task", "*state.invite", "*media.Media", "*media.Peer", "*apps.Apps"}, name) {
 			if twin, met := a.twins[x.Pointer()]; met {
 				return unless(twin == y.Pointer(), " is a copy")
 			}
@@ -127,7 +128,7 @@ func (a *auditor) differFields(x, y reflect.Value) string {
 			a.set[field] = true
 			continue
 		}
-		if x.Type().PkgPath() == reflect.TypeFor[state.Room]().PkgPath() {
+		if strings.HasPrefix(x.Type().PkgPath(), reflect.TypeFor[state.Room]().PkgPath()) {
 			a.set[field] = a.set[field] || !x.Field(i).IsZero()
 		}
 		if path := a.differ(x.Field(i), y.Field(i)); path != "" {

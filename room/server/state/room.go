@@ -1,7 +1,7 @@
 // Package state is one Room as a plain value: no goroutine, lock, clock or
 // socket. Its owner calls Advance with the time, then any operation, then
 // looks at what is owed: Stream.Pending for Agents, Version for Humans,
-// TakeAlerts for the operator, TakeCuts for the SFU, TakeChanges for the disk
+// TakeAlerts for the operator, Media.TakeCuts for the SFU, TakeChanges for the disk
 // and Deadline for its own timer.
 //
 // An operation that returns an error has changed nothing that anyone can see.
@@ -18,6 +18,8 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/rules"
+	"free4chat-agent/room/server/state/apps"
+	"free4chat-agent/room/server/state/media"
 )
 
 const (
@@ -48,9 +50,10 @@ type Room struct {
 	emptySince int64 // 0 while occupied
 	expired    bool
 
-	seats   []*seat // by time of joining
-	owner   *digest // of the owner's key; nil in a Room with no owner
-	invites []*invite
+	seats     []*seat // by time of joining
+	owner     *digest // of the owner's key; nil in a Room with no owner
+	invites   []*invite
+	hostCount int64 // orders the Agents' claims to their hosts
 
 	log    log
 	tasks  []*task // oldest first
@@ -60,17 +63,17 @@ type Room struct {
 	files  []*file // oldest first
 	alerts []Alert
 
-	apps     []*app
-	appCalls []*AppCall // in flight
-
-	media
+	apps   *apps.Apps
+	Media  *media.Media
 	ledger ledger
 }
 
 // New returns an empty Room with no owner.
 func New(id string, rules rules.Rules, random io.Reader, now time.Time) *Room {
 	ms := now.UnixMilli()
-	return &Room{id: id, rules: rules, random: random, now: ms, emptySince: ms, byID: map[string]*task{}, apps: catalogApps(id, rules.Apps)}
+	r := &Room{id: id, rules: rules, random: random, now: ms, emptySince: ms, byID: map[string]*task{}}
+	r.apps, r.Media = apps.New(id, asRoom{r}, &r.rules), media.New(asRoom{r}, &r.rules)
+	return r
 }
 
 // Advance moves the clock and ends whatever has run out. A Room is found
@@ -94,7 +97,7 @@ func (r *Room) Advance(now time.Time) {
 			s.lapse()
 		}
 	}
-	r.expireAppCalls()
+	r.apps.Expire()
 	r.expired = r.now >= r.ExpiresAt()
 }
 
@@ -102,10 +105,7 @@ func (r *Room) Advance(now time.Time) {
 func (r *Room) Deadline() time.Time { return time.UnixMilli(r.deadline()) }
 
 func (r *Room) deadline() int64 {
-	next := r.ExpiresAt()
-	for _, c := range r.appCalls {
-		next = min(next, c.deadline)
-	}
+	next := r.apps.Deadline(r.ExpiresAt())
 	for _, c := range r.cards {
 		next = min(next, c.ExpiresAt)
 	}
@@ -139,7 +139,15 @@ func (r *Room) Version() int64 { return r.version }
 
 // Bytes estimates the memory that the Room's content takes.
 func (r *Room) Bytes() int {
-	n := r.log.bytes + r.fileBytes() + r.outputBytes() + r.segments.bytes
+	n := r.log.bytes + r.fileBytes() + r.Media.Segments.Bytes()
+	for _, p := range r.apps.All {
+		n += p.BundleBytes + len(p.State)
+	}
+	for _, t := range r.tasks {
+		if t.view != nil {
+			n += room.MaxViewBytes // which spares measuring it
+		}
+	}
 	for _, s := range r.seats {
 		n += len(s.snapshot) + s.infoBytes
 		for _, p := range s.progress {
@@ -162,12 +170,10 @@ func (r *Room) alert(kind string, from *seat, title, taskID string) {
 
 // rosterChanged tells everyone that a participant came, went or changed.
 func (r *Room) rosterChanged() {
-	r.reviewMedia()
+	r.Media.Review()
 	r.version++
 	for _, s := range r.seats {
-		if s.stream != nil {
-			s.stream.dirty = true
-		}
+		s.wake()
 	}
 	if r.occupants() > 0 {
 		r.emptySince = 0
@@ -208,16 +214,4 @@ func (m *memory[V]) put(key string, value V) {
 func (m *memory[V]) get(key string) (V, bool) {
 	value, ok := m.values[key]
 	return value, ok
-}
-
-// find returns the first element that matches, or the zero value.
-func find[T any](list []T, match func(T) bool) (found T) {
-	if i := slices.IndexFunc(list, match); i >= 0 {
-		return list[i]
-	}
-	return found
-}
-
-func without[T comparable](list []T, gone T) []T {
-	return slices.DeleteFunc(list, func(v T) bool { return v == gone })
 }

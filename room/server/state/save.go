@@ -1,6 +1,10 @@
 package state
 
-import "strconv"
+import (
+	"strconv"
+
+	"free4chat-agent/room/server/state/apps"
+)
 
 // TakeChanges returns the records that have changed since it was last called,
 // and on its first call all of them. Stored together and in order, they let
@@ -9,9 +13,9 @@ import "strconv"
 func (r *Room) TakeChanges() []Record {
 	l := &r.ledger
 	return l.audit(func() {
-		head := roomRecord{r.rules.Strict, r.owner, r.log.evicted, r.epoch, r.stamp, r.hostCount}
+		head := roomRecord{r.rules.Strict, r.owner, r.log.evicted, r.Media.Epoch, r.Media.Stamp, r.hostCount}
 		note(l, part{kind: kindRoom}, head, func() any { return head })
-		lists := [...]tail{tailOf(r.invites), tailOf(r.seats), tailOf(r.tasks), tailOf(r.cards), tailOf(r.files), tailOf(r.apps)}
+		lists := [...]tail{tailOf(r.invites), tailOf(r.seats), tailOf(r.tasks), tailOf(r.cards), tailOf(r.files), tailOf(r.apps.All)}
 		note(l, part{kind: kindLists}, lists, r.lists)
 
 		for _, s := range r.seats {
@@ -26,12 +30,12 @@ func (r *Room) TakeChanges() []Record {
 		for _, f := range r.files {
 			note(l, part{kindFile, f.ID}, f.Sequence, func() any { return fileRecord{f.Attachment, f.data} })
 		}
-		for _, p := range r.apps {
-			p.save(l)
+		for _, p := range r.apps.All {
+			saveApp(l, p)
 		}
 		r.closed.save(l, part{kind: kindClosed})
 		r.saveEvents(l)
-		if kept := r.segments.kept; len(kept) > 0 {
+		if kept := r.Media.Segments.All(); len(kept) > 0 {
 			l.noteRun(part{kind: kindSegment}, kept[0].Sequence, len(kept), func(i int) any { return kept[i] })
 		}
 	})
@@ -45,7 +49,7 @@ func (r *Room) lists() any {
 		Cards:   each(r.cards, func(c *card) string { return c.RequestID }),
 		Files:   each(r.files, func(f *file) string { return f.ID }),
 	}
-	for _, p := range r.GeneratedApps() {
+	for _, p := range r.apps.Generated() {
 		lists.Apps = append(lists.Apps, p.AppInstanceID)
 	}
 	return lists
@@ -107,13 +111,13 @@ func (t *task) save(l *ledger) {
 	}
 }
 
-func (p *app) save(l *ledger) {
-	if p.bundle != nil {
-		note(l, part{kindBundle, p.AppInstanceID}, p.bundle, func() any { return p.bundle })
+func saveApp(l *ledger, p *apps.App) {
+	if p.Bundle != nil {
+		note(l, part{kindBundle, p.AppInstanceID}, p.Bundle, func() any { return p.Bundle })
 	} else if p.StateRevision == 0 {
 		return // a Room App that nobody has used
 	}
-	note(l, part{kindApp, p.AppInstanceID}, p.Publication, func() any { return appRecord{p.Publication, p.state, p.writer} })
+	note(l, part{kindApp, p.AppInstanceID}, p.Publication, func() any { return p })
 }
 
 func (m *memory[V]) save(l *ledger, p part) {

@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/apps"
+	"free4chat-agent/room/server/state/media"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // standing is how a participant relates to the Room.
@@ -29,11 +32,11 @@ type seat struct {
 	token    digest
 	keys     []*invite // those they have shown
 	sent     memory[receipt]
-	speaker
+	peer     *media.Peer
+	User     *apps.User
 
 	// Humans only.
 	sockets int
-	appUse  appUse
 	vouched bool   // the owner gave them their role
 	sealed  []byte // an owner's key, readable with this seat's token
 
@@ -41,6 +44,7 @@ type seat struct {
 	extensions room.Extensions
 	proof      *digest
 	host       *room.RuntimeHost
+	hostClaim  int64             // when it first named its host, by Room.hostCount
 	offers     []room.Descriptor // all of its own capabilities
 	stream     *Stream
 	call       *Call
@@ -60,7 +64,7 @@ type receipt struct {
 }
 
 func (r *Room) seat(id string) *seat {
-	return find(r.seats, func(s *seat) bool { return s.ID == id })
+	return seq.Find(r.seats, func(s *seat) bool { return s.ID == id })
 }
 
 func (r *Room) occupants() (n int) {
@@ -95,8 +99,14 @@ func (r *Room) addSeat(kind room.Kind) *seat {
 	}
 	s := &seat{r: r, standing: away}
 	s.ID, s.Kind, s.JoinedAt = r.newID(), kind, r.now
+	s.equip()
 	r.seats = append(r.seats, s)
 	return s
+}
+
+// equip gives a new seat its part in media and Apps.
+func (s *seat) equip() {
+	s.peer, s.User = s.r.Media.Add(&s.Participant, asSeat{s}), s.r.apps.User(&s.Participant, asSeat{s})
 }
 
 // sit makes s present.
@@ -126,10 +136,11 @@ func (s *seat) unseat(to standing) {
 	r := s.r
 	s.dropStream(room.CloseGone)
 	s.endCards(room.CardExpired, "")
-	s.endMedia()
+	s.peer.End()
 	s.standing, s.Connected, s.Surface, s.snapshot = to, false, nil, nil
 	if to == gone {
-		r.seats = without(r.seats, s)
+		r.seats = seq.Without(r.seats, s)
+		r.Media.Remove(s.peer)
 	}
 	if to != away {
 		s.sent, s.sealed, s.info, s.infoBytes = memory[receipt]{}, nil, nil, 0
@@ -192,14 +203,4 @@ func (r *Room) roster() []room.RosterEntry {
 		list = append(list, entry)
 	}
 	return list
-}
-
-func (r *Room) hosts() map[string]room.RuntimeHost {
-	hosts := map[string]room.RuntimeHost{}
-	for _, s := range r.seats {
-		if s.Connected && s.host != nil {
-			hosts[s.host.ID] = *r.senior(s.host.ID).host
-		}
-	}
-	return hosts
 }

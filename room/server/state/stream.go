@@ -1,6 +1,9 @@
 package state
 
-import "free4chat-agent/room"
+import (
+	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
+)
 
 // Close codes of WebSocket itself.
 const (
@@ -17,7 +20,6 @@ type Stream struct {
 	cursor   int64
 	dirty    bool // an events frame is owed
 	controls []room.ServerFrame
-	relays   []relayed
 	closed   int // the close code, once the Room has let go of the stream
 }
 
@@ -40,9 +42,16 @@ func (s *seat) dropStream(code int) {
 	if s.stream != nil {
 		s.stream.closed, s.stream = code, nil
 	}
-	s.data.end()
-	s.endAppCalls()
+	s.peer.EndLanes()
+	s.User.Disconnected()
 	s.forgetStatus()
+}
+
+// wake has an Agent sent an events frame.
+func (s *seat) wake() {
+	if s.stream != nil {
+		s.stream.dirty = true
+	}
 }
 
 // control queues a frame behind the events so far, and reports whether it
@@ -73,7 +82,7 @@ func (st *Stream) Next() (frame room.ServerFrame, closeCode int) {
 		return nil, st.closed
 	case st.dirty:
 		b := st.seat.batch(st.cursor)
-		b.Type, b.MediaState, b.ParticipantTransport = room.FrameEvents, st.seat.mediaState(), st.seat.transport()
+		b.Type, b.MediaState, b.ParticipantTransport = room.FrameEvents, st.seat.peer.Grants(), st.seat.peer.Transport()
 		st.cursor, st.dirty = b.Cursor, b.Cursor < st.seat.r.log.head
 		return &b, 0
 	case len(st.controls) > 0:
@@ -91,7 +100,14 @@ func (st *Stream) Heartbeat(cursor *int64) {
 	s.renew()
 	if cursor != nil {
 		st.cursor = min(*cursor, s.r.log.head)
-		st.dirty = st.dirty || s.missed(*cursor) || find(s.r.log.after(*cursor), s.receives) != nil
+		st.dirty = st.dirty || s.missed(*cursor) || seq.Find(s.r.log.after(*cursor), s.receives) != nil
+	}
+}
+
+// CallResult passes an Agent's answer to the page that asked.
+func (st *Stream) CallResult(answer room.RelayedCall) {
+	if !st.Closed() {
+		st.seat.User.CallResult(answer)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // task is a collab request and what became of it.
@@ -60,7 +61,7 @@ func (t *task) member(id string) *member {
 	if t == nil {
 		return nil
 	}
-	return find(t.members, func(m *member) bool { return m.ID == id })
+	return seq.Find(t.members, func(m *member) bool { return m.ID == id })
 }
 
 func (t *task) enrol(s *seat, since int64) {
@@ -93,7 +94,7 @@ func (t *task) primary() *seat {
 	for _, m := range t.members {
 		candidates = append(candidates, m.seat)
 	}
-	return find(candidates, func(s *seat) bool { return s.Kind == room.Agent && s.reachable() })
+	return seq.Find(candidates, func(s *seat) bool { return s.Kind == room.Agent && s.reachable() })
 }
 
 // running returns the members that have a turn under way.
@@ -219,7 +220,7 @@ func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
 }
 
 func (r *Room) forget(t *task) {
-	r.tasks = without(r.tasks, t)
+	r.tasks = seq.Without(r.tasks, t)
 	delete(r.byID, t.id)
 	t.hideStatus()
 }

@@ -18,10 +18,10 @@ func (h Human) State(q room.Query) room.State {
 		Away:         r.participants(func(s *seat) bool { return !s.Connected && s.standing <= away }),
 		Agents:       []room.AgentState{},
 		Tasks:        r.Tasks(),
-		Outputs:      r.outputs(),
+		Outputs:      r.apps.Outputs(r.liveViews()),
 		Approvals:    []room.Approval{},
 		Questions:    []room.OpenQuestion{},
-		Media:        h.mediaView(),
+		Media:        h.peer.View(),
 	}
 	view.Events, view.HasMore = h.Events(q)
 	for _, s := range r.seats {

@@ -1,4 +1,4 @@
-package state
+package media
 
 import (
 	"cmp"
@@ -29,35 +29,19 @@ var (
 	ErrNoTrack = room.Refuse("track_not_found", "There is no such track.")
 )
 
-// Peer is a Human or an Agent that signals, good until the next Advance.
-//
-// An SFU operation takes time, so most come in two halves: a Peer's May method
-// before it, and a method of the Room that records its outcome.
-type Peer struct{ *seat }
-
-// Peer returns the participant that a token belongs to. A Human needs no id.
-func (r *Room) Peer(id, token string) (Peer, error) {
-	var s *seat
-	var err error
-	if named := r.seat(id); named != nil && named.Kind == room.Agent {
-		s, err = r.authenticate(room.Agent, id, token)
-	} else {
-		var h Human
-		h, err = r.Human(token)
-		s = h.seat
-	}
+// MaySignal checks that the server has an SFU.
+func (p *Peer) MaySignal() error {
 	switch {
-	case err != nil, r.rules.Media:
-	case s.Kind == room.Agent:
-		err = room.Refuse("agent_media_disabled", mediaOff)
-	default:
-		err = room.Refuse("sfu_not_configured", mediaOff)
+	case p.m.rules.Media:
+		return nil
+	case p.Kind == room.Agent:
+		return room.Refuse("agent_media_disabled", mediaOff)
 	}
-	return Peer{s}, err
+	return room.Refuse("sfu_not_configured", mediaOff)
 }
 
 // Owns checks that a session is one of the peer's current ones.
-func (p Peer) Owns(sessionID string) error {
+func (p *Peer) Owns(sessionID string) error {
 	switch {
 	case sessionID == "":
 		return room.Refuse("missing_session", "sessionId is missing.")
@@ -68,7 +52,7 @@ func (p Peer) Owns(sessionID string) error {
 }
 
 // MayOpen checks a request for a new session on one of the three routes.
-func (p Peer) MayOpen(route string) error {
+func (p *Peer) MayOpen(route string) error {
 	switch {
 	case route == room.SFUHumanSession && p.Kind == room.Agent:
 		return room.Refuse("agent_sessions_not_supported", "An Agent uses %s.", room.SFUAgentSession)
@@ -83,7 +67,7 @@ func (p Peer) MayOpen(route string) error {
 }
 
 // Open returns the id of a new session, which replaces the last of its kind.
-func (p Peer) Open(route string, purpose room.Purpose) (string, error) {
+func (p *Peer) Open(route string, purpose room.Purpose) (string, error) {
 	if err := p.MayOpen(route); err != nil {
 		return "", err
 	}
@@ -92,14 +76,14 @@ func (p Peer) Open(route string, purpose room.Purpose) (string, error) {
 		slot = &p.data
 	}
 	(*slot).end()
-	id := p.r.newID()
-	*slot = &session{id: id, seat: p.seat}
-	p.r.rosterChanged()
+	id := p.m.room.NewID()
+	*slot = &session{id: id, peer: p}
+	p.m.room.RosterChanged()
 	return id, nil
 }
 
 // granted checks that the Agent holds the grant behind a purpose.
-func (p Peer) granted(purpose room.Purpose) error {
+func (p *Peer) granted(purpose room.Purpose) error {
 	var held bool
 	var refusal error
 	switch purpose {
@@ -112,7 +96,7 @@ func (p Peer) granted(purpose room.Purpose) error {
 	case room.PurposeVoice:
 		held, refusal = p.maySpeak(), errNoVoice
 	case room.PurposeData:
-		held, refusal = len(p.transport().Routes) > 0, errNoRoutes
+		held, refusal = len(p.Transport().Routes) > 0, errNoRoutes
 	default:
 		refusal = room.Refuse("agent_media_purpose_required", "An Agent must name the purpose of this call.")
 	}
@@ -123,7 +107,7 @@ func (p Peer) granted(purpose room.Purpose) error {
 }
 
 // MayNegotiate checks an exchange of descriptions that adds no track.
-func (p Peer) MayNegotiate(req room.SFURequest) error {
+func (p *Peer) MayNegotiate(req room.SFURequest) error {
 	if p.Kind == room.Human {
 		return nil
 	}
@@ -137,7 +121,7 @@ func (p Peer) MayNegotiate(req room.SFURequest) error {
 }
 
 // MayEstablish checks a session's first offer.
-func (p Peer) MayEstablish(req room.SFURequest) error {
+func (p *Peer) MayEstablish(req room.SFURequest) error {
 	switch channel, err := req.DataChannel, p.MayNegotiate(req); {
 	case err != nil:
 		return err
@@ -150,7 +134,7 @@ func (p Peer) MayEstablish(req room.SFURequest) error {
 }
 
 // mayCarry checks what publishing and subscribing have in common.
-func (p Peer) mayCarry(req room.SFURequest, location string, purposes ...room.Purpose) error {
+func (p *Peer) mayCarry(req room.SFURequest, location string, purposes ...room.Purpose) error {
 	if slices.ContainsFunc(req.Tracks, func(t room.Track) bool { return t.Location != location }) {
 		return room.Refuse("invalid_tracks", "The tracks of one call are all local or all remote.")
 	}
@@ -166,7 +150,7 @@ func (p Peer) mayCarry(req room.SFURequest, location string, purposes ...room.Pu
 }
 
 // MayPublish checks the local tracks of a request.
-func (p Peer) MayPublish(req room.SFURequest) error {
+func (p *Peer) MayPublish(req room.SFURequest) error {
 	if err := p.mayCarry(req, room.Local, room.PurposeVoice); err != nil {
 		return err
 	}
@@ -191,17 +175,17 @@ func (p Peer) MayPublish(req room.SFURequest) error {
 }
 
 // Published records new tracks. Nobody can have them until they are listed.
-func (r *Room) Published(req room.SFURequest) {
-	if c := r.session(req.SessionID); c != nil {
+func (m *Media) Published(req room.SFURequest) {
+	if c := m.session(req.SessionID); c != nil {
 		for _, t := range req.Tracks {
 			c.published = append(c.published, &publication{Track: room.Track{TrackName: t.TrackName, Kind: t.Kind, Mid: t.Mid}, owner: c})
 		}
-		r.reviewMedia()
+		m.Review()
 	}
 }
 
 // Confirm lists a Human's track, once their browser is sending it.
-func (p Peer) Confirm(req room.SFURequest) error {
+func (p *Peer) Confirm(req room.SFURequest) error {
 	track := p.session(req.SessionID).publication(req.TrackName)
 	switch {
 	case p.Kind != room.Human:
@@ -216,13 +200,13 @@ func (p Peer) Confirm(req room.SFURequest) error {
 func (p *publication) list() {
 	if !p.listed {
 		p.listed = true
-		p.owner.seat.r.version++
+		p.owner.peer.m.room.Changed()
 	}
 }
 
 // Announce lists an Agent's track if its packets are arriving, and says
 // whether anyone would hear it.
-func (p Peer) Announce(req room.SFURequest, arriving bool) (*room.TrackState, error) {
+func (p *Peer) Announce(req room.SFURequest, arriving bool) (*room.TrackState, error) {
 	if p.Kind != room.Agent {
 		return nil, errAgentOnly
 	}
@@ -245,7 +229,7 @@ func (p Peer) Announce(req room.SFURequest, arriving bool) (*room.TrackState, er
 }
 
 // MaySubscribe checks the remote tracks of a request.
-func (p Peer) MaySubscribe(req room.SFURequest) error {
+func (p *Peer) MaySubscribe(req room.SFURequest) error {
 	if err := p.mayCarry(req, room.Remote, room.PurposeTranscript, room.PurposeMeetingNotes); err != nil {
 		return err
 	}
@@ -256,7 +240,7 @@ func (p Peer) MaySubscribe(req room.SFURequest) error {
 		switch {
 		case t.SessionID == "" || t.TrackName == "":
 			return errInvalidTrack
-		case !p.r.session(t.SessionID).publication(t.TrackName).reaches(p.seat):
+		case !p.m.session(t.SessionID).publication(t.TrackName).reaches(p):
 			return ErrNoTrack
 		}
 	}
@@ -264,17 +248,17 @@ func (p Peer) MaySubscribe(req room.SFURequest) error {
 }
 
 // Subscribed records the mid on which each track of a request is sent.
-func (r *Room) Subscribed(req room.SFURequest, mids []string) {
-	if c := r.session(req.SessionID); c != nil {
+func (m *Media) Subscribed(req room.SFURequest, mids []string) {
+	if c := m.session(req.SessionID); c != nil {
 		for i, t := range req.Tracks {
-			c.subscribed = append(c.subscribed, subscription{mid: mids[i], source: r.session(t.SessionID).publication(t.TrackName)})
+			c.subscribed = append(c.subscribed, subscription{mid: mids[i], source: m.session(t.SessionID).publication(t.TrackName)})
 		}
-		r.reviewMedia()
+		m.Review()
 	}
 }
 
 // CloseTracks ends a Human's publications and subscriptions by their mids.
-func (p Peer) CloseTracks(req room.SFURequest) error {
+func (p *Peer) CloseTracks(req room.SFURequest) error {
 	if p.Kind != room.Human {
 		return errHumanOnly
 	}
@@ -284,20 +268,20 @@ func (p Peer) CloseTracks(req room.SFURequest) error {
 	c := p.session(req.SessionID)
 	c.withdraw(func(p *publication) bool { return named(p.Mid) })
 	c.unsubscribe(func(s subscription) bool { return named(s.mid) })
-	p.r.rosterChanged()
+	p.m.room.RosterChanged()
 	return nil
 }
 
 // Speakers returns the people whom an Agent may listen to.
-func (p Peer) Speakers() (room.SFUReply, error) {
+func (p *Peer) Speakers() (room.SFUReply, error) {
 	switch {
 	case p.Kind != room.Agent:
 		return room.SFUReply{}, errAgentOnly
 	case !p.mayHear():
 		return room.SFUReply{}, errNoNotes
 	}
-	reply := room.SFUReply{Participants: []room.MediaParticipant{}, ExpiresAt: p.r.ExpiresAt()}
-	for _, s := range p.r.seats {
+	reply := room.SFUReply{Participants: []room.MediaParticipant{}, ExpiresAt: p.m.room.ExpiresAt()}
+	for _, s := range p.m.peers {
 		if s.Kind == room.Human && s.sound != nil {
 			reply.Participants = append(reply.Participants, room.MediaParticipant{ParticipantID: s.ID, Name: s.Name, SessionID: s.sound.id, Tracks: s.sound.listed()})
 		}

@@ -1,8 +1,9 @@
-package state
+package media
 
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"free4chat-agent/room"
@@ -13,23 +14,28 @@ const (
 	maxSegmentBytes = 96 << 10 // of all of them, as JSON
 )
 
-// segments is the retained Live Transcript. An element of kept is never
+// Segments is the retained Live Transcript. An element of kept is never
 // overwritten, so slices of it may leave the Room.
-type segments struct {
+type Segments struct {
 	kept  []room.Segment
 	bytes int
 }
 
-func (s *segments) all() []room.Segment {
+// All returns them, oldest first.
+func (s *Segments) All() []room.Segment {
 	if s.kept == nil {
 		return []room.Segment{}
 	}
 	return slices.Clip(s.kept)
 }
 
-func (s *segments) add(segment room.Segment) room.Segment {
-	if segment.Sequence = 1; len(s.kept) > 0 {
-		segment.Sequence += s.kept[len(s.kept)-1].Sequence
+// Bytes is their size as JSON.
+func (s *Segments) Bytes() int { return s.bytes }
+
+// Add appends a segment. The first keeps any sequence that it has.
+func (s *Segments) Add(segment room.Segment) room.Segment {
+	if segment.Sequence = max(segment.Sequence, 1); len(s.kept) > 0 {
+		segment.Sequence = s.kept[len(s.kept)-1].Sequence + 1
 	}
 	s.kept, s.bytes = append(s.kept, segment), s.bytes+segmentBytes(segment)
 	for len(s.kept) > maxSegments || s.bytes > maxSegmentBytes { // one alone always fits
@@ -43,9 +49,9 @@ func segmentBytes(segment room.Segment) int {
 	return len(encoded) + len(",")
 }
 
-// page selects segments as Agent.Context selects events.
-func (s *segments) page(args room.ContextArgs) room.TranscriptPage {
-	all := s.all()
+// Page selects segments as read_context selects events.
+func (s *Segments) Page(args room.ContextArgs) room.TranscriptPage {
+	all := s.All()
 	if len(all) == 0 {
 		return room.TranscriptPage{Segments: all}
 	}
@@ -73,44 +79,51 @@ func (s *segments) page(args room.ContextArgs) room.TranscriptPage {
 // departure is the end of someone's media session.
 type departure struct {
 	room.Author
-	at int64
+	until int64 // when they can no longer be quoted
+}
+
+// depart records that someone has hung up. Recognition ends after the speech does.
+func (m *Media) depart(who room.Author) {
+	now := m.room.Now()
+	maps.DeleteFunc(m.hungUp, func(_ string, d departure) bool { return now >= d.until })
+	m.hungUp[who.ID] = departure{who, now + m.rules.LastWords.Milliseconds()}
 }
 
 // source returns whom a segment may be attributed to, or nobody.
-func (r *Room) source(id string) room.Author {
-	if s := r.seat(id); s != nil && s.standing == seated {
-		return s.Author
+func (m *Media) source(id string) room.Author {
+	if p := m.peer(id); p != nil && p.seat.Seated() {
+		return p.Author
 	}
-	if d, ok := r.hungUp.get(id); ok && r.now-d.at < r.rules.LastWords.Milliseconds() {
+	if d := m.hungUp[id]; m.room.Now() < d.until {
 		return d.Author
 	}
 	return room.Author{}
 }
 
 // AppendSegment adds an utterance to the Live Transcript. It wakes no Agent.
-func (a Agent) AppendSegment(s room.SegmentAppend) (room.Appended, error) {
-	r := a.r
-	result := room.Appended{ExpiresAt: r.ExpiresAt()}
+func (p *Peer) AppendSegment(s room.SegmentAppend) (room.Appended, error) {
+	m := p.m
+	result := room.Appended{ExpiresAt: m.room.ExpiresAt()}
 	if err := s.Clean(); err != nil {
 		return result, err
 	}
-	result.Duplicate = slices.ContainsFunc(r.segments.kept, func(k room.Segment) bool { return k.Epoch == s.Epoch && k.SegmentID == s.SegmentID })
-	source := r.source(s.SourceParticipantID)
+	result.Duplicate = slices.ContainsFunc(m.Segments.kept, func(k room.Segment) bool { return k.Epoch == s.Epoch && k.SegmentID == s.SegmentID })
+	source := m.source(s.SourceParticipantID)
 	switch {
-	case !r.transcript.Active:
+	case !m.transcript.Active:
 		return result, room.Refuse("live_transcript_inactive", "The Live Transcript has been stopped.")
-	case s.Epoch != r.transcript.Epoch:
+	case s.Epoch != m.transcript.Epoch:
 		return result, room.Refuse("live_transcript_epoch_mismatch", "The Live Transcript has been started again since.")
-	case !a.transcribes():
+	case !p.transcribes():
 		return result, errNotTranscribing
 	case result.Duplicate:
 		return result, nil
 	case source.Kind != room.Human:
 		return result, room.Refuse("invalid_live_transcript_source", "sourceParticipantId must be a person in the Room.")
 	}
-	result.Segment = new(r.segments.add(room.Segment{
-		SegmentID: s.SegmentID, Epoch: s.Epoch, ParticipantID: source.ID, Speaker: source.Name, Text: s.Text, CreatedAt: r.now,
+	result.Segment = new(m.Segments.Add(room.Segment{
+		SegmentID: s.SegmentID, Epoch: s.Epoch, ParticipantID: source.ID, Speaker: source.Name, Text: s.Text, CreatedAt: m.room.Now(),
 	}))
-	r.version++
+	m.room.Changed()
 	return result, nil
 }

@@ -1,4 +1,4 @@
-package state
+package apps
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // A page that lets this much pile up is cut off, and connects again.
@@ -16,12 +17,12 @@ const (
 	maxAppQueueBytes = 1 << 20
 )
 
-// AppLink is one App that is open in one page. Shared state and the roster are
+// Link is one App that is open in one page. Shared state and the roster are
 // not queued: the page is next sent what is, however much it missed.
-type AppLink struct {
-	seat   *seat
-	app    *app
-	socket Socket
+type Link struct {
+	user    *User
+	app     *App
+	release func()
 
 	ready  bool
 	active int64 // when the person last used the App
@@ -36,38 +37,38 @@ type AppLink struct {
 	queueBytes int
 }
 
-// AppSource is what runs in an App's sandbox: exactly one field is set.
-type AppSource struct {
+// Source is what runs in an App's sandbox: exactly one field is set.
+type Source struct {
 	Bundle  *room.Bundle
 	Listing *room.CatalogApp
 }
 
-// OpenApp opens an App. A Generated App must be at the bundleRevision that the
+// Open opens an App. A Generated App must be at the bundleRevision that the
 // page expects. The link lasts until Close.
-func (h Human) OpenApp(instanceID string, bundleRevision int64) (*AppLink, AppSource, error) {
-	p := h.r.app(instanceID)
+func (u *User) Open(instanceID string, bundleRevision int64) (*Link, Source, error) {
+	p := u.apps.app(instanceID)
 	if p == nil || p.BundleRevision != bundleRevision {
-		return nil, AppSource{}, errNoApp
+		return nil, Source{}, errNoApp
 	}
-	socket, err := h.Open(false)
+	release, err := u.seat.Hold()
 	if err != nil {
-		return nil, AppSource{}, err
+		return nil, Source{}, err
 	}
-	l := &AppLink{seat: h.seat, app: p, socket: socket}
+	l := &Link{user: u, app: p, release: release}
 	p.links = append(p.links, l)
-	return l, AppSource{p.bundle, p.listing}, nil
+	return l, Source{p.Bundle, p.listing}, nil
 }
 
 // Close records that the page has gone.
-func (l *AppLink) Close() {
+func (l *Link) Close() {
 	l.stop(room.Refuse("host_disconnected", "The browser that had the App open went away. It may have acted on the request."))
-	l.app.links = without(l.app.links, l)
-	l.socket.Close()
+	l.app.links = seq.Without(l.app.links, l)
+	l.release()
 }
 
 // stop records that the App no longer runs, and fails the requests that it had.
-func (l *AppLink) stop(why error) {
-	for _, c := range slices.Clone(l.seat.r.appCalls) {
+func (l *Link) stop(why error) {
+	for _, c := range slices.Clone(l.user.apps.calls) {
 		if c.host == l {
 			c.end(nil, why)
 		}
@@ -75,20 +76,20 @@ func (l *AppLink) stop(why error) {
 	l.setReady(false)
 }
 
-func (l *AppLink) setReady(ready bool) {
+func (l *Link) setReady(ready bool) {
 	if l.ready != ready && l.app.listing != nil {
-		l.seat.r.rosterChanged() // Agents are told which Room Apps are open
+		l.user.apps.room.RosterChanged() // Agents are told which Room Apps are open
 	}
-	l.ready, l.active, l.people, l.queue, l.queueBytes = ready, l.seat.r.now, nil, nil, 0
+	l.ready, l.active, l.people, l.queue, l.queueBytes = ready, l.user.apps.room.Now(), nil, nil, 0
 }
 
-func (l *AppLink) present() bool { return l.ready && l.seat.standing == seated }
+func (l *Link) present() bool { return l.ready && l.user.seat.Seated() }
 
-func (l *AppLink) overrun() bool {
+func (l *Link) overrun() bool {
 	return len(l.queue) > maxAppQueue || l.queueBytes > maxAppQueueBytes
 }
 
-func (l *AppLink) push(m room.AppMessage) {
+func (l *Link) push(m room.AppMessage) {
 	if !l.overrun() {
 		l.queue, l.queueBytes = append(l.queue, m), l.queueBytes+len(m.Payload)
 	}
@@ -96,33 +97,33 @@ func (l *AppLink) push(m room.AppMessage) {
 
 // Pending reports whether Next has something to give that the Room's Version
 // would not tell of.
-func (l *AppLink) Pending() bool { return l.ready && (l.people == nil || len(l.queue) > 0) }
+func (l *Link) Pending() bool { return l.ready && (l.people == nil || len(l.queue) > 0) }
 
 // Next returns what the page is owed. The shared state goes first, so that an
 // App which hears of a conflict already has what it conflicted with.
-func (l *AppLink) Next() (messages []room.AppMessage, err error) {
+func (l *Link) Next() (messages []room.AppMessage, err error) {
 	if !l.ready {
 		return nil, nil
 	}
 	if l.overrun() {
 		return nil, room.Refuse("app_overrun", "This page fell too far behind the App.")
 	}
-	p, readOnly := l.app, l.seat.Role == room.Viewer
+	p, readOnly := l.app, l.user.Role == room.Viewer
 	var people []room.AppPerson
-	for _, each := range l.seat.r.participants(connected) {
+	for _, each := range l.user.apps.room.Present() {
 		people = append(people, appPerson(each.Author))
 	}
 	if l.people == nil {
 		messages = append(messages, room.AppMessage{
-			Type: room.AppReady, Self: new(appPerson(l.seat.Author)), Participants: people, ReadOnly: readOnly,
-			Revision: new(p.StateRevision), State: p.state,
+			Type: room.AppReady, Self: new(appPerson(l.user.Author)), Participants: people, ReadOnly: readOnly,
+			Revision: new(p.StateRevision), State: p.State,
 		})
 	} else {
 		if readOnly != l.readOnly || !slices.Equal(people, l.people) {
 			messages = append(messages, room.AppMessage{Type: room.AppPeople, Participants: people, ReadOnly: readOnly})
 		}
 		if l.revision != p.StateRevision {
-			messages = append(messages, room.AppMessage{Type: room.AppSharedState, Revision: new(p.StateRevision), State: p.state, Source: p.writer})
+			messages = append(messages, room.AppMessage{Type: room.AppSharedState, Revision: new(p.StateRevision), State: p.State, Source: p.Writer})
 		}
 	}
 	messages = slices.Concat(messages, l.accessNews(), l.queue)
@@ -135,7 +136,7 @@ func appPerson(a room.Author) room.AppPerson {
 }
 
 // Receive takes a message from the page. Any refusal is queued for it.
-func (l *AppLink) Receive(m room.AppMessage) {
+func (l *Link) Receive(m room.AppMessage) {
 	answer := room.AppMessage{Type: room.AppError, RequestID: room.Cut(m.RequestID, 64)}
 	var err error
 	switch curated := l.app.listing != nil; {
@@ -145,9 +146,9 @@ func (l *AppLink) Receive(m room.AppMessage) {
 		l.stop(room.Refuse("host_unavailable", "The App was closed before it answered. It may have acted on the request."))
 	case !l.ready:
 	case m.Type == room.AppSendState:
-		answer.Type, l.active = room.AppStateResult, l.seat.r.now
+		answer.Type, l.active = room.AppStateResult, l.user.apps.room.Now()
 		if err = l.mayWrite(); err == nil {
-			err = Human{seat: l.seat}.writeState(l.app, m.ExpectedRevision, m.State)
+			err = l.user.writeState(l.app, m.ExpectedRevision, m.State)
 		}
 	case !curated && m.Type == room.AppCall:
 		if err = l.relayCall(m); err != nil {
@@ -173,19 +174,19 @@ func (l *AppLink) Receive(m room.AppMessage) {
 	}
 }
 
-func (l *AppLink) mayWrite() error { return Human{seat: l.seat}.may(room.Collaborator) }
+func (l *Link) mayWrite() error { return l.user.seat.May(room.Collaborator) }
 
 // relay passes a Room App's message to its copies in other pages.
-func (l *AppLink) relay(m room.AppMessage) error {
+func (l *Link) relay(m room.AppMessage) error {
 	if err := cmp.Or(l.mayWrite(), checkPayload(m.Payload)); err != nil {
 		return err
 	}
 	const reliable, realtime, bytes = 20, 60, 256 << 10
-	use := &l.seat.appUse
+	use := &l.user.use
 	spend := func(on *meter, messages, bytes int) bool {
-		return on.spend(l.seat.r.now, allowance{time.Second, messages, bytes}, len(m.Payload))
+		return on.spend(l.user.apps.room.Now(), allowance{time.Second, messages, bytes}, len(m.Payload))
 	}
-	out := room.AppMessage{Source: l.seat.ID, Payload: m.Payload}
+	out := room.AppMessage{Source: l.user.ID, Payload: m.Payload}
 	var allowed bool
 	switch m.Type {
 	case room.AppSendTo:
@@ -200,7 +201,7 @@ func (l *AppLink) relay(m room.AppMessage) error {
 	}
 	delivered := false
 	for _, other := range l.app.links {
-		if other != l && other.present() && (out.Type != room.AppUnicast || other.seat.ID == m.Target) {
+		if other != l && other.present() && (out.Type != room.AppUnicast || other.user.ID == m.Target) {
 			other.push(out)
 			delivered = true
 		}

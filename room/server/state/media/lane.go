@@ -1,4 +1,4 @@
-package state
+package media
 
 import (
 	"cmp"
@@ -27,21 +27,21 @@ type lane struct {
 	peer *session
 }
 
-// mayServe reports whether the Agent s may have a lane to a Human's session.
-func (s *seat) mayServe(c *session) bool { return len(s.routesTo(c)) > 0 }
+// mayServe reports whether the Agent p may have a lane to a Human's session.
+func (p *Peer) mayServe(c *session) bool { return len(p.routesTo(c)) > 0 }
 
-func (s *seat) routesTo(c *session) []room.CapabilityRoute {
-	if c == nil || !c.ready || c.seat.data != c || c.seat.Kind != room.Human || s.Kind != room.Agent {
+func (p *Peer) routesTo(c *session) []room.CapabilityRoute {
+	if c == nil || !c.ready || c.peer.data != c || c.peer.Kind != room.Human || p.Kind != room.Agent {
 		return nil
 	}
-	return s.r.routes(s, c.seat)
+	return p.m.room.Routes(p.ID, c.peer.ID)
 }
 
-// transport returns who may call the Agent s.
-func (s *seat) transport() *room.ParticipantTransport {
+// Transport returns who may call the Agent p.
+func (p *Peer) Transport() *room.ParticipantTransport {
 	t := &room.ParticipantTransport{Routes: []room.CapabilityRoute{}, Sources: []room.DataSource{}}
-	for _, human := range s.r.seats {
-		if routes := s.routesTo(human.data); len(routes) > 0 {
+	for _, human := range p.m.peers {
+		if routes := p.routesTo(human.data); len(routes) > 0 {
 			t.Routes = append(t.Routes, routes...)
 			t.Sources = append(t.Sources, room.DataSource{ParticipantID: human.ID, SessionID: human.data.id})
 		}
@@ -54,6 +54,14 @@ func (c *session) serves(peer *session) bool {
 	return c != nil && c.ready && slices.ContainsFunc(c.lanes, func(l lane) bool { return l.peer == peer })
 }
 
+// LaneTo returns the session on which the Agent has a lane ready for a Human, if any.
+func (p *Peer) LaneTo(humanID string) string {
+	if human := p.m.peer(humanID); human != nil && p.data.serves(human.data) {
+		return p.data.id
+	}
+	return ""
+}
+
 func (c *session) closeLanes(match func(lane) bool) {
 	if c != nil {
 		c.cut(Cut{Channels: extract(&c.lanes, match, func(l lane) uint16 { return l.id })})
@@ -63,7 +71,8 @@ func (c *session) closeLanes(match func(lane) bool) {
 // DataReady says whether a page can take lanes.
 type DataReady struct{ AppDataChannelReady bool }
 
-func (f DataReady) Apply(h Human) error {
+// Apply does what the frame asks.
+func (f DataReady) Apply(h *Peer) error {
 	if h.data == nil {
 		return errNoSession
 	}
@@ -72,7 +81,7 @@ func (f DataReady) Apply(h Human) error {
 }
 
 // SetReady says whether an Agent's lanes are open.
-func (p Peer) SetReady(req room.SFURequest) error {
+func (p *Peer) SetReady(req room.SFURequest) error {
 	switch {
 	case p.Kind != room.Agent:
 		return errAgentOnly
@@ -84,13 +93,13 @@ func (p Peer) SetReady(req room.SFURequest) error {
 		return errNoRoutes
 	}
 	p.data.ready = *req.Ready
-	p.r.version++
+	p.m.room.Changed()
 	return nil
 }
 
 // MayOpenChannels checks the channels of a request, each of which must have its
 // publisher's SessionID if it is remote.
-func (p Peer) MayOpenChannels(req room.SFURequest) error {
+func (p *Peer) MayOpenChannels(req room.SFURequest) error {
 	check := p.mayShare
 	switch {
 	case len(req.DataChannels) == 0 || len(req.DataChannels) > maxChannels:
@@ -111,23 +120,23 @@ func (p Peer) MayOpenChannels(req room.SFURequest) error {
 }
 
 // mayShare checks a channel among people.
-func (p Peer) mayShare(c room.DataChannel) error {
-	switch publisher := p.r.session(c.SessionID); {
+func (p *Peer) mayShare(c room.DataChannel) error {
+	switch publisher := p.m.session(c.SessionID); {
 	case c.Name == "" || len(c.Name) > maxTrackName || (c.Location != room.Local && c.Location != room.Remote):
 		return errInvalidChannel
 	case strings.HasPrefix(c.Name, room.DirectTransport):
 		return errLaneShape
 	case (c.Location == room.Local || c.CanReply) && !p.maySpeak():
 		return room.CodeForbidden.Because("A viewer can only receive.")
-	case c.Location == room.Remote && (publisher == nil || publisher.seat.Kind != room.Human):
+	case c.Location == room.Remote && (publisher == nil || publisher.peer.Kind != room.Human):
 		return ErrNoChannel
 	}
 	return nil
 }
 
 // mayPair checks one end of a lane.
-func (p Peer) mayPair(c room.DataChannel) error {
-	peer := cmp.Or(p.r.seat(c.PeerParticipantID), &seat{})
+func (p *Peer) mayPair(c room.DataChannel) error {
+	peer := cmp.Or(p.m.peer(c.PeerParticipantID), &Peer{Participant: new(room.Participant)})
 	switch {
 	case p.Kind == room.Agent && (!c.Ordered || c.Location != room.Local || c.Name != room.LaneName(p.ID, c.PeerParticipantID)),
 		p.Kind == room.Human && (!c.Ordered || c.Location != room.Remote || c.Name != room.LaneName(c.PeerParticipantID, p.ID) || !c.WaitForAck || !c.CanReply):
@@ -141,20 +150,20 @@ func (p Peer) mayPair(c room.DataChannel) error {
 
 // ChannelOpened records a channel that was checked. Only an Agent's end of a
 // lane is kept, since closing that closes the other.
-func (r *Room) ChannelOpened(sessionID string, channel room.DataChannel, id uint16) {
-	c := r.session(sessionID)
-	if c == nil || c.seat.Kind != room.Agent {
+func (m *Media) ChannelOpened(sessionID string, channel room.DataChannel, id uint16) {
+	c := m.session(sessionID)
+	if c == nil || c.peer.Kind != room.Agent {
 		return
 	}
-	peer := cmp.Or(r.seat(channel.PeerParticipantID), &seat{}).data
+	peer := cmp.Or(m.peer(channel.PeerParticipantID), &Peer{Participant: new(room.Participant)}).data
 	c.closeLanes(func(l lane) bool { return l.peer == peer })
 	c.lanes = append(c.lanes, lane{id, peer})
-	r.version++
-	r.reviewMedia()
+	m.room.Changed()
+	m.Review()
 }
 
 // CloseChannels forgets the channels of a request, which the caller then closes.
-func (p Peer) CloseChannels(req room.SFURequest) error {
+func (p *Peer) CloseChannels(req room.SFURequest) error {
 	c := p.session(req.SessionID)
 	switch n := len(req.DataChannels); {
 	case p.Kind == room.Agent && c != p.data:
@@ -165,6 +174,6 @@ func (p Peer) CloseChannels(req room.SFURequest) error {
 	c.lanes = slices.DeleteFunc(c.lanes, func(l lane) bool {
 		return slices.ContainsFunc(req.DataChannels, func(d room.DataChannel) bool { return *d.ID == l.id })
 	})
-	p.r.version++
+	p.m.room.Changed()
 	return nil
 }

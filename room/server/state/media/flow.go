@@ -1,9 +1,10 @@
-package state
+package media
 
 import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // The Room knows every track and lane that flows through the SFU on its
@@ -21,16 +22,16 @@ type Cut struct {
 }
 
 // TakeCuts returns the cuts made since it was last called.
-func (r *Room) TakeCuts() []Cut {
-	cuts := r.cuts
-	r.cuts = nil
+func (m *Media) TakeCuts() []Cut {
+	cuts := m.cuts
+	m.cuts = nil
 	return cuts
 }
 
 // session is a participant's connection to the SFU.
 type session struct {
 	id   string
-	seat *seat
+	peer *Peer
 
 	published  []*publication
 	subscribed []subscription
@@ -52,8 +53,8 @@ type subscription struct {
 	playing bool         // the browser has said that it is ready
 }
 
-func (r *Room) session(id string) *session {
-	for _, s := range r.seats {
+func (m *Media) session(id string) *session {
+	for _, s := range m.peers {
 		if found := s.session(id); found != nil {
 			return found
 		}
@@ -61,8 +62,8 @@ func (r *Room) session(id string) *session {
 	return nil
 }
 
-func (s *seat) session(id string) *session {
-	return find([]*session{s.sound, s.data}, func(own *session) bool { return own != nil && own.id == id })
+func (p *Peer) session(id string) *session {
+	return seq.Find([]*session{p.sound, p.data}, func(own *session) bool { return own != nil && own.id == id })
 }
 
 // end cuts the whole session, if there is one.
@@ -70,21 +71,21 @@ func (c *session) end() {
 	if c == nil {
 		return
 	}
-	s := c.seat
+	s := c.peer
 	if c.published = nil; c == s.sound {
 		s.sound = nil
-		s.r.hungUp.put(s.ID, departure{s.Author, s.r.now})
+		s.m.depart(s.Author)
 	} else {
 		s.data = nil
 	}
-	s.r.cuts = append(s.r.cuts, Cut{SessionID: c.id, Whole: true})
+	s.m.cuts = append(s.m.cuts, Cut{SessionID: c.id, Whole: true})
 }
 
 // SessionEnded records that the SFU has lost a session.
-func (r *Room) SessionEnded(id string) {
-	if c := r.session(id); c != nil {
+func (m *Media) SessionEnded(id string) {
+	if c := m.session(id); c != nil {
 		c.end()
-		r.rosterChanged()
+		m.room.RosterChanged()
 	}
 }
 
@@ -92,7 +93,7 @@ func (c *session) publication(name string) *publication {
 	if c == nil {
 		return nil
 	}
-	return find(c.published, func(p *publication) bool { return p.TrackName == name })
+	return seq.Find(c.published, func(p *publication) bool { return p.TrackName == name })
 }
 
 func (c *session) listed() []room.Track {
@@ -108,23 +109,23 @@ func (c *session) listed() []room.Track {
 }
 
 // reaches reports whether p may flow to s. An Agent gets people's audio alone.
-func (p *publication) reaches(s *seat) bool {
+func (p *publication) reaches(s *Peer) bool {
 	return p != nil && p.listed && slices.Contains(p.owner.published, p) && s.mayHear() &&
-		(s.Kind == room.Human || (p.Kind == room.AudioTrack && p.owner.seat.Kind == room.Human))
+		(s.Kind == room.Human || (p.Kind == room.AudioTrack && p.owner.peer.Kind == room.Human))
 }
 
-// reviewMedia cuts whatever may no longer flow.
-func (r *Room) reviewMedia() {
-	r.reviewGrants()
-	for _, s := range r.seats {
+// Review cuts whatever may no longer flow.
+func (m *Media) Review() {
+	m.reviewGrants()
+	for _, s := range m.peers {
 		if !s.Connected {
-			s.endMedia()
+			s.End()
 		}
 		if !s.maySpeak() {
 			s.sound.withdraw(func(*publication) bool { return true })
 		}
 	}
-	for _, s := range r.seats {
+	for _, s := range m.peers {
 		s.sound.unsubscribe(func(sub subscription) bool { return !sub.source.reaches(s) })
 		s.data.closeLanes(func(l lane) bool { return !s.mayServe(l.peer) })
 	}
@@ -144,7 +145,7 @@ func (c *session) unsubscribe(match func(subscription) bool) {
 
 func (c *session) cut(cut Cut) {
 	if cut.SessionID = c.id; len(cut.Mids)+len(cut.Channels) > 0 {
-		c.seat.r.cuts = append(c.seat.r.cuts, cut)
+		c.peer.m.cuts = append(c.peer.m.cuts, cut)
 	}
 }
 
@@ -165,7 +166,8 @@ var errNoSession = room.Refuse("media_unavailable", "You have no such media sess
 // Mute says whether a person is muted.
 type Mute struct{ Muted bool }
 
-func (f Mute) Apply(h Human) error {
+// Apply does what the frame asks.
+func (f Mute) Apply(h *Peer) error {
 	if h.sound == nil {
 		return errNoSession
 	}
@@ -176,7 +178,8 @@ func (f Mute) Apply(h Human) error {
 // Unpublish ends a track.
 type Unpublish struct{ TrackName string }
 
-func (f Unpublish) Apply(h Human) error {
+// Apply does what the frame asks.
+func (f Unpublish) Apply(h *Peer) error {
 	h.sound.withdraw(func(p *publication) bool { return p.TrackName == f.TrackName })
 	return nil
 }
@@ -184,7 +187,8 @@ func (f Unpublish) Apply(h Human) error {
 // HangUp ends a session.
 type HangUp struct{ SessionID string }
 
-func (f HangUp) Apply(h Human) error {
+// Apply does what the frame asks.
+func (f HangUp) Apply(h *Peer) error {
 	h.session(f.SessionID).end()
 	return nil
 }
@@ -193,8 +197,9 @@ func (f HangUp) Apply(h Human) error {
 // may start to speak.
 type VoiceReady struct{ AgentParticipantID, SessionID, TrackName string }
 
-func (f VoiceReady) Apply(h Human) error {
-	agent := h.r.connectedAgent(f.AgentParticipantID)
+// Apply does what the frame asks.
+func (f VoiceReady) Apply(h *Peer) error {
+	agent := h.m.connectedAgent(f.AgentParticipantID)
 	switch {
 	case agent == nil:
 		return errNoAgent
@@ -214,7 +219,7 @@ func (f VoiceReady) Apply(h Human) error {
 
 // played reports whether any browser plays p.
 func (p *publication) played() bool {
-	return slices.ContainsFunc(p.owner.seat.r.seats, func(s *seat) bool {
+	return slices.ContainsFunc(p.owner.peer.m.peers, func(s *Peer) bool {
 		return s.sound != nil && slices.ContainsFunc(s.sound.subscribed, func(sub subscription) bool { return sub.source == p && sub.playing })
 	})
 }
