@@ -47,7 +47,9 @@ type Event struct {
 	// ReviewOf marks text as the comments of a "Request changes" on that card.
 	// It directly precedes the card's resolved event, so that it is at the front
 	// of its queue before the Harness hears the refusal (ExtReview).
-	ReviewOf string `json:"reviewOf,omitempty"`
+	ReviewOf string    `json:"reviewOf,omitempty"`
+	Work     *Work     `json:"work,omitempty"`     // shown to Humans only (ExtOutcomes)
+	HandOver *HandOver `json:"handOver,omitempty"` // ExtOutcomes
 
 	// The Human API alone shows these.
 	Comments  []Comment `json:"comments,omitempty"`  // the line comments that Text spells out
@@ -121,9 +123,13 @@ type Collab struct {
 	Details             map[string]string `json:"details,omitempty"`
 	AttachmentIDs       []string          `json:"attachmentIds,omitempty"`
 	Interrupted         bool              `json:"interrupted,omitempty"` // qualifies Failed (ExtTasks)
+	Result              Result            `json:"result,omitzero"`       // with Completed or Failed (ExtOutcomes)
 }
 
-// Report is a Harness's model-free account of a turn (ExtTasks).
+// Report is a model-free account of a turn (ExtTasks). In a Task its files, diff
+// and patch cover the whole Task, so the latest that has files is the Task's
+// change, until its outcome is Reverted. One that the Runtime drew from the files
+// has no Status and no Verification (ExtOutcomes).
 type Report struct {
 	Status       string          `json:"status,omitempty"` // the run's own, such as "unverified"
 	Verification Verification    `json:"verification,omitzero"`
@@ -159,7 +165,8 @@ type TimelineEntry struct {
 }
 
 // ModeChange is an approver's choice of mode for the event's scope, addressed
-// to the Agent concerned (ExtAgentInfo).
+// to the Agent concerned (ExtAgentInfo). With ExtOutcomes, a choice for the Room
+// conversation is also the mode in which that Agent starts new Tasks.
 type ModeChange struct {
 	ModeID string `json:"modeId"`
 }

@@ -51,6 +51,11 @@ const (
 	MaxProgressText     = 16_000         // ExtProgress
 	MaxProgressLine     = 200            // a tool or plan line (ExtProgress)
 	MaxPlanEntries      = 32             // ExtProgress
+	MaxSteps            = 100            // of one turn (ExtOutcomes)
+	MaxStepText         = 500            // ExtOutcomes
+	MaxStepOutput       = 1000           // ExtOutcomes
+	MaxCurrency         = 8              // ExtOutcomes
+	MaxHandOverFiles    = 16             // ExtOutcomes
 )
 
 // Length returns the length of s as the protocol counts it.

@@ -68,6 +68,10 @@ const (
 	// ExtAdapters lets a host offer several capabilities, and has the server
 	// relay the calls of a Human who has no data channel.
 	ExtAdapters Extension = "adapters"
+	// ExtOutcomes gives a Task a Result, a turn its Work, a Report for any
+	// Harness, the control Cancel, the name of whoever stops a turn, and a
+	// HandOver.
+	ExtOutcomes Extension = "outcomes"
 )
 
 // Extensions is a set of extensions.
@@ -77,7 +81,7 @@ type Extensions []Extension
 func AllExtensions() Extensions {
 	return Extensions{
 		ExtRoles, ExtReview, ExtQuestions, ExtProgress, ExtTasks,
-		ExtClientKey, ExtResume, ExtRoomInterrupt, ExtAgentInfo, ExtAdapters,
+		ExtClientKey, ExtResume, ExtRoomInterrupt, ExtAgentInfo, ExtAdapters, ExtOutcomes,
 	}
 }
 

@@ -86,16 +86,27 @@ type Batch struct {
 const (
 	Interrupt = "interrupt"
 	Steer     = "steer"
+	Cancel    = "cancel" // ExtOutcomes
 )
 
 // TaskControl stops exactly the named turn. Steer first moves an instruction
 // that is already queued to the front.
+//
+// Cancel is for a Task that is queued, which its Execution shows as PhaseQueued
+// or PhaseRetrying. It drops the Task's instructions up to the sequence in
+// TurnSequence, and stops the turn of one that has begun meanwhile. The Room
+// sends it after those events. A Task that never had a turn then ends as Failed
+// and Interrupted, with the outcome Cancelled.
+//
+// The record of a stop is a notice that the Runtime posts once the turn has
+// really ended, and that names By.
 type TaskControl struct {
 	Type                     string `json:"type"`
 	Control                  string `json:"control"`
 	TaskRequestID            string `json:"taskRequestId,omitempty"` // empty only with ExtRoomInterrupt
 	TurnSequence             int64  `json:"turnSequence"`
 	SteerInstructionSequence int64  `json:"steerInstructionSequence,omitempty"`
+	By                       string `json:"by,omitempty"` // the Human's name (ExtOutcomes)
 }
 
 // Values of SessionControl.Operation.

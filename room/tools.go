@@ -109,6 +109,7 @@ type TextArgs struct {
 	ClientKey string  `json:"clientKey,omitempty"` // at most 128 characters (ExtClientKey)
 	Notice    bool    `json:"notice,omitempty"`    // ExtTasks
 	Report    *Report `json:"report,omitempty"`    // ExtTasks
+	Work      *Work   `json:"work,omitempty"`      // ExtOutcomes
 }
 
 // CollabArgs are the arguments of the three collab tools. A request has a
@@ -126,6 +127,7 @@ type CollabArgs struct {
 	// Any member Agent may then report on a Task that was handed to it.
 	ClientKey   string `json:"clientKey,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"` // with Failed (ExtTasks)
+	Result      Result `json:"result,omitzero"`       // with a Status (ExtOutcomes)
 }
 
 // Sent is the result of send_text and the collab tools.

@@ -138,7 +138,11 @@ func (a *TextArgs) Clean(x Extensions) error {
 	if !x.Has(ExtTasks) {
 		limit, a.Notice, a.Report = MaxText, false, nil
 	}
+	if !x.Has(ExtOutcomes) {
+		a.Work = nil
+	}
 	return cmp.Or(
+		a.Work.Check(),
 		Trim(&a.Text, 1, limit, CodeInvalidRequest, "text"),
 		Trim(&a.TaskRequestID, 0, maxID, CodeInvalidRequest, "taskRequestId"),
 		atMost(len(a.TargetParticipantIDs), MaxTargets, CodeInvalidRequest, "targets"),
@@ -165,6 +169,9 @@ func (r *Report) Size() int {
 // Clean checks a collab step of the given kind.
 func (a *CollabArgs) Clean(kind CollabKind, x Extensions) error {
 	a.Interrupted = a.Interrupted && kind == Failed && x.Has(ExtTasks)
+	if kind != Completed && kind != Failed || !x.Has(ExtOutcomes) {
+		a.Result = Result{}
+	}
 	a.RequestID = strings.TrimSpace(a.RequestID)
 	least := 1
 	if kind == Accepted || kind == Declined {
@@ -181,6 +188,7 @@ func (a *CollabArgs) Clean(kind CollabKind, x Extensions) error {
 	return cmp.Or(
 		Trim(&a.Summary, least, MaxSummary, CodeInvalidRequest, "summary"),
 		badID,
+		a.Result.Check(),
 		cleanDetails(a.Details, maxCollabDetail, "too_many_details", "invalid_detail_entry"),
 		atMost(len(a.AttachmentIDs), maxCollabFiles, CodeInvalidRequest, "attachments"),
 		cleanClientKey(&a.ClientKey, x),
