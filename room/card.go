@@ -94,7 +94,7 @@ type Command struct {
 	Argv           []string          `json:"argv,omitempty"`
 	Cwd            string            `json:"cwd,omitempty"`
 	Env            map[string]string `json:"env,omitempty"`
-	Inherited      []string          `json:"inherited,omitempty"` // the names in Env that have the operator's own value
+	Inherited      []string          `json:"inherited,omitempty"` // the names in Env that every command gets
 	Purpose        string            `json:"purpose,omitempty"`   // "baseline", "verify" or "command"
 	TimeoutSeconds int               `json:"timeoutSeconds,omitempty"`
 	MaxOutputBytes int               `json:"maxOutputBytes,omitempty"`

@@ -49,8 +49,10 @@ func TestCommandCardShowsExactlyWhatWillRun(t *testing.T) {
 	c := r.shown()[0]
 	env := c.Input["env"].(obj)
 	equal(t, "variables", []any{env["A"], env["HOME"], env["OPENAI_API_KEY"]}, []any{"b", os.Getenv("HOME"), nil})
+	inherited := c.Input["inherited_env"].([]any)
+	equal(t, "inherited", []any{len(inherited), slices.Contains(inherited, "A")}, []any{len(env) - 1, false})
 	equal(t, "card", c, card{Kind: "execute", Title: "Run echo $A$OPENAI_API_KEY.", Options: []string{"allow_once", "allow_always", "reject_once"}, Input: obj{
-		"command": "echo $A$OPENAI_API_KEY.", "argv": []any{"/bin/sh", "-c", "echo $A$OPENAI_API_KEY."}, "cwd": r.dir, "env": env,
+		"command": "echo $A$OPENAI_API_KEY.", "argv": []any{"/bin/sh", "-c", "echo $A$OPENAI_API_KEY."}, "cwd": r.dir, "env": env, "inherited_env": inherited,
 		"timeout_seconds": 600.0, "max_output_bytes": 32768.0, "purpose": "command", "boundary": "host, with no sandbox; only changes to the project's files can be undone",
 	}})
 	contains(t, r.heard("Architect", 1), "\nb.\n")

@@ -53,6 +53,7 @@ type commandInput struct {
 	Argv           []string          `json:"argv"`
 	Cwd            string            `json:"cwd"`
 	Env            map[string]string `json:"env"`
+	Inherited      []string          `json:"inherited_env"`
 	TimeoutSeconds int               `json:"timeout_seconds"`
 	MaxOutputBytes int               `json:"max_output_bytes"`
 	Purpose        string            `json:"purpose"`
@@ -81,7 +82,7 @@ func (s *shell) run(ctx context.Context, j job) (r ran, err error) {
 func (s *shell) action(j job) approval.Action {
 	a := approval.Action{
 		Kind: approval.Execute, Title: cmp.Or(j.title, "Run "+plain.Cut(plain.Line(s.log.secrets.String(j.String())), 100)),
-		Input: commandInput{j.String(), j.Argv, j.Cwd, s.Shown(j.Command), j.TimeoutSeconds, j.MaxOutputBytes, j.purpose, "host, with no sandbox; only changes to the project's files can be undone"},
+		Input: commandInput{j.String(), j.Argv, j.Cwd, s.Shown(j.Command), j.Inherited(), j.TimeoutSeconds, j.MaxOutputBytes, j.purpose, "host, with no sandbox; only changes to the project's files can be undone"},
 		Grant: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", j.Argv, j.Cwd, j.Env))), Subject: j.files,
 	}
 	private := slices.DeleteFunc(j.Names(), func(file string) bool { return !s.gate.project.Secret(file) })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"free4chat-agent/harness/terminal/agent"
@@ -19,10 +20,10 @@ import (
 // is denied and every question skipped, and a run never reads stdin. Progress
 // goes to stderr, since a pipe cannot take provisional text back.
 type pipe struct {
-	shell     Shell
-	streaming bool
-	steps     int    // those already written
-	text      string // of the provisional answer, as far as written
+	shell        Shell
+	streaming    bool
+	steps, waits int    // those already written
+	text         string // of the provisional answer, as far as written
 }
 
 func (p *pipe) Begin(string) { p.streaming = !p.shell.Quiet && !p.shell.JSON }
@@ -35,7 +36,12 @@ func (p *pipe) Show(now agent.Progress) {
 		p.endLine()
 	}
 	for ; p.steps < len(now.Steps) && now.Steps[p.steps].Ended; p.steps++ {
-		p.shell.remark(tui.Steps(now.Steps[p.steps : p.steps+1]))
+		if !slices.Contains(now.Waits, now.Steps[p.steps].Title) {
+			p.shell.remark(tui.Steps(now.Steps[p.steps : p.steps+1]))
+		}
+	}
+	for ; p.waits < len(now.Waits); p.waits++ { // of use only before they end
+		p.shell.remark(render.Warning(now.Waits[p.waits]))
 	}
 	fmt.Fprint(p.shell.Err, plain.Text(now.Text[len(p.text):]))
 	p.text = now.Text

@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/terminal"
@@ -119,13 +120,14 @@ func TestQuietAndStreamOffPrintNoProgress(t *testing.T) {
 
 func TestWithoutATerminalNothingIsAssumed(t *testing.T) {
 	s := newScript(t)
-	if s.exits(5, "run fix the sum", "blocked"); !strings.Contains(s.stderr, "Denied, since there is no terminal") {
+	if s.exits(5, "run fix the sum", "blocked", "nobody can approve anything"); !strings.Contains(s.stderr, "Denied, since there is no terminal") {
 		t.Errorf("stderr does not say why: %q", s.stderr)
 	}
 	s.WantSource(terminaltest.Buggy)
 	s.ok("approvals edits")
-	s.exits(5, "run fix the sum", "!Verification: passed")
+	s.exits(4, "run fix the sum", "Verification: not run")
 	s.WantSource(terminaltest.Fixed)
+	s.ExpectChange = true
 	if s.exits(6, "run ask me, then change it", "!Heard: north"); !strings.Contains(s.stderr, "Which way?") {
 		t.Errorf("stderr does not name the question: %q", s.stderr)
 	}
@@ -136,13 +138,28 @@ func TestWithoutATerminalNothingIsAssumed(t *testing.T) {
 
 func TestOnlyACompletedRunExitsWithZero(t *testing.T) {
 	newScript(t).exits(1, "run fail please", "no such luck")
-	newScript(t).exits(3, "run rename the sum", "incomplete")
+	strict := newScript(t)
+	strict.ok("run rename the sum", "Answered. No files changed.")
+	strict.ExpectChange = true
+	strict.exits(3, "run rename the sum", "incomplete", "No files changed.")
 	newScript(t, "PROTOAGENT_SCAFFOLD=1").exits(8, "run fix the sum", "no model")
 
 	s := newScript(t)
 	s.Write(".protoagent/project.json", `{"checks":[{"id":"unit","argv":["/bin/sh","-c","echo No module named absent >&2; exit 1"]}]}`)
 	s.ok("approvals auto")
 	s.exits(4, "run fix the sum", "Verification: unavailable")
+}
+
+func TestAModeForOneRunBeatsTheSavedOneAndIsNotSaved(t *testing.T) {
+	s := newScript(t)
+	s.ok("approvals edits")
+	s.Mode = approval.ReadOnly
+	s.exits(5, "run fix the sum")
+	s.WantSource(terminaltest.Buggy)
+	s.Mode = approval.Auto
+	s.ok("run fix the sum", "Verification: passed")
+	s.Mode = ""
+	s.ok("approvals", "edits")
 }
 
 func TestCancellingWaitsForTheCommandToEnd(t *testing.T) {
@@ -198,7 +215,7 @@ func TestFileCommandsStayInTheProjectAndSayWhatTheyCut(t *testing.T) {
 	s.ok("ls", "notes/", "calc.src")
 	s.ok("files notes", "read me.txt")
 	s.ok("cat notes/read me.txt", "first", `\x1b]0;owned\x07`)
-	s.ok("index refresh", "3 files")
+	s.ok("index refresh", "4 files")
 	s.Write("a.go", "\ufefffunc f() {\r\n\treturn\r\n}\r\n")
 	if s.ok("cat a.go"); s.stdout != "func f() {\n\treturn\n}\n" {
 		t.Errorf("cat printed %q", s.stdout)

@@ -275,7 +275,7 @@ func TestAStrictRoomShowsTheAttachedDiffOnItsCard(t *testing.T) {
 	}
 }
 
-func TestACommandStandsApartFromTheOperatorsOwnVariables(t *testing.T) {
+func TestACommandStandsApartFromItsInheritedVariables(t *testing.T) {
 	t.Parallel()
 	p, a, task := working(t)
 	const line = `grep -l 'a b' *.go | wc -l`

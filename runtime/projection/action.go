@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"free4chat-agent/acp"
-	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
@@ -30,7 +29,6 @@ type action struct {
 // describer turns one request into an action.
 type describer struct {
 	project  string
-	environ  []string // the operator's
 	secrets  *redact.Secrets
 	context  int // lines around each change; zero for the usual three
 	redacted bool
@@ -131,12 +129,11 @@ func (d *describer) command(in input) *room.Command {
 		c.Cwd = d.relative(cwd)
 	}
 	in.take("env", &c.Env)
-	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
-		if value, set := env.Lookup(d.environ, name); set && value == c.Env[name] {
-			c.Inherited = append(c.Inherited, name)
-		}
-		c.Env[name] = d.hide(c.Env[name])
+	for name, value := range c.Env {
+		c.Env[name] = d.hide(value)
 	}
+	in.take("inherited_env", &c.Inherited)
+	c.Inherited = slices.DeleteFunc(c.Inherited, func(name string) bool { _, set := c.Env[name]; return !set })
 	c.Purpose = d.hide(in.takeText("purpose"))
 	in.take("timeout_seconds", &c.TimeoutSeconds)
 	in.take("max_output_bytes", &c.MaxOutputBytes)

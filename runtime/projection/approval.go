@@ -97,7 +97,7 @@ type approval struct {
 
 func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secrets, native bool) *approval {
 	describe := func(context int) action {
-		d := describer{project: turn.Project, environ: turn.Environ, secrets: secrets, context: context}
+		d := describer{project: turn.Project, secrets: secrets, context: context}
 		return d.describe(request)
 	}
 	p := &approval{taskID: turn.TaskID, native: native}

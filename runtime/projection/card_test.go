@@ -80,7 +80,7 @@ func check(t *testing.T, err error) {
 // cards returns what each kind of Room is sent, which must be valid there.
 func cards(t *testing.T, r acp.PermissionRequest, project string) (ours, hosted room.PermissionRequest, files []room.AttachmentArgs) {
 	t.Helper()
-	turn, secrets := Turn{Project: project, Environ: []string{"HOME=/home/ada", "PATH=/bin"}}, redact.New(secret, "first \"line\"\nsecond line")
+	turn, secrets := Turn{Project: project}, redact.New(secret, "first \"line\"\nsecond line")
 	ours = newApproval(r, turn, secrets, true).nativeCard()
 	hosted, files = newApproval(r, turn, secrets, false).hostedCard()
 	ours.RequestID, hosted.RequestID = "card", "card"

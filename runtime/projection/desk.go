@@ -112,9 +112,8 @@ func (d *Desk) Reseated() {
 
 // Turn says where a turn's requests are to go.
 type Turn struct {
-	TaskID  string   // empty in the Room conversation
-	Project string   // paths are shown relative to it
-	Environ []string // the operator's, which a command's card need not dwell on
+	TaskID  string // empty in the Room conversation
+	Project string // paths are shown relative to it
 	// Human is the participant who gets the questions in a Room that has no
 	// question cards. Without one they are skipped there.
 	Human   string

@@ -45,7 +45,7 @@ func (p *approval) hostedCard() (room.PermissionRequest, []room.AttachmentArgs) 
 		}
 	}
 	if c := p.review.Command; c != nil && len(c.Inherited) > 0 {
-		notes = append(notes, "With the operator's own "+plain.Line(strings.Join(c.Inherited, ", "))+".")
+		notes = append(notes, "Like every command, it also gets "+plain.Line(strings.Join(c.Inherited, ", "))+".")
 	}
 	notes = distinct(append(notes, plain.Text(p.summary), "Fingerprint "+p.review.Fingerprint+"."), "")
 

@@ -151,7 +151,7 @@ func (r *Resident) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgot
 func (r *Resident) converse(ctx context.Context, j *job, session *lanes.Session, p acp.Prompt, roster []room.RosterEntry) (acp.Result, error) {
 	project := r.projectOf(j.task.Choice)
 	asks := r.cards.Turn(projection.Turn{
-		TaskID: j.task.ID, Project: project, Environ: r.config.Harness.Environ, Human: humanFor(j.trigger, roster),
+		TaskID: j.task.ID, Project: project, Human: humanFor(j.trigger, roster),
 		Notify:  func(text string) { r.later(func() { r.notify(r.task(j.task.scope()), text) }) },
 		Waiting: func(open bool) { r.later(func() { j.waiting = open }) },
 		Words: func(ctx context.Context, rejection room.Event) (words string) {

@@ -2,10 +2,8 @@ package demo
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/scripted"
 )
 
@@ -24,36 +22,10 @@ type args = map[string]any
 
 // reply is the model. It looks only at the request, as a real one must.
 func reply(r scripted.Request) scripted.Reply {
-	r.Messages = currentTurn(r.Messages)
-	switch {
-	case len(r.Messages) == 0:
-		return scripted.Text(onlyScripted)
-	case strings.HasPrefix(r.System, "You are Coder"):
-		return coder(r)
-	case strings.HasPrefix(r.System, "You are Architect") && isTheTask(r.Messages[0].Text):
-		return architect(r)
-	default:
+	request, r := r.Current()
+	if !strings.EqualFold(strings.Trim(request, " \n.!"), task) {
 		return scripted.Text(onlyScripted)
 	}
-}
-
-// currentTurn drops what came before the latest request.
-func currentTurn(messages []model.Message) []model.Message {
-	for i, m := range slices.Backward(messages) {
-		if m.Role == model.User {
-			return messages[i:]
-		}
-	}
-	return nil
-}
-
-func isTheTask(message string) bool {
-	_, request, _ := strings.Cut(message, "<request>")
-	request, _, _ = strings.Cut(request, "</request>")
-	return strings.EqualFold(strings.Trim(request, " \n.!"), task)
-}
-
-func architect(r scripted.Request) scripted.Reply {
 	reads, answers := r.Results("read_file"), r.Results("ask_user")
 	switch {
 	case len(reads) == 0:
@@ -69,39 +41,20 @@ func architect(r scripted.Request) scripted.Reply {
 		})
 	}
 
-	answer, _, _ := strings.Cut(answers[0], "<task_record>")
-	payers := whoPays(answer)
-	switch {
+	payers, condition := "first", "i < total%people"
+	if strings.Contains(strings.ToLower(answers[0]), "last") {
+		payers, condition = "last", "i >= people-total%people"
+	}
+	switch edits := r.Results("edit_file"); {
 	case len(r.Results("plan_task")) == 0:
 		return scripted.Call("plan_task", args{"paths": []string{source}, "criteria": []string{"The shares add up to the total"}})
-	case len(r.Results("coder")) == 0:
-		return scripted.Call("coder", args{"task": "In " + source + ", give one leftover cent each to the " + payers + " people."})
-	case len(r.Results("run_check")) == 0:
-		return scripted.Call("run_check", args{"check_id": "go-tests", "phase": "verify"})
-	default:
-		return scripted.Text("`Split` rounded every share down and lost the remainder. " +
-			"It now gives one leftover cent each to the " + payers + " people in the list.\n\n" +
-			"Send `/diff` to see the change, or `/undo` to take it back.")
+	case len(edits) == 0:
+		return scripted.Call("edit_file", args{"path": source, "old": faultyLines, "new": fmt.Sprintf(fixedLines, condition, payers)})
+	case strings.HasPrefix(edits[0], "Error: "):
+		return scripted.Text("My edit was not made. A real model would try another way now, but that was the only one in my script.")
 	}
-}
-
-func whoPays(text string) string {
-	if strings.Contains(strings.ToLower(text), "last") {
-		return "last"
-	}
-	return "first"
-}
-
-func coder(r scripted.Request) scripted.Reply {
-	switch {
-	case len(r.Results("read_file")) == 0:
-		return scripted.Call("read_file", args{"path": source})
-	case len(r.Results("edit_file")) > 0:
-		return scripted.Text("That is the one edit in my script.")
-	}
-	fix := fmt.Sprintf(fixedLines, "i < total%people", "first")
-	if r.Mentions("each to the last people") {
-		fix = fmt.Sprintf(fixedLines, "i >= people-total%people", "last")
-	}
-	return scripted.Call("edit_file", args{"path": source, "old": faultyLines, "new": fix})
+	// The graph runs the project's tests before it shows this.
+	return scripted.Text("`Split` rounded every share down and lost the remainder. " +
+		"It now gives one leftover cent each to the " + payers + " people in the list.\n\n" +
+		"Send `/diff` to see the change, or `/undo` to take it back.")
 }

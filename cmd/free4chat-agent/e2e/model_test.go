@@ -42,18 +42,38 @@ func TestFailingModelFailsTheTaskWithItsCause(t *testing.T) {
 		reply scripted.Reply
 		want  string
 	}{
-		"a refused key":   {scripted.Fail(http.StatusUnauthorized, "bad key "+key), "OPENAI_COMPATIBLE_API_KEY"},
-		"nonsense":        {scripted.Reply{Raw: []byte("<html>hello</html>")}, "openai-compatible"},
-		"a claim of work": {scripted.Text("I fixed it, and all tests pass."), "No files were changed"},
+		"a refused key": {scripted.Fail(http.StatusUnauthorized, "bad key "+key), "OPENAI_COMPATIBLE_API_KEY"},
+		"nonsense":      {scripted.Reply{Raw: []byte("<html>hello</html>")}, "openai-compatible"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := rig.New(t)
 			m.Setenv("OPENAI_COMPATIBLE_API_KEY", key)
 			m.UseModel(scripted.Handler(func(scripted.Request) scripted.Reply { return c.reply }))
 			said := failedTask(t, m.Up())
-			if !strings.Contains(said, c.want) || strings.Contains(said, key) || strings.Contains(said, "all tests pass") {
-				t.Errorf("the Room should say %q, with no key and no claim:\n%s", c.want, said)
+			if !strings.Contains(said, c.want) || strings.Contains(said, key) {
+				t.Errorf("the Room should say %q, with no key:\n%s", c.want, said)
 			}
 		})
+	}
+}
+
+func TestAClaimOfWorkStandsBesideTheFactThatNothingChanged(t *testing.T) {
+	t.Parallel()
+	m := rig.New(t)
+	m.UseModel(scripted.Handler(func(scripted.Request) scripted.Reply { return scripted.Text("I fixed it, and all tests pass.") }))
+	up := m.Up()
+	owner := roomtest.Join(t, up.OwnerURL, "Ada")
+	owner.StartTask(up.ParticipantID, "Fix the failing test")
+	if r := owner.WaitText("I fixed it").Report; r == nil || r.Note != "Answered. No files changed." || r.Verification.Status != "" || len(r.Files) > 0 {
+		t.Errorf("the report is %+v", r)
+	}
+
+	for want, flags := range map[int][]string{0: nil, 3: {"--expect-change"}} {
+		if r := m.Run(append([]string{"code", "run", "-q", "Fix the failing test"}, flags...)...); r.Code != want || !strings.Contains(r.Stdout, "No files changed.") {
+			t.Errorf("with %q: %+v", flags, r)
+		}
+	}
+	if r := m.Run("code", "run", "--mode", "always", "Fix it"); r.Code != 2 || !strings.Contains(r.Stderr, "read, ask, edits or auto") {
+		t.Errorf("with an unknown mode: %+v", r)
 	}
 }

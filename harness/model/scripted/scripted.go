@@ -52,6 +52,19 @@ func (r Request) Last() model.Message {
 	return r.Messages[len(r.Messages)-1]
 }
 
+// Current returns the coding graph's latest request, and r without the messages
+// that came before it.
+func (r Request) Current() (request string, since Request) {
+	for i, m := range slices.Backward(r.Messages) {
+		if _, text, ok := strings.Cut(m.Text, "<request>"); ok && m.Role == model.User {
+			request, _, _ = strings.Cut(text, "</request>")
+			r.Messages = r.Messages[i:]
+			break
+		}
+	}
+	return strings.TrimSpace(request), r
+}
+
 // Offers reports whether the request offers a tool of that name.
 func (r Request) Offers(tool string) bool {
 	return slices.ContainsFunc(r.Tools, func(t model.Tool) bool { return t.Name == tool })

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"path/filepath"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	client "free4chat-agent/acp"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/internal/diff"
-	"free4chat-agent/internal/env"
 )
 
 // Approval is an action that waits for a person.
@@ -25,7 +23,7 @@ type Approval struct {
 	Diff    string // unified
 	Command string
 	Input   json.RawMessage
-	Brief   json.RawMessage // what of Input the rest does not show, less the operator's own variables
+	Brief   json.RawMessage // what of Input the rest does not show, less the variables that every command gets
 
 	Repeatable  bool // it can be allowed for the rest of the conversation
 	TakesReason bool // a model hears why it is denied
@@ -59,7 +57,7 @@ func (h *handler) RequestPermission(ctx context.Context, req acp.RequestPermissi
 	a := readApproval(project, req.ToolCall)
 	a.Repeatable, a.TakesReason = options[acp.PermissionOptionKindAllowAlways] != "", about.TakesReason
 	if a.Command != "" {
-		a.Brief = h.brief(a.Input)
+		a.Brief = brief(a.Input)
 	} else if a.Diff == "" {
 		a.Brief = a.Input
 	}
@@ -80,17 +78,23 @@ func (h *handler) RequestPermission(ctx context.Context, req acp.RequestPermissi
 }
 
 // brief leaves a command's input with what its line does not already say.
-func (h *handler) brief(input json.RawMessage) json.RawMessage {
-	var command struct{ Env map[string]string }
+func brief(input json.RawMessage) json.RawMessage {
+	var command struct {
+		Env       map[string]string
+		Inherited []string `json:"inherited_env"`
+	}
 	var rest map[string]any
 	if json.Unmarshal(input, &command) != nil || json.Unmarshal(input, &rest) != nil {
 		return input
 	}
-	maps.DeleteFunc(command.Env, func(name, value string) bool { return value != "" && value == env.Get(h.environ, name) })
+	for _, name := range command.Inherited {
+		delete(command.Env, name)
+	}
 	rest["env"] = command.Env
+	delete(rest, "inherited_env")
 	delete(rest, "command")
-	brief, _ := json.Marshal(rest) // it came from JSON
-	return brief
+	input, _ = json.Marshal(rest) // it came from JSON
+	return input
 }
 
 func readApproval(project string, call acp.ToolCallUpdate) Approval {

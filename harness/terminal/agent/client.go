@@ -55,7 +55,7 @@ func Start(opts graph.Options) (*Client, error) {
 	agentIn, clientOut := io.Pipe()
 	clientIn, agentOut := io.Pipe()
 	closed := make(chan struct{})
-	c := &Client{handler: &handler{environ: opts.Environ, unread: make(chan struct{}, maxUnread), closed: closed}, prompted: make(chan struct{}, 1)}
+	c := &Client{handler: &handler{unread: make(chan struct{}, maxUnread), closed: closed}, prompted: make(chan struct{}, 1)}
 
 	served := make(chan error, 1)
 	go func() {

@@ -16,8 +16,9 @@ import (
 // Progress is a prompt so far. A value that has been shown never changes.
 type Progress struct {
 	Steps    []Step
-	Activity string // what is going on now
-	Text     string // the provisional answer; it may start over
+	Activity string   // what is going on now
+	Waits    []string // why the run has stood still, each time that it did
+	Text     string   // the provisional answer; it may start over
 }
 
 // Step is a tool call, or a notice from the graph.
@@ -39,8 +40,7 @@ const answerField = "answer"
 
 // handler takes the agent's calls.
 type handler struct {
-	acp.Client          // for files and terminals, which are never offered
-	environ    []string // the operator's
+	acp.Client // for files and terminals, which are never offered
 	unread     chan struct{}
 	closed     <-chan struct{} // from then on, updates may go uncounted
 
@@ -140,6 +140,8 @@ func (p *Progress) record(e response.Event) {
 			s.Note = strings.TrimPrefix(e.Text, s.Title+": ")
 			s.Failed = s.Note != "exit code 0"
 		})
+	case "workflow.waiting":
+		p.Waits = append(p.Waits, e.Text)
 	case "trace.limited", "budget.warning", "workflow.repairing":
 		p.Steps = append(p.Steps, Step{Title: e.Text, Ended: true})
 	}

@@ -140,3 +140,15 @@ func BenchmarkMarkdownAnswer(b *testing.B) {
 		Markdown(answer)(100)
 	}
 }
+
+func TestAVerdictEndsWithWhatTheRunTook(t *testing.T) {
+	for want, report := range map[string]response.Report{
+		"":                                     {},
+		"2000 tokens in (0% cached), 50 out\n": {InputTokens: 2000, OutputTokens: 50},
+		"2000 tokens in (95% cached), 50 out · $0.0123\n": {InputTokens: 2000, CachedTokens: 1900, OutputTokens: 50, Cost: new(0.01234)},
+	} {
+		if got := ansi.Strip(Stack(Verdict(&response.Response{RunReport: report})).String(80)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -41,26 +41,35 @@ func Files() map[string]string {
 }
 
 // Model replies by the first word of the request: "fix" edits Source and runs
-// the check, "ask" asks a question, "wait" and "hang" never end (before and
-// after some text), "flood" sends 5,000 chunks, "sleep" runs a long command
-// and "fail" is refused. Any other request is repeated.
+// the check, "tidy" changes three files at once, "twice" runs one command twice,
+// "ask" asks a question, "wait" and "hang" never end (before and after some
+// text), "flood" sends 5,000 chunks, "sleep" runs a long command and "fail" is
+// refused. It repeats a rejection, and any other request.
 func Model() http.Handler { return scripted.Handler(reply) }
 
 func reply(r scripted.Request) scripted.Reply {
 	type args = map[string]any
-	for i, m := range slices.Backward(r.Messages) {
-		if m.Role == model.User {
-			r.Messages = r.Messages[i:]
-			break
+	request, r := r.Current()
+	word, _, _ := strings.Cut(request, " ")
+	var turn int
+	var heard string
+	for _, m := range r.Messages {
+		if m.Role == model.Assistant {
+			turn++
+		} else if m.Role == model.ToolResult {
+			heard = m.Text
 		}
 	}
-	_, request, _ := strings.Cut(r.Messages[0].Text, "<request>")
-	request, _, _ = strings.Cut(request, "</request>")
-	word, _, _ := strings.Cut(strings.TrimSpace(request), " ")
-	turn := len(r.Messages) / 2
+	edit, echo := args{"path": Source, "old": "a - b", "new": "a + b"}, scripted.Call("execute_command", args{"command": "echo once"})
 	script := map[string][]scripted.Reply{
-		"fix":   {scripted.Text("Let me see.").And("coder", args{"task": "fix it"}), scripted.Call("run_check", args{"check_id": "unit", "phase": "verify"}), scripted.Text("The sum is **right** now.")},
-		"ask":   {scripted.Call("ask_user", args{"question": "Which way?", "options": []string{"north", "south"}}), scripted.Text("Heard: " + r.Last().Text)},
+		"fix": {scripted.Text("Let me see.").And("edit_file", edit), scripted.Call("run_check", args{"check_id": "unit", "phase": "verify"}), scripted.Text("The sum is **right** now.")},
+		"tidy": {
+			scripted.Call("read_file", args{"path": "notes/read me.txt"}).And("read_file", args{"path": Source}),
+			scripted.Call("move_file", args{"from": Source, "to": "sum.src"}).And("delete_file", args{"path": "notes/read me.txt"}).And("create_file", args{"path": "new.md", "content": "hello\n"}),
+			scripted.Text("Tidied."),
+		},
+		"twice": {echo, echo, scripted.Text("Ran it twice.")},
+		"ask":   {scripted.Call("ask_user", args{"question": "Which way?", "options": []string{"north", "south"}}), scripted.Text("Heard: " + heard)},
 		"wait":  {scripted.Hang("")},
 		"hang":  {scripted.Hang("So **far** so good")},
 		"flood": {{Chunks: append(slices.Repeat([]string{"word "}, 5000), "last")}},
@@ -68,12 +77,12 @@ func reply(r scripted.Request) scripted.Reply {
 		"fail":  {scripted.Fail(http.StatusBadRequest, "no such luck")},
 	}[word]
 	switch {
-	case strings.HasPrefix(r.System, "You are Coder"):
-		script = []scripted.Reply{scripted.Call("edit_file", args{"path": Source, "old": "a - b", "new": "a + b"}), scripted.Text("Edited.")}
 	case strings.HasPrefix(r.System, "You are Guide"):
-		script = []scripted.Reply{scripted.Text("Press Y to approve.")}
+		return scripted.Text("Press Y to approve.")
 	case script == nil:
-		return scripted.Text("You said: " + strings.TrimSpace(request))
+		return scripted.Text("You said: " + request)
+	case strings.HasPrefix(heard, "Error: "):
+		return scripted.Text("Heard: " + heard)
 	}
 	return script[min(turn, len(script)-1)]
 }

@@ -18,7 +18,7 @@ func TestAChangeIsReviewedStepByStepAndEndsInACard(t *testing.T) {
 	p.sees("!Let me see.")
 	p.WantSource(terminaltest.Buggy)
 	p.types("Y")
-	p.reads("Final verification", `"argv": ["/bin/sh", "check.sh"]`, `"cwd"`, `"env"`, `"timeout_seconds": 120`, `"max_output_bytes"`, "no sandbox", "!D diff")
+	p.reads("Final verification", `"argv": ["/bin/sh", "check.sh"]`, `"cwd"`, `"env"`, `"timeout_seconds": 600`, `"max_output_bytes"`, "no sandbox", "!D diff")
 	p.types("y")
 	p.idle()
 	p.sees("AGENT / architect · answered", "The sum is right now.", "1 file changed, 1 edit +1 -1", "Verification: passed", "exit code 0", "!Awaiting")
@@ -36,6 +36,64 @@ func TestNAndEscDeny(t *testing.T) {
 		p.sees("blocked", "✗ Edit calc.src · not done")
 		p.WantSource(terminaltest.Buggy)
 	}
+}
+
+func TestTabDeniesWithWordsThatTheModelHears(t *testing.T) {
+	p := sit(t)
+	p.sends("fix the sum")
+	p.reads("Tab deny and say why", "!always allow")
+	p.types("!")
+	p.presses("ctrl+u")
+	p.pause(typingPause)
+	p.presses("tab", "enter")
+	p.reads("Why not")
+	p.presses("esc")
+	p.reads("Y approve")
+	p.presses("tab")
+	p.types("you need ")
+	p.pastes("parentheses")
+	p.presses("enter")
+	p.idle()
+	p.sees("Heard:", "you need parentheses", "No files changed.")
+	p.WantSource(terminaltest.Buggy)
+}
+
+func TestACommandAllowedAlwaysIsAskedOnce(t *testing.T) {
+	p := sit(t)
+	p.sends("twice")
+	p.reads("$ echo once", "always allow this exact command", "!GIT_PAGER")
+	p.types("v")
+	p.sees("GIT_PAGER")
+	p.types("!")
+	p.idle()
+	p.sees("Ran it twice.", "Answered. No files changed.", "tokens in (0% cached)")
+	p.runs("twice", "!Y approve")
+}
+
+func TestOneCardHasAllTheFilesOfAReplyAndOneUndoesThem(t *testing.T) {
+	p := sit(t)
+	p.sends("tidy up")
+	p.reads("3 files", "sum.src moved from calc.src +0 -0", "notes/read me.txt deleted +0 -2", "new.md new file +1 -0", "1 + hello")
+	p.types("y")
+	p.reads("Final verification")
+	p.types("n")
+	p.idle()
+	p.sends("/undo all")
+	p.reads("calc.src moved from sum.src", "notes/read me.txt new file", "new.md deleted")
+	p.types("y")
+	p.idle()
+	p.WantSource(terminaltest.Buggy)
+}
+
+func TestModeReadIsInThePickerAndAsksNothing(t *testing.T) {
+	p := sit(t)
+	p.sends("/approvals")
+	p.reads("Reads and answers only")
+	p.types("read")
+	p.presses("enter")
+	p.idle()
+	p.runs("fix the sum", "blocked", "read mode")
+	p.WantSource(terminaltest.Buggy)
 }
 
 func TestDetailsAndDiffViewsGoBackUndecidedAndTakeY(t *testing.T) {

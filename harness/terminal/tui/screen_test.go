@@ -130,7 +130,7 @@ func TestTheThreeFormsOfDiffAndTheTrace(t *testing.T) {
 	p.presses("esc")
 	p.runs("/diff sideways", "Usage: /diff [raw | proposed]")
 	p.runs("/trace", "run.finished", "exit code 0", "!The sum is")
-	p.runs("/flow", "APPROVAL", "RETURN")
+	p.runs("/flow", "APPROVAL", "MODEL     architect")
 }
 
 func TestDebugShowsAndHidesTheFooterOfFinishedAnswers(t *testing.T) {

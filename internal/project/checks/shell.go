@@ -117,3 +117,9 @@ func (s Shell) Shown(c Command) map[string]string {
 	}
 	return shown
 }
+
+// Inherited names the variables that a prepared command gets from the shell, as
+// any other in its folder would, rather than sets for itself.
+func (c Command) Inherited() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Env)), func(name string) bool { _, own := c.own[name]; return own })
+}
