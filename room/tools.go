@@ -1,5 +1,10 @@
 package room
 
+import (
+	"encoding/base64"
+	"unicode/utf8"
+)
+
 // Names of the MCP tools.
 const (
 	ToolRoomInfo           = "room_info"
@@ -144,6 +149,19 @@ type AttachmentArgs struct {
 	DataBase64    string `json:"dataBase64"`
 	TaskRequestID string `json:"taskRequestId,omitempty"`
 	ClientKey     string `json:"clientKey,omitempty"` // ExtClientKey
+}
+
+// TextFiles divides a text into as many files as it needs, for the caller to name.
+func TextFiles(text, mimeType, taskID string) (files []AttachmentArgs) {
+	for text != "" {
+		end := min(len(text), MaxAttachmentBytes)
+		for end < len(text) && end > MaxAttachmentBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+			end--
+		}
+		files = append(files, AttachmentArgs{MimeType: mimeType, TaskRequestID: taskID, DataBase64: base64.StdEncoding.EncodeToString([]byte(text[:end]))})
+		text = text[end:]
+	}
+	return files
 }
 
 // ContextArgs are the arguments of read_room_context. Bounds are exclusive.

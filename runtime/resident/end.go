@@ -8,7 +8,6 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
-	"free4chat-agent/scope"
 )
 
 // farewellTimeout bounds each of the last things said to a Room: every letter
@@ -85,8 +84,8 @@ func (r *Resident) shutDown(patience context.Context, cause error, how ending) {
 	r.online.Wait()
 	r.working.Wait()
 	r.do(func() { r.ending, r.changed = over, true })
-	<-r.inbox.stopped
-	r.removeFiles()
+	<-r.stopped
+	files{r.core}.removeFiles()
 	r.cause = cause
 	r.log.Info().AnErr("cause", cause).Msg("ended")
 }
@@ -95,17 +94,17 @@ func (r *Resident) farewell(patience context.Context, connected bool) (unsaid er
 	var next, last uint64
 	r.do(func() {
 		r.giveUpWork()
-		r.explainRefusals()
-		next, last = r.LastLetter+1-uint64(r.backlog()), r.LastLetter
+		r.mail.explainRefusals()
+		next, last = r.LastLetter+1-uint64(r.mail.backlog()), r.LastLetter
 		connected = connected && r.faults[linkFault] == ""
 	})
 	for ; connected && next <= last; next++ {
 		ctx, cancel := context.WithTimeout(r.online.ctx, farewellTimeout)
-		connected = r.outbox.Wait(ctx, next) == nil
+		connected = r.mail.outbox.Wait(ctx, next) == nil
 		cancel()
 	}
 	r.do(func() {
-		if n := r.backlog(); n > 0 {
+		if n := r.mail.backlog(); n > 0 {
 			unsaid = fmt.Errorf("the Room did not get %d of the Agent's last messages", n)
 		}
 		r.ending = halting
@@ -131,14 +130,12 @@ func (r *Resident) farewell(patience context.Context, connected bool) (unsaid er
 func (r *Resident) giveUpWork() {
 	for _, s := range r.Scopes.Live {
 		t := r.task(s.Name)
-		failing := t.Asker != "" && t.open()
+		failing := t.Asker != "" && t.Open()
 		for _, trigger := range s.Queue {
 			if e := decodeEvent(trigger.Event); !isRequest(e) && (!failing || trigger.Event.Seq != s.Current()) {
-				r.refuse(s.Name, e, "I am leaving the Room.")
+				r.mail.refuse(s.Name, e, "I am leaving the Room.")
 			}
 		}
-		if failing && s.Name != scope.Room {
-			r.conclude(t, verdict{status: room.Failed, summary: "The Agent left the Room before this Task was done.", interrupted: s.Current() != 0})
-		}
+		r.mail.tell(t, t.Leave(s.Current() != 0)...)
 	}
 }

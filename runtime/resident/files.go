@@ -33,9 +33,12 @@ const (
 	maxKeptFiles   = 32 // in each
 )
 
+// files brings the Room's files to the Harness, in a prompt or in the workspace.
+type files struct{ *core }
+
 // fetchFiles reads a turn's attachments. One that cannot be passed on whole
 // never fails the turn, but both the Harness and the Room are told.
-func (r *Resident) fetchFiles(ctx context.Context, j *job, turn prompt.Turn, seesImages bool) (files []prompt.File, images []acp.Image) {
+func (w files) fetchFiles(ctx context.Context, j *job, turn prompt.Turn, seesImages bool) (all []prompt.File, images []acp.Image) {
 	var troubles []string
 	budget := maxTurnText
 	for i, wanted := range attachmentsOf(turn) {
@@ -43,7 +46,7 @@ func (r *Resident) fetchFiles(ctx context.Context, j *job, turn prompt.Turn, see
 		var data []byte
 		err := errors.New("too many files")
 		if i < maxTurnFiles {
-			data, err = r.fetch(ctx, &f.Attachment)
+			data, err = w.fetch(ctx, &f.Attachment)
 		}
 		isImage, trouble := strings.HasPrefix(f.MimeType, "image/"), ""
 		switch {
@@ -53,21 +56,21 @@ func (r *Resident) fetchFiles(ctx context.Context, j *job, turn prompt.Turn, see
 			images = append(images, acp.Image{MimeType: f.MimeType, Data: data})
 			f.Note = fmt.Sprintf("It is image %d of this prompt.", len(images))
 		case isImage:
-			f.Note, trouble = "It is not shown here."+r.spill(f.ID, data), "could not be shown to my model"
+			f.Note, trouble = "It is not shown here."+w.spill(f.ID, data), "could not be shown to my model"
 		case len(data) > budget:
 			f.Text, trouble = strings.ToValidUTF8(string(data[:budget]), ""), "was too long to pass on whole"
-			f.Note, budget = fmt.Sprintf("Only its first %d bytes are here.", budget)+r.spill(f.ID, data), 0
+			f.Note, budget = fmt.Sprintf("Only its first %d bytes are here.", budget)+w.spill(f.ID, data), 0
 		default:
 			f.Text, budget = strings.ToValidUTF8(string(data), "\uFFFD"), budget-len(data)
 		}
-		if files = append(files, f); trouble != "" {
+		if all = append(all, f); trouble != "" {
 			troubles = append(troubles, fmt.Sprintf("The file %s %s.", reply.Code(f.FileName), trouble))
 		}
 	}
 	if troubles != nil && j.Failures == 0 && ctx.Err() == nil {
-		r.later(func() { r.notify(&j.task, strings.Join(troubles, " ")) })
+		w.later(func() { w.mail.notify(&j.task, strings.Join(troubles, " ")) })
 	}
-	return files, images
+	return all, images
 }
 
 // attachmentsOf lists a turn's files once each: the request's own, then the
@@ -92,9 +95,9 @@ func attachmentsOf(turn prompt.Turn) (all []room.Attachment) {
 }
 
 // fetch downloads a file and completes its description.
-func (r *Resident) fetch(ctx context.Context, file *room.Attachment) ([]byte, error) {
+func (w files) fetch(ctx context.Context, file *room.Attachment) ([]byte, error) {
 	for failures := 0; ; failures++ {
-		conn, err := r.link.Ready(ctx)
+		conn, err := w.link.Ready(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -109,10 +112,10 @@ func (r *Resident) fetch(ctx context.Context, file *room.Attachment) ([]byte, er
 }
 
 // spill saves a file that a prompt has no room for, and says where.
-func (r *Resident) spill(id string, data []byte) string {
-	path, err := r.save(attachmentsDir, id, data)
+func (w files) spill(id string, data []byte) string {
+	path, err := w.save(attachmentsDir, id, data)
 	if err != nil {
-		r.log.Warn().Err(err).Msg("attachment_not_saved")
+		w.log.Warn().Err(err).Msg("attachment_not_saved")
 		return ""
 	}
 	return fmt.Sprintf(" The whole file is at %q.", path)
@@ -120,11 +123,11 @@ func (r *Resident) spill(id string, data []byte) string {
 
 // save writes a file from the Room into one of the resident's own folders, and
 // removes the oldest there if they are too many.
-func (r *Resident) save(folder, name string, data []byte) (string, error) {
-	if r.config.Workspace == "" || name != filepath.Base(name) || !filepath.IsLocal(name) {
+func (w files) save(folder, name string, data []byte) (string, error) {
+	if w.config.Workspace == "" || name != filepath.Base(name) || !filepath.IsLocal(name) {
 		return "", fmt.Errorf("cannot save a file named %q", name)
 	}
-	dir := filepath.Join(r.config.Workspace, folder)
+	dir := filepath.Join(w.config.Workspace, folder)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -143,10 +146,10 @@ func (r *Resident) save(folder, name string, data []byte) (string, error) {
 	return path, os.WriteFile(path, data, 0o600)
 }
 
-func (r *Resident) removeFiles() {
-	if r.config.Workspace != "" {
-		_ = os.RemoveAll(filepath.Join(r.config.Workspace, attachmentsDir))
-		_ = os.RemoveAll(filepath.Join(r.config.Workspace, surfacesDir))
-		_ = os.RemoveAll(filepath.Join(r.config.Workspace, notesDir))
+func (w files) removeFiles() {
+	if w.config.Workspace != "" {
+		_ = os.RemoveAll(filepath.Join(w.config.Workspace, attachmentsDir))
+		_ = os.RemoveAll(filepath.Join(w.config.Workspace, surfacesDir))
+		_ = os.RemoveAll(filepath.Join(w.config.Workspace, notesDir))
 	}
 }

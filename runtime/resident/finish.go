@@ -5,17 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/resident/reply"
+	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
 )
-
-const unknownEffects = "The effects of that turn are unknown, and I will not run it again by myself. Check the project, then tell me how to go on."
 
 // Failures of the Runtime's own, in the form of the Harness's.
 var (
@@ -71,8 +69,8 @@ func failureClass(err error) string {
 
 // finish draws the consequences of an attempt. The acknowledgement and all that
 // is to be said about it go into one commit.
-func (r *Resident) finish(j *job, a attempt) {
-	name := j.task.scope()
+func (r *runner) finish(j *job, a attempt) {
+	name := j.task.Scope()
 	delete(r.jobs, name)
 	if r.ending != notEnding {
 		return // it stays marked as running, and so is never run again
@@ -81,7 +79,7 @@ func (r *Resident) finish(j *job, a attempt) {
 	r.changed, t.LastTurn = true, time.Now()
 	t.HadSession = t.HadSession || a.prompted && r.Scopes.Find(name).Session.Used
 	if a.prompted {
-		r.followMode(t, j)
+		r.sessions.followMode(t, j)
 	}
 	if a.outcome() == scope.Read {
 		t.Heard = a.heard
@@ -99,70 +97,49 @@ func (r *Resident) finish(j *job, a attempt) {
 	case scope.Retry:
 		time.AfterFunc(ending.Delay, func() { r.later(func() { r.Scopes.Wake(name) }) })
 	case scope.Park:
-		r.notify(t, fmt.Sprintf("%s\n\nI have kept %s, and will try it again, before anything else, when I am next addressed here.", explain(a.err), quote(j.trigger)))
+		r.mail.notify(t, fmt.Sprintf("%s\n\nI have kept %s, and will try it again, before anything else, when I am next addressed here.", explain(a.err), quote(j.trigger)))
 	case scope.Abandoned:
 		r.abandoned(t, a.err, ending.Dropped)
 	case scope.Interrupted:
 		r.interrupted(t, j, a)
 	case scope.Acknowledged:
 		if a.err != nil {
-			r.failed(t, j, a)
+			r.mail.tell(t, t.Fail(r.ended(t, j.trigger), explain(a.err), a.result.ToolCalls > 0)...)
 		} else {
 			r.replied(t, j, a)
 		}
 	}
 }
 
-func (r *Resident) replied(t *task, j *job, a attempt) {
+func (r *runner) replied(t *task.Task, j *job, a attempt) {
 	said := reply.Read(a.result, r.secrets)
-	app := r.postApp(t, &said)
+	app := r.mail.postApp(t, &said)
 	leave := said.Leave && j.Event.Human
 	switch {
 	case leave:
 	case said.Leave:
-		r.notify(t, "I am still here: only a person can ask me to leave.")
+		r.mail.notify(t, "I am still here: only a person can ask me to leave.")
 	case said.Text != "" || said.Report != nil:
-		r.say(t, room.TextArgs{Text: cmp.Or(said.Text, said.Summary), TargetParticipantIDs: said.Targets, Report: said.Report})
-		r.speakWhenSent(said.Text)
+		r.mail.say(t, room.TextArgs{Text: cmp.Or(said.Text, said.Summary), TargetParticipantIDs: said.Targets, Report: said.Report})
+		r.voice.speakWhenSent(said.Text)
 	case j.Event.Human && said.Status == room.Completed:
-		r.notify(t, "I ended that turn without a message.")
+		r.mail.notify(t, "I ended that turn without a message.")
 	}
-	r.attachPatch(t, said.Patch)
+	r.mail.attachPatch(t, said.Patch)
 	if len(said.Notices) > 0 {
-		r.notify(t, strings.Join(said.Notices, "\n\n"))
+		r.mail.notify(t, strings.Join(said.Notices, "\n\n"))
 	}
 	if !app || said.Status != room.Completed {
-		r.settle(t, j.trigger, verdict{status: said.Status, summary: said.Summary, evidenced: said.Report != nil})
+		r.mail.tell(t, t.End(r.ended(t, j.trigger), task.Verdict{Status: said.Status, Summary: said.Summary, Evidenced: said.Report != nil})...)
 	}
 	if leave {
 		r.ending = leaving
-		r.end(nil, leaving)
+		r.leave()
 	}
-}
-
-// attachPatch posts a change that was too large for its report, if there is one.
-func (r *Resident) attachPatch(t *task, patch string) {
-	if patch != "" {
-		r.notify(t, "The change is too large to show here. Its patch is attached as "+r.attachText(t, "changes", ".diff", "text/plain", patch)+".")
-	}
-}
-
-// failed reports a turn that must not be tried again.
-func (r *Resident) failed(t *task, j *job, a attempt) {
-	v := verdict{status: room.Failed, summary: explain(a.err)}
-	text := v.summary
-	if a.result.ToolCalls > 0 {
-		text = fmt.Sprintf("%s\n\nThat interrupted my work on %s. %s", text, quote(j.trigger), unknownEffects)
-		v.summary, v.interrupted = "Interrupted, with unknown effects. "+v.summary, true
-		t.LastOutcome = room.OutcomeInterrupted
-	}
-	r.notify(t, text)
-	r.settle(t, j.trigger, v)
 }
 
 // interrupted reports a turn that a person stopped. By now it really has.
-func (r *Resident) interrupted(t *task, j *job, a attempt) {
-	t.LastOutcome = room.OutcomeInterrupted
+func (r *runner) interrupted(t *task.Task, j *job, a attempt) {
 	notice := room.TextArgs{Notice: true}
 	said := reply.Read(a.result, r.secrets)
 	switch report := said.Report; {
@@ -174,29 +151,28 @@ func (r *Resident) interrupted(t *task, j *job, a attempt) {
 		notice.Text = "Stopped."
 	}
 	if notice.Text != "" {
-		r.say(t, notice)
+		r.mail.say(t, notice)
 	}
-	r.attachPatch(t, said.Patch)
-	r.settle(t, j.trigger, verdict{status: room.Failed, summary: "Interrupted.", interrupted: true})
+	r.mail.attachPatch(t, said.Patch)
+	r.mail.tell(t, t.Stop(r.ended(t, j.trigger))...)
 }
 
 // abandoned reports the triggers that will never run.
-func (r *Resident) abandoned(t *task, cause error, dropped []scope.Event) {
-	switch acp.CodeOf(cause) {
-	case acp.CodeControl:
-		t.Availability = room.ControlUnavailable
-	case errOrphaned.Code:
-		t.Availability, t.Orphaned = room.SessionLost, true
-	default:
-		t.Availability = room.NeedsAttention
+func (r *runner) abandoned(t *task.Task, cause error, dropped []scope.Event) {
+	availability := map[acp.Code]string{acp.CodeControl: room.ControlUnavailable, errOrphaned.Code: room.SessionLost}[acp.CodeOf(cause)]
+	r.mail.tell(t, t.Abandon(r.instructions(dropped), explain(cause), cmp.Or(availability, room.NeedsAttention))...)
+}
+
+// recover owns up to the turns that a crash cut short.
+func (r *runner) recover() {
+	for _, cut := range r.Scopes.Recover() {
+		t := r.task(cut.Scope)
+		r.log.Warn().Str("scope", scopeKey(cut.Scope)).Int64("sequence", cut.Seq).Msg("turn_cut_short")
+		r.mail.tell(t, t.Crash(r.ended(t, decodeEvent(cut)))...)
 	}
-	var quotes []string
-	for _, e := range dropped {
-		quotes = append(quotes, quote(decodeEvent(e)))
-	}
-	r.notify(t, fmt.Sprintf("%s\n\nI have given up on %s.", explain(cause), strings.Join(quotes, ", ")))
-	deciding := slices.ContainsFunc(dropped, func(e scope.Event) bool { return r.decides(t, decodeEvent(e)) })
-	if t.Asker != "" && (t.open() || deciding && t.Step != room.Failed) {
-		r.conclude(t, verdict{status: room.Failed, summary: explain(cause)})
+	if !r.loadable {
+		for _, s := range r.Scopes.Live {
+			r.sessionLost(s)
+		}
 	}
 }

@@ -16,29 +16,32 @@ const (
 	maxLabel    = 128
 )
 
+// display is what the resident shows of its state.
+type display struct{ *core }
+
 // publish gives the board the present state. The board skips what is not new.
-func (r *Resident) publish() {
-	if r.ending != notEnding {
+func (d display) publish() {
+	if d.ending != notEnding {
 		return
 	}
-	for _, s := range r.Scopes.Live {
-		r.board.SetActivity(r.activity(s))
+	for _, s := range d.Scopes.Live {
+		d.board.SetActivity(d.activity(s))
 		if s.Name != scope.Room {
-			r.board.SetExecution(r.execution(s), false)
+			d.board.SetExecution(d.execution(s), false)
 		}
 	}
-	if first := r.sessionOf(scope.Room); first != nil && len(r.controls.Commands) == 0 {
-		r.learnCommands(first.Controls()) // advertised a moment after it opened
+	if first := d.sessionOf(scope.Room); first != nil && len(d.controls.Commands) == 0 {
+		d.learnCommands(first.Controls()) // advertised a moment after it opened
 	}
-	if r.has(room.ExtAgentInfo) {
-		r.board.SetInfo(r.info())
+	if d.link.Seat().Room().ShowsInfo() {
+		d.board.SetInfo(d.info())
 	}
 }
 
-func (r *Resident) activity(s *scope.Scope) room.Activity {
+func (d display) activity(s *scope.Scope) room.Activity {
 	a := room.Activity{ScopeID: s.Name}
-	switch j := r.jobs[s.Name]; {
-	case j != nil && j.waiting:
+	switch j := d.jobs[s.Name]; {
+	case j != nil && d.cards.Waiting(j.task.ID):
 		a.State, a.TurnSequence = new(room.WaitingApproval), j.Event.Seq
 	case j != nil:
 		a.State, a.TurnSequence = new(room.Working), j.Event.Seq
@@ -48,8 +51,8 @@ func (r *Resident) activity(s *scope.Scope) room.Activity {
 	return a
 }
 
-func (r *Resident) execution(s *scope.Scope) room.Execution {
-	t := r.task(s.Name)
+func (d display) execution(s *scope.Scope) room.Execution {
+	t := d.task(s.Name)
 	e := room.Execution{
 		TaskRequestID: t.ID, QueuedCount: len(s.Waiting()), CurrentTurnSequence: s.Current(),
 		LastOutcome: t.LastOutcome, Availability: t.Availability,
@@ -67,32 +70,32 @@ func (r *Resident) execution(s *scope.Scope) room.Execution {
 	return e
 }
 
-func (r *Resident) info() room.AgentInfo {
-	c, offer := r.config, handoff.Controls(r.controls)
-	label := func(text string) string { return room.Cut(plain.Line(r.secrets.String(text)), maxLabel) }
+func (d display) info() room.AgentInfo {
+	c, offer := d.config, handoff.Controls(d.controls)
+	label := func(text string) string { return room.Cut(plain.Line(d.secrets.String(text)), maxLabel) }
 	info := room.AgentInfo{
-		Harness: label(c.Harness.Launcher.Name), Model: label(r.welcome.Model), SuggestedTasks: c.SuggestedTasks,
+		Harness: label(c.Harness.Launcher.Name), Model: label(d.welcome.Model), SuggestedTasks: c.SuggestedTasks,
 		Modes: offer.Modes, DefaultModeID: offer.CurrentModeID, ScopeModes: map[string]string{},
 	}
 	if c.Harness.Dir != c.Workspace {
 		info.Project = label(filepath.Base(c.Harness.Dir))
 	}
-	for _, notice := range r.notices() {
-		info.Notices = append(info.Notices, room.Cut(r.secrets.String(notice), maxNotice))
+	for _, notice := range d.notices() {
+		info.Notices = append(info.Notices, room.Cut(d.secrets.String(notice), maxNotice))
 	}
-	for _, command := range r.controls.Commands[:min(len(r.controls.Commands), maxCommands)] {
+	for _, command := range d.controls.Commands[:min(len(d.controls.Commands), maxCommands)] {
 		info.Commands = append(info.Commands, room.SlashCommand{Name: label(command.Name), Description: label(command.Description)})
 	}
 	// An open session shows the mode that it is in, which a standing grant may
 	// have changed. Any other will be given the one chosen.
-	modes := map[string]string{scope.Room: r.Chat.Choice.Mode}
-	for _, t := range r.Tasks {
+	modes := map[string]string{scope.Room: d.Chat.Choice.Mode}
+	for _, t := range d.Tasks {
 		if t.Choice.Mode != "" {
-			modes[t.scope()] = t.Choice.Mode
+			modes[t.Scope()] = t.Choice.Mode
 		}
 	}
-	for _, s := range r.Scopes.Live {
-		if session := r.pool.Session(s.Lane, s.Session.ID); session != nil {
+	for _, s := range d.Scopes.Live {
+		if session := d.pool.Session(s.Lane, s.Session.ID); session != nil {
 			modes[s.Name] = session.Controls().Mode
 		}
 	}

@@ -2,17 +2,26 @@ package resident
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
+	"strings"
+	"time"
 
-	"free4chat-agent/acp"
+	"free4chat-agent/internal/plain"
 	"free4chat-agent/room"
-	"free4chat-agent/runtime/resident/link"
-	"free4chat-agent/runtime/resident/outbox"
+	"free4chat-agent/runtime/resident/prompt"
+	"free4chat-agent/runtime/resident/reply"
+	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
 )
 
-const maxFormerIDs = 8
+const (
+	maxFormerIDs = 8
+	maxTasks     = 128
+	maxTitle     = 60
+	// neglectedAfter is how long a request between Agents may lie idle and still
+	// keep its slot from a new Task.
+	neglectedAfter = 10 * time.Minute
+)
 
 // record is the state that survives a crash. Its JSON is part of the store's
 // format.
@@ -25,8 +34,8 @@ type record struct {
 	Commands      []string `json:"commands,omitempty"` // that the Harness has advertised
 
 	Scopes   *scope.Table `json:"scopes"`
-	Chat     task         `json:"chat,omitzero"`   // Room chat, which is no Task but has settings too
-	Tasks    []*task      `json:"tasks,omitempty"` // oldest first
+	Chat     task.Task    `json:"chat,omitzero"`   // Room chat, which is no Task but has settings too
+	Tasks    []*task.Task `json:"tasks,omitempty"` // oldest first
 	Refusals []*refusal   `json:"refusals,omitempty"`
 
 	LastLetter uint64 `json:"lastLetter,omitempty"`
@@ -34,60 +43,8 @@ type record struct {
 	LastNote   int64  `json:"lastNote,omitempty"` // of Meeting Notes
 }
 
-// load reads back what an earlier run committed. It returns nil if there is
-// nothing to carry on from.
-func (r *Resident) load() (*link.Past, error) {
-	r.Capabilities = r.config.Capabilities
-	if !r.config.Resume {
-		return nil, nil
-	}
-	work, err := r.config.Store.Load(r.config.InstanceID)
-	if err != nil || work.State == nil {
-		return nil, err
-	}
-	err = json.Unmarshal(work.State, &r.record)
-	for _, data := range work.Outbox {
-		letter := outbox.Letter{MaybeSent: true, Inherited: true}
-		if err == nil {
-			err = json.Unmarshal(data, &letter)
-		}
-		r.unreleased = append(r.unreleased, letter)
-	}
-	if err != nil || r.Scopes == nil || r.Scopes.Find(scope.Room) == nil {
-		return nil, fmt.Errorf("what was saved of this Agent is unreadable; run `free4chat-agent leave %s` and join again", r.config.InstanceID)
-	}
-	return &link.Past{Cursor: r.Scopes.Cursor, Resumable: r.Resumable}, nil
-}
-
-// recover owns up to the turns that a crash cut short.
-func (r *Resident) recover() {
-	for _, cut := range r.Scopes.Recover() {
-		t, trigger := r.task(cut.Scope), decodeEvent(cut)
-		r.log.Warn().Str("scope", scopeKey(cut.Scope)).Int64("sequence", cut.Seq).Msg("turn_cut_short")
-		r.notify(t, fmt.Sprintf("My Runtime stopped while I was working on %s. %s", quote(trigger), unknownEffects))
-		t.LastOutcome, t.HadSession = room.OutcomeInterrupted, true
-		r.settle(t, trigger, verdict{status: room.Failed, summary: "Interrupted: the Runtime stopped. The effects are unknown.", interrupted: true})
-	}
-	if !r.loadable {
-		for _, s := range r.Scopes.Live {
-			r.sessionLost(s)
-		}
-	}
-}
-
 func (r *record) isSelf(participantID string) bool {
 	return participantID == r.ParticipantID || slices.Contains(r.FormerIDs, participantID)
-}
-
-// learnCommands keeps the latest list that a session has advertised. A session
-// that was just opened may not have got round to it.
-func (r *Resident) learnCommands(controls acp.Controls) {
-	if len(controls.Commands) > 0 {
-		r.controls.Commands, r.Commands = controls.Commands, nil
-		for _, c := range controls.Commands {
-			r.Commands = append(r.Commands, c.Name)
-		}
-	}
 }
 
 // decodeEvent reads back the Room event that the resident put in e.
@@ -96,3 +53,115 @@ func decodeEvent(e scope.Event) room.Event {
 	_ = json.Unmarshal(e.Body, &event)
 	return event
 }
+
+// findTask returns the record of a scope, or nil.
+func (r *record) findTask(name string) *task.Task {
+	if name == scope.Room {
+		return &r.Chat
+	}
+	id := room.TaskID(name)
+	for _, t := range slices.Backward(r.Tasks) {
+		if t.ID == id {
+			return t
+		}
+	}
+	return nil
+}
+
+// task returns the record of a scope, making one if need be.
+func (r *record) task(name string) *task.Task {
+	if t := r.findTask(name); t != nil {
+		return t
+	}
+	if len(r.Tasks) >= maxTasks {
+		// A Task for which something was chosen is the last to be forgotten,
+		// since it would go on without that.
+		unused := func(t *task.Task) bool { return r.Scopes.Find(t.Scope()) == nil }
+		i := slices.IndexFunc(r.Tasks, func(t *task.Task) bool { return unused(t) && t.Choice.IsZero() })
+		if i < 0 {
+			i = slices.IndexFunc(r.Tasks, unused)
+		}
+		r.Tasks = slices.Delete(r.Tasks, i, i+1)
+	}
+	t := &task.Task{ID: room.TaskID(name)}
+	r.Tasks = append(r.Tasks, t)
+	return t
+}
+
+// commandIn returns the advertised slash command with which a request starts.
+func (r *record) commandIn(e room.Event) string {
+	for word := range strings.FieldsSeq(prompt.Request(e)) {
+		if name, ok := strings.CutPrefix(word, "/"); ok && slices.Contains(r.Commands, name) {
+			return word
+		}
+		break
+	}
+	return ""
+}
+
+// commandAfter returns what follows a leading mention, if that is a command. It
+// is how a person says which of several Agents a command is for.
+func (r *record) commandAfter(mention, text string) (command string, ok bool) {
+	if len(text) <= len(mention) || !strings.EqualFold(text[:len(mention)], mention) || text[len(mention)] != ' ' {
+		return "", false
+	}
+	command = strings.TrimSpace(text[len(mention):])
+	return command, r.commandIn(room.Event{Text: command}) != ""
+}
+
+// instructed reports whether a Human's instruction waits in a Task's queue.
+func (r *record) instructed(t *task.Task) bool {
+	s := r.Scopes.Find(t.Scope())
+	return s != nil && slices.ContainsFunc(s.Waiting(), func(q scope.Trigger) bool {
+		return q.Event.Human && r.commandIn(decodeEvent(q.Event)) == ""
+	})
+}
+
+// neglected returns the Task that should give its slot to the named scope, or nil.
+func (r *record) neglected(name string, now time.Time) (earliest *task.Task) {
+	tasks := r.Scopes.Live[1:]
+	if len(tasks) < scope.MaxLive || slices.Contains(r.Scopes.Live, r.Scopes.Find(name)) {
+		return nil
+	}
+	for _, s := range slices.Backward(tasks) {
+		switch t := r.findTask(s.Name); {
+		case len(s.Queue) > 0:
+		case s.Closed:
+			return nil
+		case t != nil && t.Asker != room.Human && now.Sub(t.LastTurn) >= neglectedAfter:
+			earliest = t
+		}
+	}
+	return earliest
+}
+
+// instruction returns what a Task's rules need to know of a trigger.
+func (r *record) instruction(e room.Event) task.Instruction {
+	return task.Instruction{Human: e.Participant.Kind == room.Human, Command: r.commandIn(e) != "", Quote: quote(e)}
+}
+
+func (r *record) instructions(triggers []scope.Event) (all []task.Instruction) {
+	for _, e := range triggers {
+		all = append(all, r.instruction(decodeEvent(e)))
+	}
+	return all
+}
+
+// ended describes the turn of a trigger that has left a Task's queue.
+func (r *record) ended(t *task.Task, trigger room.Event) task.Turn {
+	return task.Turn{Instruction: r.instruction(trigger), More: r.instructed(t)}
+}
+
+// sessionLost notes that a scope's conversation cannot be continued.
+func (r *record) sessionLost(s *scope.Scope) {
+	if t := r.task(s.Name); s.Session.Used {
+		t.LoseSession(s.Session.Adopted)
+	}
+}
+
+func title(e room.Event) string {
+	return plain.Cut(strings.Join(strings.Fields(prompt.Request(e)), " "), maxTitle)
+}
+
+// quote names a message in a notice.
+func quote(e room.Event) string { return reply.Code(title(e)) }

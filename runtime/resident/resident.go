@@ -16,21 +16,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
-	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
-	"free4chat-agent/runtime/calls"
+	"free4chat-agent/runtime/cards"
 	"free4chat-agent/runtime/media"
-	"free4chat-agent/runtime/projection"
 	"free4chat-agent/runtime/resident/board"
-	"free4chat-agent/runtime/resident/handoff"
 	"free4chat-agent/runtime/resident/lanes"
 	"free4chat-agent/runtime/resident/link"
 	"free4chat-agent/runtime/resident/outbox"
@@ -43,53 +38,19 @@ var errNoEvents = errors.New("the Room admitted the Agent but sent it no events;
 
 // Resident is a running participant. It is safe for concurrent use.
 type Resident struct {
-	// These are set by Start and never change.
-	config   Config
-	welcome  Welcome
-	loadable bool // the Harness can load a session by its id
-	secrets  *redact.Secrets
-	log      zerolog.Logger
-	link     *link.Link
-	pool     *lanes.Pool
-	outbox   *outbox.Outbox
-	board    *board.Board
-	cards    *projection.Desk
-	media    *media.Session
-	calls    *calls.Switchboard
+	*core
+	*actions
+	*handoffs
+	host     *host
+	voice    *voice
+	sessions *sessions
+	runner   *runner
+	intake   *intake
 
-	inbox    inbox
-	online   crew          // all that talks to the Room
-	working  crew          // all that talks to the Harness
-	modeGate chan struct{} // held while a mode is applied between turns
-	heard    chan struct{} // closed at the first batch
-	endOnce  sync.Once
-	done     chan struct{}
-	cause    error // set before done is closed
-	unsaid   error // what a leaving could not tell the Room; set likewise
-
-	// The loop owns the rest.
-	record
-	pending
-	voice
-	jobs       map[string]*job // by scope
-	seated     *link.Seat      // at the last connection
-	roster     []room.RosterEntry
-	roomApps   []room.App
-	controls   acp.Controls // of a session in its first settings
-	handoff    handoff.Desk
-	faults     [faultKinds]string
-	reconnects bool             // the next batch is the first after a gap
-	answering  bool             // a session control is being answered
-	announced  room.RuntimeHost // as the Room knows it
-	announcing bool
-	ending     ending
-}
-
-// crew is a set of goroutines that end together.
-type crew struct {
-	ctx    context.Context
-	cancel context.CancelFunc
-	sync.WaitGroup
+	endOnce sync.Once
+	done    chan struct{}
+	cause   error // set before done is closed
+	unsaid  error // what a leaving could not tell the Room; set likewise
 }
 
 // Start seats a resident. ctx bounds only the start, and after an error nothing
@@ -110,14 +71,10 @@ func StartOn(ctx context.Context, c Config, server link.Server, spawn lanes.Spaw
 	c.Name = cmp.Or(c.Name, room.Cut(c.Harness.Launcher.Name, room.MaxName))
 	c.Lanes = min(cmp.Or(c.Lanes, c.Harness.Launcher.Lanes, 1), MaxLanes)
 	c.Media = cmp.Or(c.Media, new(media.Host))
-	r := &Resident{
-		config: c, secrets: c.Harness.Secrets, log: c.Log, board: board.New(),
-		inbox: newInbox(), modeGate: make(chan struct{}, 1), heard: make(chan struct{}), done: make(chan struct{}),
-		jobs: map[string]*job{},
-	}
+	r := assemble(&core{config: c, secrets: c.Harness.Secrets, log: c.Log, board: board.New(), loop: newLoop(), jobs: map[string]*job{}})
 	r.pool = lanes.New(lanes.Config{
 		Spawn: spawn, Isolated: c.Harness.Launcher.ProcessPerLane, IdleStop: cmp.Or(c.IdleStop, DefaultIdleStop),
-		Died: func(sessionIDs []string, cause error) { r.later(func() { r.harnessDied(sessionIDs, cause) }) },
+		Died: func(sessionIDs []string, cause error) { r.later(func() { r.sessions.died(sessionIDs, cause) }) },
 	})
 	if err := r.enter(ctx, server); err != nil {
 		r.pool.Close()
@@ -127,11 +84,21 @@ func StartOn(ctx context.Context, c Config, server link.Server, spawn lanes.Spaw
 		}
 		return nil, err
 	}
-	r.launchCrews()
+	r.launch()
 	if err := r.awaitRoom(ctx); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+func assemble(c *core) *Resident {
+	r := &Resident{core: c, done: make(chan struct{}), host: &host{core: c}, voice: &voice{core: c}}
+	r.sessions = &sessions{core: c, modeGate: make(chan struct{}, 1)}
+	r.handoffs = &handoffs{core: c, sessions: r.sessions}
+	r.runner = &runner{core: c, sessions: r.sessions, host: r.host, voice: r.voice, leave: func() { r.end(nil, leaving) }}
+	r.actions = &actions{core: c}
+	r.intake = &intake{core: c, sessions: r.sessions, handoffs: r.handoffs, host: r.host, voice: r.voice, heard: make(chan struct{})}
+	return r
 }
 
 // awaitRoom returns once the resident has read the Room's first batch, and so
@@ -140,7 +107,7 @@ func (r *Resident) awaitRoom(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, firstBatchTimeout, errNoEvents)
 	defer cancel()
 	select {
-	case <-r.heard:
+	case <-r.intake.heard:
 		return nil
 	case <-r.done:
 		return cmp.Or(r.cause, errNoEvents)
@@ -156,7 +123,7 @@ func (r *Resident) awaitRoom(ctx context.Context) error {
 
 func (r *Resident) enter(ctx context.Context, server link.Server) error {
 	c := r.config
-	past, err := r.load()
+	past, err := r.load(c)
 	if err != nil {
 		return err
 	}
@@ -174,15 +141,15 @@ func (r *Resident) enter(ctx context.Context, server link.Server) error {
 	seat := r.link.Seat()
 	r.welcome.RoomID, r.welcome.Invite, r.welcome.Keys, r.welcome.Owned = seat.RoomID, seat.Invite, seat.Keys, seat.Owned
 	if c.RoomID == "" {
-		host := r.host(seat.RoomID)
+		host := r.host.describe(seat.RoomID)
 		r.link.Amend(func(args *room.JoinArgs) { args.RuntimeHost = &host })
 		if err := seat.UpdateHost(ctx, host); err != nil {
 			r.log.Warn().Err(err).Msg("host_not_announced")
 		} else {
-			r.announced = host
+			r.host.announced = host
 		}
 	} else {
-		r.announced = *args.RuntimeHost
+		r.host.announced = *args.RuntimeHost
 	}
 	if past == nil {
 		r.Scopes, r.Since = scope.New(scope.Config{}, seat.Cursor), time.Now().UnixMilli()
@@ -192,14 +159,17 @@ func (r *Resident) enter(ctx context.Context, server link.Server) error {
 		Lanes: c.Lanes, Pinned: c.Harness.Launcher.ProcessPerLane, Loadable: r.loadable,
 		MaxAgentTurns: max(0, cmp.Or(c.MaxAgentTurns, DefaultMaxAgentTurns)),
 	}
-	r.Resumable = seat.Extensions.Has(room.ExtResume)
-	r.recover()
+	r.Resumable = seat.Room().Resumes()
+	r.mail = &mail{journal: &r.journal, link: r.link, secrets: r.secrets, log: r.log}
+	r.runner.recover()
 	if r.Scopes.Find(scope.Room).Session.Used {
 		r.pool.Drop(0, first.ID) // Room chat goes on in the session that it had
 	} else {
 		r.Scopes.Opened(scope.Room, first.ID, false)
 	}
-	r.introduce()
+	if notices := r.notices(); len(notices) > 0 && !seat.Room().ShowsInfo() && !c.Resume {
+		r.mail.notify(&r.Chat, strings.Join(notices, "\n\n"))
+	}
 	r.log.Info().Bool("resumed", past != nil).Int("extensions", len(seat.Extensions)).Msg("joined")
 	return nil
 }
@@ -239,50 +209,88 @@ func (r *Resident) joinArgs() room.JoinArgs {
 		InviteKey:       c.Key, Owned: c.Owned && c.RoomID == "", ResumeProof: c.resumeProof(),
 	}
 	if c.RoomID != "" {
-		args.RuntimeHost = new(r.host(c.RoomID))
+		args.RuntimeHost = new(r.host.describe(c.RoomID))
 	}
 	return args
 }
 
-// notices returns what must stay on show about this Agent.
-func (r *Resident) notices() []string {
-	all := slices.Concat(r.config.Notices, []string{r.welcome.Notice}, r.welcome.Caveats)
-	return slices.DeleteFunc(all, func(notice string) bool { return notice == "" })
-}
-
-func (r *Resident) launchCrews() {
-	r.outbox = outbox.New(outbox.Config{
+func (r *Resident) launch() {
+	r.mail.outbox = outbox.New(outbox.Config{
 		Link: r.link, LastSent: r.LastSent,
 		IsSelf:  func(id string) (is bool) { r.view(func() { is = r.isSelf(id) }); return is },
 		IsPeer:  func(id string) (is bool) { r.view(func() { is = r.present(id) != nil && !r.isSelf(id) }); return is },
 		Done:    func(n uint64, sequence int64, refusal error) { r.later(func() { r.delivered(n, sequence, refusal) }) },
 		Delayed: func(cause error) { r.later(func() { r.fault(sendFault, cause) }) },
 	})
-	r.cards = projection.New(projection.Config{
-		Seat: func() (projection.Seat, room.Joined) {
+	r.cards = cards.New(cards.Config{
+		Seat: func() (cards.Seat, room.Joined) {
 			seat := r.link.Seat()
 			return cardSeat{seat, r.board}, seat.Joined
 		},
 		InstanceID: r.config.InstanceID, RoomID: r.welcome.RoomID, Secrets: r.secrets, Record: r.config.Store.Record,
 		Timeout: cmp.Or(r.config.ApprovalTimeout, DefaultApprovalTimeout),
-		Refuse:  func(taskID, text string) { r.gather(taskID, text, "") }, // on the loop
+		Refuse:  func(taskID, text string) { r.mail.gather(taskID, text, "") }, // on the loop
+		Notify:  func(taskID, text string) { r.later(func() { r.mail.notify(r.task(room.Scope(taskID)), text) }) },
+		Changed: func() { r.later(func() {}) }, // each round publishes
 	})
 	r.online.ctx, r.online.cancel = context.WithCancel(context.Background())
 	r.working.ctx, r.working.cancel = context.WithCancel(context.Background())
-	r.media = r.newMediaSession()
-	r.online.Go(func() { r.media.Run(r.online.ctx) })
-	r.calls = r.newSwitchboard()
-	r.online.Go(func() { r.calls.Run(r.online.ctx) })
-	r.online.Go(func() { r.outbox.Run(r.online.ctx) })
+	r.voice.media = r.voice.newSession()
+	r.online.Go(func() { r.voice.media.Run(r.online.ctx) })
+	r.host.calls = r.host.newSwitchboard()
+	r.online.Go(func() { r.host.calls.Run(r.online.ctx) })
+	r.online.Go(func() { r.mail.outbox.Run(r.online.ctx) })
 	r.online.Go(func() { r.board.Run(r.online.ctx, r.link) })
 	r.online.Go(func() {
-		if err := r.link.Run(r.online.ctx, listener{r}); r.online.ctx.Err() == nil {
+		if err := r.link.Run(r.online.ctx, r.intake); r.online.ctx.Err() == nil {
 			r.lose(err)
 		}
 	})
-	go r.loop()
+	go r.loop.run(r.step)
 	r.do(func() { r.changed = true })
 }
 
 // Welcome returns what the operator should be told of the join.
 func (r *Resident) Welcome() Welcome { return r.welcome }
+
+// step carries out what a round has decided, and reports whether the loop goes
+// on. The commit comes first: no turn starts unless a restart would know of it,
+// and no reply is sent that a restart would have to make again.
+func (r *Resident) step() bool {
+	var turns []scope.Turn
+	if r.ending == notEnding {
+		turns = r.Scopes.Schedule()
+	}
+	if r.mail.outbox.Len() == 0 || r.ending != notEnding {
+		r.mail.explainRefusals()
+	}
+	var err error
+	if r.changed || len(turns) > 0 {
+		err = r.commit(r.config)
+		r.fault(storeFault, err)
+	}
+	r.mail.outbox.Add(r.unreleased...) // a full disk must not keep a reply from the Room
+	r.unreleased = nil
+	for _, turn := range turns {
+		r.runner.begin(turn, err)
+	}
+	display{r.core}.publish()
+	return r.ending != over
+}
+
+func (r *Resident) delivered(n uint64, sequence int64, refusal error) {
+	if r.fault(sendFault, nil); refusal != nil {
+		r.log.Warn().Err(refusal).Msg("letter_refused")
+	}
+	for _, t := range r.Tasks {
+		if t.AppLetter == n && refusal != nil {
+			r.changed = true
+			r.mail.tell(t, t.RefuseApp(refusal.Error(), r.jobs[t.Scope()] != nil || r.instructed(t))...)
+		}
+	}
+	r.voice.letterDone(n, refusal)
+	r.posted(n, sequence, r.link.Seat().Room().DropsRepeats())
+}
+
+// HostChanged has the resident tell its Room what this machine now offers.
+func (r *Resident) HostChanged() { r.later(r.host.announce) }

@@ -15,40 +15,12 @@ import (
 	"free4chat-agent/scope"
 )
 
-// faultKind sorts failures that last until the next success of the same kind.
-type faultKind int
-
-const (
-	linkFault faultKind = iota
-	storeFault
-	harnessFault
-	sendFault
-	faultKinds
-)
-
-// fault records a failure, or with nil a success.
-func (r *Resident) fault(kind faultKind, err error) {
-	text := ""
-	if err != nil {
-		text = r.secrets.String(err.Error())
-	}
-	if text != r.faults[kind] && kind != harnessFault { // the turn logs those, without the Harness's words
-		event := [...]string{linkFault: "connection", storeFault: "state_file", sendFault: "sending"}[kind]
-		if err != nil {
-			r.log.Warn().Str("error", text).Msg(event + "_failed")
-		} else {
-			r.log.Info().Msg(event + "_recovered")
-		}
-	}
-	r.faults[kind] = text
-}
-
 // Status returns what the resident is doing.
 func (r *Resident) Status() Status {
 	c := r.config
 	status := Status{
 		InstanceID: c.InstanceID, RoomID: r.welcome.RoomID, Name: c.Name, Adapter: c.Harness.Launcher.ID,
-		RuntimeHostID: HostID(c.HostSeed, r.welcome.RoomID), Speech: new(c.Media.Speech()), Media: r.media.Status(),
+		RuntimeHostID: HostID(c.HostSeed, r.welcome.RoomID), Speech: new(c.Media.Speech()), Media: r.voice.media.Status(),
 	}
 	if c.Lanes > 1 && c.Harness.Launcher.ProcessPerLane {
 		status.Adapter += fmt.Sprintf(" (%d isolated lanes)", c.Lanes)
@@ -88,7 +60,7 @@ func (r *Resident) Diagnostics() Diagnostics {
 	e := ExecutionReport{ConfiguredCap: r.config.Lanes, RuntimeCeiling: MaxLanes, ActiveScopes: []string{}, QueuedScopes: []string{}, Tasks: []TaskReport{}}
 	h := HarnessReport{Provider: provider(r.config.Harness.Launcher), Capacity: capacity, Lanes: make([]LaneReport, capacity)}
 	r.view(func() {
-		e.ActiveLanes, e.UnsentMessages = len(r.jobs), r.backlog()
+		e.ActiveLanes, e.UnsentMessages = len(r.jobs), r.mail.backlog()
 		for _, s := range r.Scopes.Live {
 			if lane := &h.Lanes[s.Lane]; s.Current() != 0 || s.Session.ID != "" && !lane.TurnActive && r.sessionOf(s.Name) != nil {
 				*lane = LaneReport{Scope: scopeKey(s.Name), SessionHash: hash(s.Session.ID, 12), SessionGeneration: s.Session.Generation, TurnActive: s.Current() != 0}

@@ -8,45 +8,55 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
-	"free4chat-agent/runtime/projection"
+	"free4chat-agent/runtime/cards"
+	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/resident/lanes"
 	"free4chat-agent/runtime/resident/prompt"
 	"free4chat-agent/runtime/resident/reply"
+	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
 )
+
+// runner runs turns, and draws their consequences.
+type runner struct {
+	*core
+	sessions *sessions
+	host     *host
+	voice    *voice
+	leave    func() // begins the resident's leaving
+}
 
 // job is one attempt at a turn.
 type job struct {
 	// These never change.
 	scope.Turn
 	trigger room.Event
-	task    task // as it was at the start
+	task    task.Task // as it was at the start
 	cancel  context.CancelFunc
 
 	// The loop owns these.
 	prompting bool
-	waiting   bool // for a person
 }
 
 // attempt is how a job went.
 type attempt struct {
 	prompted bool // the Harness was sent the prompt
 	command  bool // which was a slash command
-	heard    marks
+	heard    task.Marks
 	result   acp.Result
 	err      error
 }
 
 // begin runs a turn on a goroutine of its own, unless the commit that marks it
 // as running has failed.
-func (r *Resident) begin(turn scope.Turn, uncommitted error) {
+func (r *runner) begin(turn scope.Turn, uncommitted error) {
 	t := r.task(turn.Event.Scope)
 	t.LastOutcome = ""
-	r.media.Hush()
+	r.voice.media.Hush()
 	ctx, cancel := context.WithCancel(r.working.ctx)
 	j := &job{Turn: turn, trigger: decodeEvent(turn.Event), task: *t, cancel: cancel}
-	r.jobs[t.scope()] = j
-	r.log.Info().Str("scope", scopeKey(t.scope())).Int64("sequence", turn.Event.Seq).Int("lane", turn.Lane).Msg("turn_started")
+	r.jobs[t.Scope()] = j
+	r.log.Info().Str("scope", scopeKey(t.Scope())).Int64("sequence", turn.Event.Seq).Int("lane", turn.Lane).Msg("turn_started")
 	r.working.Go(func() {
 		defer cancel()
 		a := attempt{err: errUnsaved}
@@ -57,7 +67,7 @@ func (r *Resident) begin(turn scope.Turn, uncommitted error) {
 	})
 }
 
-func (r *Resident) run(ctx context.Context, j *job) attempt {
+func (r *runner) run(ctx context.Context, j *job) attempt {
 	turn := prompt.Turn{
 		InstanceID: r.config.InstanceID, TaskID: j.task.ID, Trigger: j.trigger,
 		Omitted: j.Omitted, OmittedAfter: j.Delivered, Marker: strings.ToLower(rand.Text()[:10]),
@@ -77,7 +87,7 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 		return attempt{err: err}
 	}
 	defer hold.Release()
-	session, err := r.openSession(ctx, j, hold)
+	session, err := r.sessions.open(ctx, j, hold)
 	if err != nil {
 		return attempt{err: err}
 	}
@@ -85,24 +95,26 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 	var command, chosen bool
 	var accepted uint64
 	r.do(func() {
-		turn.Opening = r.opened(j, session, hadSession)
+		turn.Opening = r.sessions.opened(j, session, hadSession)
 		turn.Self, turn.Roster, turn.Capabilities = r.link.Seat().Participant.Author, r.roster, r.Capabilities
-		turn.Self.Name, turn.Local = r.config.Name, r.offered()
-		t := r.task(j.task.scope())
+		turn.Self.Name, turn.Local = r.config.Name, r.host.offered()
+		t := r.task(j.task.Scope())
 		turn.RoomApps, turn.AppFault = r.roomApps, t.AppFault
-		command, chosen, accepted = r.isCommand(j), !t.Choice.IsZero(), r.accept(t, j.trigger)
+		command, chosen = r.isCommand(j), !t.Choice.IsZero()
+		t.Acceptance = max(t.Acceptance, r.mail.tell(t, t.Begin(r.instruction(j.trigger))...))
+		accepted = t.Acceptance
 	})
-	if err = r.outbox.Wait(ctx, accepted); err == nil && chosen {
-		err = r.applyChoice(ctx, j.task.scope(), session)
+	if err = r.mail.outbox.Wait(ctx, accepted); err == nil && chosen {
+		err = r.sessions.applyChoice(ctx, j.task.Scope(), session)
 	}
 	if err != nil {
 		return attempt{err: err}
 	}
 	p := acp.Prompt{Text: strings.TrimSpace(prompt.Request(j.trigger))}
-	var heard marks
+	var heard task.Marks
 	if !command {
-		heard = r.overhear(ctx, j, &turn)
-		turn.Files, p.Images = r.fetchFiles(ctx, j, turn, hold.Capabilities().Images)
+		heard = r.voice.overhear(ctx, j, &turn)
+		turn.Files, p.Images = files{r.core}.fetchFiles(ctx, j, turn, hold.Capabilities().Images)
 		turn.Unfold()
 		p.Text = turn.Text()
 	}
@@ -115,17 +127,17 @@ func (r *Resident) run(ctx context.Context, j *job) attempt {
 }
 
 // isCommand reports whether a job's request goes to the Harness as it is.
-func (r *Resident) isCommand(j *job) bool {
+func (r *runner) isCommand(j *job) bool {
 	command, from := r.commandIn(j.trigger), j.trigger.Participant
 	if command != "" && from.Kind == room.Human && !from.CanApprove() && j.Failures == 0 {
-		r.notify(&j.task, fmt.Sprintf("Only an approver can run %s, so I am passing it on as an ordinary message.", reply.Code(command)))
+		r.mail.notify(&j.task, fmt.Sprintf("Only an approver can run %s, so I am passing it on as an ordinary message.", reply.Code(command)))
 	}
 	return command != "" && from.CanApprove()
 }
 
 // trace looks up the request of a Task that a Human has brought the Agent into,
 // or that it has forgotten. It reports whether the Task was the Agent's own.
-func (r *Resident) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgotten bool) {
+func (r *runner) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgotten bool) {
 	if j.task.ID == "" || j.task.Step != "" {
 		return false
 	}
@@ -134,13 +146,14 @@ func (r *Resident) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgot
 		return false
 	}
 	r.do(func() {
-		t, target := r.task(j.task.scope()), origin.Collab.TargetParticipantID
+		t, target := r.task(j.task.Scope()), origin.Collab.TargetParticipantID
 		forgotten = target == r.ParticipantID
-		inherited := r.has(room.ExtTasks) && r.present(target) == nil && j.trigger.Participant.Kind == room.Human
-		if t.Title = r.secrets.String(title(origin)); origin.Participant.Kind == room.Human && (forgotten || inherited) {
-			t.Asker = room.Human
+		inherited := r.link.Seat().Room().KeepsTasks() && r.present(target) == nil && j.trigger.Participant.Kind == room.Human
+		var asker room.Kind
+		if origin.Participant.Kind == room.Human && (forgotten || inherited) {
+			asker = room.Human
 		}
-		r.setStep(t, room.Declined) // whatever it was, nothing is owed on it yet
+		t.Trace(r.secrets.String(title(origin)), asker)
 	})
 	if !forgotten {
 		turn.Context = append(turn.Context, origin)
@@ -148,36 +161,21 @@ func (r *Resident) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgot
 	return forgotten
 }
 
-func (r *Resident) converse(ctx context.Context, j *job, session *lanes.Session, p acp.Prompt, roster []room.RosterEntry) (acp.Result, error) {
+func (r *runner) converse(ctx context.Context, j *job, session *lanes.Session, p acp.Prompt, roster []room.RosterEntry) (acp.Result, error) {
 	project := r.projectOf(j.task.Choice)
-	asks := r.cards.Turn(projection.Turn{
-		TaskID: j.task.ID, Project: project, Human: humanFor(j.trigger, roster),
-		Notify:  func(text string) { r.later(func() { r.notify(r.task(j.task.scope()), text) }) },
-		Waiting: func(open bool) { r.later(func() { j.waiting = open }) },
+	asks := r.cards.In(cards.Conversation{
+		TaskID: j.task.ID, Project: project, Human: hosted.HumanFor(j.trigger, roster),
 		Words: func(ctx context.Context, rejection room.Event) (words string) {
-			r.do(func() { words = r.wordsWith(ctx, j.task.scope(), rejection) })
+			r.do(func() { words = r.wordsWith(ctx, j.task.Scope(), rejection) })
 			return words
 		},
 	})
 	handler := acp.Handler{Permission: asks.Permission, Question: asks.Question}
-	if r.has(room.ExtProgress) {
-		live := newLiveReply(r.board, r.secrets, j.task.scope(), j.Event.Seq, project)
+	if r.link.Seat().Room().ShowsProgress() {
+		live := newLiveReply(r.board, r.secrets, j.task.Scope(), j.Event.Seq, project)
 		defer live.close()
 		handler.Text, handler.Tool, handler.Plan = live.text, live.tool, live.plan
 	}
 	r.later(func() { j.prompting = true })
 	return session.Prompt(ctx, p, handler)
-}
-
-// humanFor returns whom a hosted Room's questions go to.
-func humanFor(trigger room.Event, roster []room.RosterEntry) (id string) {
-	for _, p := range roster {
-		if p.Kind == room.Human && (id == "" || p.ID == trigger.Participant.ID) {
-			id = p.ID
-		}
-	}
-	if id == "" && trigger.Participant.Kind == room.Human {
-		return trigger.Participant.ID
-	}
-	return id
 }

@@ -11,6 +11,7 @@ import (
 	"free4chat-agent/runtime/media"
 	"free4chat-agent/runtime/resident/link"
 	"free4chat-agent/runtime/resident/prompt"
+	"free4chat-agent/runtime/task"
 )
 
 const (
@@ -20,8 +21,11 @@ const (
 	maxTranscriptPages = 4
 )
 
-// voice is the loop's state of what is said aloud in the Room.
+// voice is what is said aloud in the Room.
 type voice struct {
+	*core
+	media *media.Session
+
 	// A turn reads the transcript unless it is known to be empty, which it can
 	// be only if none has been seen running.
 	transcribed, noTranscript bool
@@ -30,87 +34,81 @@ type voice struct {
 	unspokenLetter uint64
 }
 
-// marks are the last sequences that a conversation has been told of.
-type marks struct {
-	Transcript int64 `json:"transcript,omitempty"`
-	Notes      int64 `json:"notes,omitempty"`
-}
-
-func (r *Resident) newMediaSession() *media.Session {
-	return r.config.Media.NewSession(media.Config{
-		Room:   r.link.Seat().ServerOrigin() + " " + r.welcome.RoomID,
-		HostID: HostID(r.config.HostSeed, r.welcome.RoomID), Secrets: r.secrets, Log: r.log,
+func (v *voice) newSession() *media.Session {
+	return v.config.Media.NewSession(media.Config{
+		Room:   v.link.Seat().ServerOrigin() + " " + v.welcome.RoomID,
+		HostID: HostID(v.config.HostSeed, v.welcome.RoomID), Secrets: v.secrets, Log: v.log,
 		Notify: func(text string) {
-			r.later(func() {
-				if r.ending == notEnding {
-					r.notify(&r.Chat, text)
+			v.later(func() {
+				if v.ending == notEnding {
+					v.mail.notify(&v.Chat, text)
 				}
 			})
 		},
-		Note: func(segment room.Segment) { r.later(func() { r.note(segment) }) },
+		Note: func(segment room.Segment) { v.later(func() { v.note(segment) }) },
 	})
 }
 
-func (r *Resident) notes() media.Notes {
-	return media.Notes(filepath.Join(r.config.Workspace, notesDir, "transcript.jsonl"))
+func (v *voice) notes() media.Notes {
+	return media.Notes(filepath.Join(v.config.Workspace, notesDir, "transcript.jsonl"))
 }
 
-func (r *Resident) note(segment room.Segment) {
-	if r.config.Workspace == "" {
+func (v *voice) note(segment room.Segment) {
+	if v.config.Workspace == "" {
 		return
 	}
-	r.LastNote, r.changed = r.LastNote+1, true
-	segment.Sequence = r.LastNote
-	if err := r.notes().Append(segment); err != nil {
-		r.log.Warn().Err(err).Msg("note_not_saved")
+	v.LastNote, v.changed = v.LastNote+1, true
+	segment.Sequence = v.LastNote
+	if err := v.notes().Append(segment); err != nil {
+		v.log.Warn().Err(err).Msg("note_not_saved")
 	}
 }
 
 // followGrants passes on what a batch says of media.
-func (r *Resident) followGrants(state *room.MediaState) {
+func (v *voice) followGrants(seat *link.Seat, state *room.MediaState) {
 	if state == nil {
 		return
 	}
-	r.transcribed = r.transcribed || state.LiveTranscript.Active
-	r.media.Update(r.seated, *state)
+	v.transcribed = v.transcribed || state.LiveTranscript.Active
+	v.media.Update(seat, *state)
 }
 
-// suspendMedia stops all media while the stream is down.
-func (r *Resident) suspendMedia() {
-	r.noTranscript = false
-	r.media.Update(nil, room.MediaState{})
+// suspend stops all media while the stream is down.
+func (v *voice) suspend() {
+	v.noTranscript = false
+	v.media.Update(nil, room.MediaState{})
 }
 
 // speakWhenSent has a reply that was just posted spoken, once the Room has it.
-func (r *Resident) speakWhenSent(text string) {
-	r.unspoken, r.unspokenLetter = text, r.LastLetter
+func (v *voice) speakWhenSent(text string) {
+	v.unspoken, v.unspokenLetter = text, v.LastLetter
 }
 
-func (r *Resident) letterDone(n uint64, refusal error) {
-	if n != r.unspokenLetter {
+func (v *voice) letterDone(n uint64, refusal error) {
+	if n != v.unspokenLetter {
 		return
 	}
-	if refusal == nil && r.unspoken != "" {
-		r.media.Say(r.secrets.String(r.unspoken))
+	if refusal == nil && v.unspoken != "" {
+		v.media.Say(v.secrets.String(v.unspoken))
 	}
-	r.unspoken = ""
+	v.unspoken = ""
 }
 
 // overhear adds to a turn what has been said aloud since its conversation last
 // heard, and returns the marks past that. Whatever it cannot read is left for
 // the next turn.
-func (r *Resident) overhear(ctx context.Context, j *job, turn *prompt.Turn) marks {
+func (v *voice) overhear(ctx context.Context, j *job, turn *prompt.Turn) task.Marks {
 	heard := j.task.Heard
 	var readTranscript, readNotes bool
-	r.do(func() { readTranscript, readNotes = r.transcribed || !r.noTranscript, r.LastNote > heard.Notes })
+	v.do(func() { readTranscript, readNotes = v.transcribed || !v.noTranscript, v.LastNote > heard.Notes })
 	if readTranscript {
-		segments, empty := transcriptAfter(ctx, r.link.Seat(), heard.Transcript)
-		r.later(func() { r.noTranscript = empty })
+		segments, empty := transcriptAfter(ctx, v.link.Seat(), heard.Transcript)
+		v.later(func() { v.noTranscript = empty })
 		turn.Transcript = prompt.Spoken{Segments: segments, After: heard.Transcript}
 		heard.Transcript = turn.Transcript.Last()
 	}
 	if readNotes {
-		turn.Notes = prompt.Spoken{Segments: r.notes().After(heard.Notes), After: heard.Notes, Path: string(r.notes())}
+		turn.Notes = prompt.Spoken{Segments: v.notes().After(heard.Notes), After: heard.Notes, Path: string(v.notes())}
 		heard.Notes = turn.Notes.Last()
 	}
 	return heard

@@ -16,7 +16,7 @@ import (
 // leaves the queue only if the turn is still there to hear all of it. Words that
 // stay, such as a hosted Room's, get the next turn, and this one is told so that
 // it does not go on guessing.
-func (r *Resident) wordsWith(turn context.Context, name string, rejection room.Event) string {
+func (r *runner) wordsWith(turn context.Context, name string, rejection room.Event) string {
 	s := r.Scopes.Find(name)
 	if s == nil || turn.Err() != nil {
 		return ""

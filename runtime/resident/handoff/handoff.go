@@ -2,7 +2,7 @@
 // sessions, or in a project that it knows. Session ids and paths stay on this
 // machine: a Room sees only short-lived tokens, each good for one Human.
 //
-// A Desk is a plain value. It is given the time, and does no I/O.
+// Choices is a plain value. It is given the time, and does no I/O.
 package handoff
 
 import (
@@ -58,8 +58,8 @@ type armed struct {
 	after  int64
 }
 
-// Desk holds the choices that wait for their Task. The zero value is ready.
-type Desk struct {
+// Choices holds the choices that wait for their Task. The zero value is ready.
+type Choices struct {
 	sessions, projects, pages tokens
 	// A reservation stays after it expires, so that its Task fails rather than
 	// starts in some other place than the one chosen.
@@ -68,14 +68,14 @@ type Desk struct {
 }
 
 // Select resolves the token of a prepare control. A session token works once.
-func (d *Desk) Select(now time.Time, c *room.SessionControl) (Choice, error) {
+func (cs *Choices) Select(now time.Time, c *room.SessionControl) (Choice, error) {
 	if c.TaskRequestID == "" || (c.SessionToken == "") == (c.ProjectToken == "") {
 		return Choice{}, Invalid
 	}
-	t, ok := d.projects.find(now, c.HumanParticipantID, c.ProjectToken)
+	t, ok := cs.projects.find(now, c.HumanParticipantID, c.ProjectToken)
 	if c.SessionToken != "" {
-		if t, ok = d.sessions.find(now, c.HumanParticipantID, c.SessionToken); ok {
-			d.sessions.remove(c.SessionToken)
+		if t, ok = cs.sessions.find(now, c.HumanParticipantID, c.SessionToken); ok {
+			cs.sessions.remove(c.SessionToken)
 		}
 	}
 	if !ok {
@@ -85,71 +85,71 @@ func (d *Desk) Select(now time.Time, c *room.SessionControl) (Choice, error) {
 }
 
 // Reserve keeps a choice for a Task that is about to be made.
-func (d *Desk) Reserve(now time.Time, taskID string, choice Choice) {
-	d.Cancel(taskID)
-	d.reservations = appendBounded(d.reservations, reservation{taskID, choice, now.Add(reservationLife)}, maxReservations)
+func (cs *Choices) Reserve(now time.Time, taskID string, choice Choice) {
+	cs.Cancel(taskID)
+	cs.reservations = appendBounded(cs.reservations, reservation{taskID, choice, now.Add(reservationLife)}, maxReservations)
 }
 
 // Cancel drops the reservation of a Task.
-func (d *Desk) Cancel(taskID string) {
-	d.reservations = slices.DeleteFunc(d.reservations, func(r reservation) bool { return r.taskID == taskID })
+func (cs *Choices) Cancel(taskID string) {
+	cs.reservations = slices.DeleteFunc(cs.reservations, func(r reservation) bool { return r.taskID == taskID })
 }
 
 // Holds reports whether a session is waiting for a Task.
-func (d *Desk) Holds(now time.Time, sessionID string) bool {
-	return d.armed != nil && d.armed.choice.SessionID == sessionID ||
-		slices.ContainsFunc(d.reservations, func(r reservation) bool { return r.choice.SessionID == sessionID && now.Before(r.until) })
+func (cs *Choices) Holds(now time.Time, sessionID string) bool {
+	return cs.armed != nil && cs.armed.choice.SessionID == sessionID ||
+		slices.ContainsFunc(cs.reservations, func(r reservation) bool { return r.choice.SessionID == sessionID && now.Before(r.until) })
 }
 
 // Arm keeps the operator's choice for the first Task above a sequence that the
 // named Human starts. With no name, that Human must be alone in the Room.
-func (d *Desk) Arm(choice Choice, human string, after int64) error {
+func (cs *Choices) Arm(choice Choice, human string, after int64) error {
 	id := choice.SessionID
 	switch {
 	case id == "" || len(id) > maxSessionID || strings.ContainsFunc(id, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
 		return errors.New("a session id has 1 to 256 characters and no spaces; find one with: handoff --list")
-	case d.armed != nil:
+	case cs.armed != nil:
 		return errors.New("a session is already waiting for a Task; take it back first with: handoff --clear")
 	}
-	d.armed = &armed{choice, human, after}
+	cs.armed = &armed{choice, human, after}
 	return nil
 }
 
 // Armed reports whether the operator's choice is waiting, and for whom.
-func (d *Desk) Armed() (human string, ok bool) {
-	if d.armed == nil {
+func (cs *Choices) Armed() (human string, ok bool) {
+	if cs.armed == nil {
 		return "", false
 	}
-	return d.armed.human, true
+	return cs.armed.human, true
 }
 
 // Disarm drops the operator's choice.
-func (d *Desk) Disarm() error {
-	if d.armed == nil {
+func (cs *Choices) Disarm() error {
+	if cs.armed == nil {
 		return errors.New("no session is waiting for a Task; hand one over with: handoff --adopt")
 	}
-	d.armed = nil
+	cs.armed = nil
 	return nil
 }
 
 // Claim returns what was chosen for a Human's new Task, which may be nothing.
 // It fails with Expired if the Task has come too late.
-func (d *Desk) Claim(now time.Time, request room.Event, roster []room.RosterEntry) (Choice, error) {
+func (cs *Choices) Claim(now time.Time, request room.Event, roster []room.RosterEntry) (Choice, error) {
 	taskID := request.Collab.RequestID
-	if i := slices.IndexFunc(d.reservations, func(r reservation) bool { return r.taskID == taskID }); i >= 0 {
-		r := d.reservations[i]
-		if d.Cancel(taskID); !now.Before(r.until) {
+	if i := slices.IndexFunc(cs.reservations, func(r reservation) bool { return r.taskID == taskID }); i >= 0 {
+		r := cs.reservations[i]
+		if cs.Cancel(taskID); !now.Before(r.until) {
 			return Choice{}, Expired
 		}
 		return r.choice, nil
 	}
-	a, from := d.armed, request.Participant.ID
+	a, from := cs.armed, request.Participant.ID
 	if a == nil || request.Sequence <= a.after {
 		return Choice{}, nil
 	}
 	alone := !slices.ContainsFunc(roster, func(p room.RosterEntry) bool { return p.Kind == room.Human && p.ID != from })
 	if a.human == from || a.human == "" && alone {
-		d.armed = nil
+		cs.armed = nil
 		return a.choice, nil
 	}
 	return Choice{}, nil

@@ -17,7 +17,7 @@ func request(sequence int64, from, task string) room.Event {
 }
 
 func TestPagesListEachSessionOnceAndTokensAreOneHumans(t *testing.T) {
-	var d Desk
+	var d Choices
 	var listing Listing
 	for n := range 23 {
 		listing.Sessions = append(listing.Sessions, acp.SessionInfo{ID: fmt.Sprint(n), Title: fmt.Sprint(n), Cwd: "/src/calc"})
@@ -48,7 +48,7 @@ func TestPagesListEachSessionOnceAndTokensAreOneHumans(t *testing.T) {
 }
 
 func TestLateTaskFailsRatherThanStartsElsewhere(t *testing.T) {
-	var d Desk
+	var d Choices
 	d.Reserve(now, "t", Choice{Cwd: "/src/calc"})
 	if _, err := d.Claim(now.Add(reservationLife), request(1, "ada", "t"), nil); !errors.Is(err, Expired) {
 		t.Errorf("Claim: %v", err)
@@ -69,7 +69,7 @@ func TestArmedSessionGoesOnlyToTheIntendedHuman(t *testing.T) {
 		{"ada", 6, []room.RosterEntry{ada, bob}, "s"},
 		{"bob", 6, []room.RosterEntry{ada}, ""},
 	} {
-		var d Desk
+		var d Choices
 		if err := d.Arm(Choice{SessionID: "s"}, c.human, 5); err != nil {
 			t.Fatal(err)
 		}

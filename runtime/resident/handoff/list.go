@@ -68,12 +68,12 @@ func (ts *tokens) issue(now time.Time, t token, limit int) string {
 }
 
 // Query resolves the tokens of a list control.
-func (d *Desk) Query(now time.Time, c *room.SessionControl) (Query, error) {
+func (cs *Choices) Query(now time.Time, c *room.SessionControl) (Query, error) {
 	t, ok := token{}, true
 	if c.PageToken != "" {
-		t, ok = d.pages.find(now, c.HumanParticipantID, c.PageToken)
+		t, ok = cs.pages.find(now, c.HumanParticipantID, c.PageToken)
 	} else if c.ProjectToken != "" {
-		t, ok = d.projects.find(now, c.HumanParticipantID, c.ProjectToken)
+		t, ok = cs.projects.find(now, c.HumanParticipantID, c.ProjectToken)
 	}
 	if !ok {
 		return Query{}, Expired
@@ -89,10 +89,10 @@ type Listing struct {
 }
 
 // Page returns the part of a listing that the query asked for.
-func (d *Desk) Page(now time.Time, human string, q Query, l Listing) room.SessionResult {
+func (cs *Choices) Page(now time.Time, human string, q Query, l Listing) room.SessionResult {
 	project := func(cwd string) room.ProjectEntry {
 		return room.ProjectEntry{
-			Token: d.projects.issue(now, token{human: human, Query: Query{Cwd: cwd}}, maxTokens),
+			Token: cs.projects.issue(now, token{human: human, Query: Query{Cwd: cwd}}, maxTokens),
 			Label: label(filepath.Base(cwd), maxLabel),
 		}
 	}
@@ -108,7 +108,7 @@ func (d *Desk) Page(now time.Time, human string, q Query, l Listing) room.Sessio
 	for _, s := range rest[:min(len(rest), pageSize)] {
 		in := project(s.Cwd)
 		entry := room.SessionEntry{
-			Token: d.sessions.issue(now, token{human: human, sessionID: s.ID, Query: Query{Cwd: s.Cwd}}, maxTokens),
+			Token: cs.sessions.issue(now, token{human: human, sessionID: s.ID, Query: Query{Cwd: s.Cwd}}, maxTokens),
 			Title: label(cmp.Or(s.Title, "Untitled session"), maxLabel), ProjectToken: in.Token, ProjectLabel: in.Label,
 		}
 		if updated, err := time.Parse(time.RFC3339, s.UpdatedAt); err == nil {
@@ -121,7 +121,7 @@ func (d *Desk) Page(now time.Time, human string, q Query, l Listing) room.Sessio
 		next = Query{Cwd: q.Cwd, Cursor: q.Cursor, skip: q.skip + pageSize}
 	}
 	if page.HasMore = next.Cursor != "" || next.skip > 0; page.HasMore {
-		page.NextPageToken = d.pages.issue(now, token{human: human, Query: next}, maxPageTokens)
+		page.NextPageToken = cs.pages.issue(now, token{human: human, Query: next}, maxPageTokens)
 	}
 	return page
 }

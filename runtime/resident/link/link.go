@@ -59,7 +59,7 @@ func Enter(ctx context.Context, server Server, args room.JoinArgs, past *Past) (
 		l.past = *past
 		err = l.reseat(ctx)
 	} else if l.seat, err = server.Enter(ctx, args); err == nil {
-		l.past = Past{Cursor: l.seat.Cursor, Resumable: l.seat.Extensions.Has(room.ExtResume)}
+		l.past = Past{Cursor: l.seat.Cursor, Resumable: l.seat.Room().Resumes()}
 		l.args.RoomID, l.args.Owned = l.seat.RoomID, false
 	}
 	if err != nil {

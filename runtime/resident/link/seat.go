@@ -7,6 +7,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
+	"free4chat-agent/runtime/hosted"
 )
 
 // Server is a Room server. Its errors, and those of a Seat and a Stream, are
@@ -27,6 +28,9 @@ type Seat struct {
 	RoomID string
 	Open   func(ctx context.Context, cursor int64) (Stream, error)
 }
+
+// Room returns what the seat's Room can do.
+func (s *Seat) Room() hosted.Room { return hosted.Of(s.Extensions) }
 
 // Calls is what a participant can do.
 type Calls interface {

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
+	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/resident/link"
 	"free4chat-agent/runtime/resident/reply"
 )
@@ -50,14 +50,14 @@ func (o *Outbox) deliver(ctx context.Context, l Letter) (sequence int64, err err
 // simplify changes a refused letter so that it may be taken, if there is a way.
 func (o *Outbox) simplify(ctx context.Context, l *Letter, refusal error) bool {
 	switch {
-	case l.Text != nil && l.Text.Report != nil && !TaskRefusal(refusal):
+	case l.Text != nil && l.Text.Report != nil && !hosted.TaskRefusal(refusal):
 		text := *l.Text
-		text.Text, text.Report = room.Cut(text.Text+"\n\n"+reply.Lines(text.Report), room.MaxLongText), nil
+		text.Text, text.Report = room.Cut(text.Text+"\n\n"+hosted.Lines(text.Report), room.MaxLongText), nil
 		l.Text = &text
 	case l.Text != nil && l.task() != "" && len(l.Text.TargetParticipantIDs) > 0 && !errors.Is(refusal, room.CodeUnknownTask):
 		// One target that has left fails a whole message in a Task.
 		return o.dropAbsentTargets(ctx, l) || o.divert(ctx, l)
-	case l.Step == nil && l.App == nil && l.task() != "" && TaskRefusal(refusal):
+	case l.Step == nil && l.App == nil && l.task() != "" && hosted.TaskRefusal(refusal):
 		return o.divert(ctx, l)
 	default:
 		return false
@@ -102,16 +102,6 @@ func (o *Outbox) tell(ctx context.Context, about Letter, topic, text string) {
 	})
 }
 
-// TaskRefusal reports whether err may mean that the Room has dropped a Task, or
-// that the sender is no member of it.
-func TaskRefusal(err error) bool {
-	refusal, ok := errors.AsType[*client.Error](err)
-	return ok && slices.Contains([]room.Code{
-		room.CodeRoomUnavailable, room.CodeUnknownTask, room.CodeTaskTargetNotInRoom,
-		"task_attachment_not_participant", "permission_task_participant_mismatch",
-	}, refusal.Code)
-}
-
 // persist sends a letter as it is, until the Room has it or refuses it.
 func (o *Outbox) persist(ctx context.Context, l *Letter) (sequence int64, err error) {
 	vague := 0
@@ -126,7 +116,7 @@ func (o *Outbox) persist(ctx context.Context, l *Letter) (sequence int64, err er
 		})
 		switch {
 		case err == nil:
-			o.lastSent = max(o.lastSent, sequence)
+			o.repeats.Sent(sequence)
 			return sequence, nil
 		case conn.Lost():
 		case !errors.Is(err, room.CodeRoomUnavailable):
@@ -163,15 +153,14 @@ func taskGone(ctx context.Context, conn *link.Conn, task string) bool {
 
 func (o *Outbox) attempt(ctx context.Context, conn *link.Conn, l *Letter) (sequence int64, err error) {
 	key := l.Key
-	if !conn.Extensions.Has(room.ExtClientKey) {
+	if !conn.Room().DropsRepeats() {
 		key = ""
-		if err := o.pace.Wait(ctx); err != nil {
-			return 0, err
+		doubt := hosted.Doubt{After: l.After, Inherited: l.Inherited}
+		if l.MaybeSent { // the Room takes each kind of step only once, and an App any number of times
+			doubt.Text, doubt.File = l.Text, l.File
 		}
-		if l.MaybeSent && l.Step == nil && l.App == nil { // the Room takes each kind of step only once
-			if sequence, err := o.findCopy(ctx, conn, l); err != nil || sequence != 0 {
-				return sequence, err
-			}
+		if sequence, err := o.repeats.Before(ctx, conn.Seat, conn.Participant.ID, doubt); err != nil || sequence != 0 {
+			return sequence, err
 		}
 	}
 	sequence, err = l.send(ctx, conn, key)
@@ -181,35 +170,16 @@ func (o *Outbox) attempt(ctx context.Context, conn *link.Conn, l *Letter) (seque
 	return sequence, err
 }
 
-// findCopy returns the sequence at which the Room already has a letter, or 0.
-// Letters go in order, so a copy follows the last one sent. But what an earlier
-// run sent can lie before a letter that this run has had to repeat.
-func (o *Outbox) findCopy(ctx context.Context, conn *link.Conn, l *Letter) (int64, error) {
-	after := o.lastSent
-	if l.Inherited {
-		after = o.lastFound
-	}
-	e, found, err := conn.Search(ctx, max(l.After, after), func(e room.Event) bool {
-		unclaimed := e.Sequence > o.lastSent || e.Participant.ID != conn.Participant.ID
-		return unclaimed && l.became(e) && o.config.IsSelf(e.Participant.ID)
-	})
-	if err != nil || !found {
-		return 0, err
-	}
-	o.lastFound = max(o.lastFound, e.Sequence)
-	return e.Sequence, nil
-}
-
 func (l *Letter) send(ctx context.Context, conn *link.Conn, key string) (sequence int64, err error) {
 	var sent room.Sent
-	switch extended := conn.Extensions.Has(room.ExtTasks); {
+	switch {
 	case l.Text != nil:
-		args := *l.Text
-		args.ClientKey, args.Notice = key, args.Notice && extended
+		args := conn.Room().Message(*l.Text)
+		args.ClientKey = key
 		sent, err = conn.SendText(ctx, args)
 	case l.Step != nil:
-		args := *l.Step
-		args.ClientKey, args.Interrupted = key, args.Interrupted && extended
+		args := conn.Room().Step(*l.Step)
+		args.ClientKey = key
 		sent, err = conn.SendCollab(ctx, args)
 	case l.App != nil:
 		_, err = conn.PublishApp(ctx, l.App.TaskID, l.App.Bundle)
@@ -221,18 +191,6 @@ func (l *Letter) send(ctx context.Context, conn *link.Conn, key string) (sequenc
 		sent.Sequence = file.Sequence
 	}
 	return sent.Sequence, err
-}
-
-// became reports whether e has the letter's content. It may be in Room chat,
-// where an earlier run diverted it.
-func (l *Letter) became(e room.Event) bool {
-	if task := room.TaskID(e.ScopeID); task != "" && task != l.task() {
-		return false
-	}
-	if l.File != nil {
-		return e.Attachment != nil && e.Attachment.FileName == l.File.FileName
-	}
-	return e.Type == room.TypeText && strings.TrimSpace(e.Text) == strings.TrimSpace(l.Text.Text)
 }
 
 func (l *Letter) task() string {

@@ -10,17 +10,9 @@ import (
 	"context"
 	"sync"
 
-	"golang.org/x/time/rate"
-
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/resident/link"
-)
-
-// A hosted Room allows 240 calls a minute to all Agents behind one address.
-// Pacing leaves some of them for reads and for other Agents.
-const (
-	hostedRate  = 2.5
-	hostedBurst = 60
 )
 
 // Letter is one send: exactly one of Text, Step, File and App is set.
@@ -68,11 +60,9 @@ type Config struct {
 // it, by taking on no work while Len is high.
 type Outbox struct {
 	config Config
-	pace   *rate.Limiter
 
 	// Used by Run alone.
-	lastSent   int64
-	lastFound  int64  // like lastSent, but without what this run has sent itself
+	repeats    *hosted.Repeats
 	diverted   string // the Task whose letters last went to Room chat
 	incomplete string // the Task of which a letter was last given up
 
@@ -84,10 +74,7 @@ type Outbox struct {
 
 // New returns an empty Outbox.
 func New(config Config) *Outbox {
-	return &Outbox{
-		config: config, lastSent: config.LastSent, lastFound: config.LastSent,
-		pace: rate.NewLimiter(hostedRate, hostedBurst), changed: make(chan struct{}),
-	}
+	return &Outbox{config: config, repeats: hosted.NewRepeats(config.LastSent, config.IsSelf), changed: make(chan struct{})}
 }
 
 // Add queues letters.

@@ -53,8 +53,8 @@ func Read(result acp.Result, secrets *redact.Secrets) Reply {
 	var graph graphResult
 	result.Meta.Decode("protoagent", &graph)
 	switch {
-	case graph.Status != "" && (result.Stop == acp.StopEndTurn || !succeeded(graph.Status)):
-		if r.Summary = statusSentence(secrets.String(graph.Status)); !succeeded(graph.Status) {
+	case graph.Status != "" && (result.Stop == acp.StopEndTurn || !Succeeded(graph.Status)):
+		if r.Summary = StatusSentence(secrets.String(graph.Status)); !Succeeded(graph.Status) {
 			r.Status = room.Failed
 		}
 	case result.Stop != acp.StopEndTurn:
@@ -73,9 +73,11 @@ func Read(result acp.Result, secrets *redact.Secrets) Reply {
 	return r
 }
 
-func succeeded(status string) bool { return status == "completed" || status == "unverified" }
+// Succeeded reports whether a status of the built-in Harness completes a Task.
+func Succeeded(status string) bool { return status == "completed" || status == "unverified" }
 
-func statusSentence(status string) string {
+// StatusSentence words such a status.
+func StatusSentence(status string) string {
 	switch status {
 	case "completed":
 		return "Finished."
@@ -155,30 +157,4 @@ func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, large
 		report.Timeline = append(report.Timeline, room.TimelineEntry{Kind: fit(s.Kind, 16), Agent: fit(s.Agent, 32), Text: fit(s.Text, maxLine), ElapsedMs: s.ElapsedMs})
 	}
 	return report, largePatch
-}
-
-// Lines returns what a Room that cannot show a report must be told of it, as
-// Markdown: the changed files, the verification line and any bad status.
-func Lines(report *room.Report) string {
-	var files, parts []string
-	for _, f := range report.Files {
-		line := fmt.Sprintf("- %s +%d -%d", Code(f.Path), f.Added, f.Removed)
-		if f.Note != "" {
-			line += " (" + plain.Line(f.Note) + ")"
-		}
-		files = append(files, line)
-	}
-	if files != nil {
-		parts = append(parts, "Changed files:\n"+strings.Join(files, "\n"))
-	}
-	if report.Note != "" {
-		parts = append(parts, plain.Line(report.Note))
-	}
-	if line := cmp.Or(report.Verification.Line, report.Verification.Status); line != "" {
-		parts = append(parts, plain.Line(line))
-	}
-	if !succeeded(report.Status) {
-		parts = append(parts, statusSentence(report.Status))
-	}
-	return strings.Join(parts, "\n\n")
 }

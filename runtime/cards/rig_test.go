@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"context"
@@ -28,11 +28,11 @@ var (
 	robot  = room.Author{ID: "bot", Name: "Bot", Kind: room.Agent}
 )
 
-// rig is a Desk in front of a Room that keeps what is posted, after checking it
+// rig is a Set in front of a Room that keeps what is posted, after checking it
 // by the protocol's own rules. It runs in virtual time.
 type rig struct {
 	t     *testing.T
-	desk  *Desk
+	open  *Set
 	asker *Asker
 
 	mu        sync.Mutex
@@ -59,7 +59,7 @@ func inRoom(t *testing.T, hosted bool, test func(*testing.T, *rig)) {
 			r.joined.Extensions = room.AllExtensions()
 		}
 		notice := func(text string) { r.set(func() { r.notices = append(r.notices, text) }) }
-		r.desk = New(Config{
+		r.open = New(Config{
 			InstanceID: "instance", RoomID: "room", Timeout: timeout, Secrets: redact.New(secret),
 			Seat: func() (_ Seat, joined room.Joined) {
 				r.set(func() { joined = r.joined })
@@ -69,12 +69,11 @@ func inRoom(t *testing.T, hosted bool, test func(*testing.T, *rig)) {
 				r.set(func() { r.audit, err = append(r.audit, d), r.diskError })
 				return err
 			},
-			Refuse: func(_, text string) { notice(text) },
+			Refuse:  func(_, text string) { notice(text) },
+			Notify:  func(_, text string) { notice(text) },
+			Changed: func() { r.set(func() { r.waiting = append(r.waiting, r.open.Waiting(taskID)) }) },
 		})
-		r.asker = r.desk.Turn(Turn{
-			TaskID: taskID, Project: "/no/such/project", Human: ada.ID, Notify: notice,
-			Waiting: func(open bool) { r.set(func() { r.waiting = append(r.waiting, open) }) },
-		})
+		r.asker = r.open.In(Conversation{TaskID: taskID, Project: "/no/such/project", Human: ada.ID})
 		test(t, r)
 	})
 }
@@ -132,11 +131,11 @@ func (r *rig) SendCollab(_ context.Context, c room.CollabArgs) (room.Sent, error
 	return room.Sent{Sequence: posted.Sequence}, err
 }
 
-// deliver hands the Desk an addressed event and lets it act.
+// deliver hands the Set an addressed event and lets it act.
 func (r *rig) deliver(by room.Author, event room.Event) (consumed bool) {
 	r.set(func() { r.sequence++; event.Sequence = r.sequence })
 	event.Participant, event.Addressed = by, true
-	consumed = r.desk.Consume(event)
+	consumed = r.open.Consume(event)
 	synctest.Wait()
 	return consumed
 }

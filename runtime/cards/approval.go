@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/store"
 )
 
@@ -26,17 +27,14 @@ const (
 	outcomeNotShown = "not_shown"
 )
 
-// foldedContext is the context of a diff on our own page, which folds it away.
-const foldedContext = 25
-
 var errVague = errors.New("the Harness did not say what it would run")
 
 // Permission asks the Room about a request.
 func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) acp.Decision {
-	config := a.desk.config
+	config := a.set.config
 	_, joined := config.Seat()
-	native := joined.Extensions.Has(room.ExtReview)
-	p := newApproval(request, a.turn, config.Secrets, native)
+	where := hosted.Of(joined.Extensions)
+	p := newApproval(request, a.Conversation, config.Secrets, where)
 	timeout := config.Timeout
 	if request.Patience > 0 {
 		timeout = min(timeout, request.Patience-expirySlack) // so that the Harness still hears it
@@ -45,7 +43,7 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 	var id string
 	err := errVague
 	if !p.vague() {
-		id, err = a.await(ctx, p, time.Now().Add(timeout), native)
+		id, err = a.await(ctx, p, time.Now().Add(timeout), where.Withdraws())
 	}
 	entry := p.outcome(err, request.OptionOfKind(acp.RejectOnce))
 	entry.InstanceID, entry.RoomID, entry.RequestID = config.InstanceID, config.RoomID, cmp.Or(entry.RequestID, id)
@@ -57,7 +55,7 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 	switch entry.Outcome {
 	case outcomeRejected, outcomeChanges:
 		if request.TakesReason && entry.OptionID != "" {
-			decision.Reason = a.turn.Words(ctx, p.settlement)
+			decision.Reason = a.Words(ctx, p.settlement)
 		}
 	case outcomeTimedOut:
 		decision.Unanswered = true
@@ -66,7 +64,7 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 		decision.Reason = config.Secrets.String(fmt.Sprintf("Nobody saw this, because it could not be shown for approval: %v.", err))
 		a.notify(fmt.Sprintf("%q was rejected, because it could not be shown for approval: %v.", p.title, err))
 	case outcomeCanceled:
-		if !native && id != "" {
+		if !where.Withdraws() && id != "" {
 			a.notify(fmt.Sprintf("The card %q is void: its turn has ended, and a click on it does nothing.", p.title))
 		}
 	}
@@ -89,22 +87,20 @@ type approval struct {
 	action
 	taskID  string
 	buttons []button
-	native  bool // the Room has room.ExtReview
+	where   hosted.Room
 
 	attachedFor string     // the posting whose files have been sent
 	settlement  room.Event // the decision, once there is one
 }
 
-func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secrets, native bool) *approval {
+func newApproval(request acp.PermissionRequest, in Conversation, secrets *redact.Secrets, where hosted.Room) *approval {
 	describe := func(context int) action {
-		d := describer{project: turn.Project, secrets: secrets, context: context}
+		d := describer{project: in.Project, secrets: secrets, context: context}
 		return d.describe(request)
 	}
-	p := &approval{taskID: turn.TaskID, native: native}
-	if native {
-		p.action = describe(foldedContext)
-	}
-	if !native || p.review.Size() > budget { // unchanged lines give way before changed ones
+	limits := where.CardLimits()
+	p := &approval{action: describe(limits.Context), taskID: in.TaskID, where: where}
+	if p.review.Size() > budget { // unchanged lines give way before changed ones
 		p.action = describe(0)
 	}
 	fit(&p.review)
@@ -124,10 +120,7 @@ func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secre
 			p.buttons = append(p.buttons, b)
 		}
 	}
-	limit := room.MaxCardOptions
-	if native {
-		limit = room.MaxReviewOptions
-	}
+	limit := limits.Options
 	if extra := len(p.buttons) - limit; extra > 0 {
 		// There must still be a way to say no.
 		if no := slices.IndexFunc(p.buttons, func(b button) bool { return rejects(b.Kind) }); no >= limit {
@@ -142,11 +135,8 @@ func newApproval(request acp.PermissionRequest, turn Turn, secrets *redact.Secre
 func rejects(kind string) bool { return kind == acp.RejectOnce || kind == acp.RejectAlways }
 
 func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Duration) (time.Duration, error) {
-	card, files, lifetime := p.nativeCard(), []room.AttachmentArgs(nil), min(left, room.MaxLongCardLifetime)
-	if !p.native {
-		card, files = p.hostedCard()
-		lifetime = min(left, room.MaxCardLifetime)
-	}
+	card, files := p.where.Card(p.card())
+	lifetime := min(left, p.where.CardLimits().Lifetime)
 	// Each new card gets its files again: a hosted Room keeps only the last few.
 	for i := 0; i < len(files) && p.attachedFor != id; i++ {
 		if _, err := seat.SendAttachment(ctx, files[i]); err != nil {
@@ -154,15 +144,15 @@ func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Dur
 		}
 	}
 	p.attachedFor = id
-	card.RequestID, card.TaskRequestID, card.ExpiresInMs = id, p.taskID, lifetime.Milliseconds()
+	card.RequestID, card.ExpiresInMs = id, lifetime.Milliseconds()
 	_, err := seat.RequestPermission(ctx, card)
 	return lifetime, err
 }
 
-func (p *approval) nativeCard() room.PermissionRequest {
+func (p *approval) card() room.PermissionRequest {
 	card := room.PermissionRequest{
 		ToolCall: room.ToolCall{Title: p.title, Kind: p.kind, Summary: p.summary, Details: p.targets},
-		Review:   &p.review,
+		Review:   &p.review, TaskRequestID: p.taskID,
 	}
 	for _, b := range p.buttons {
 		card.Options = append(card.Options, b.Option)

@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"fmt"
@@ -111,7 +111,7 @@ func TestAHostedQuestionTakesItsHumansNextWord(t *testing.T) {
 				}
 				r.wantNotice("Which colour?")
 				earlier := room.Event{Sequence: 1, Type: room.TypeText, Addressed: true, Participant: ada, ScopeID: room.Scope(taskID)}
-				if r.desk.Consume(earlier) || r.write(bob, taskID, "Pink") || r.write(ada, "task-2", "Pink") || !r.step(ada, room.Accepted, "") {
+				if r.open.Consume(earlier) || r.write(bob, taskID, "Pink") || r.write(ada, "task-2", "Pink") || !r.step(ada, room.Accepted, "") {
 					t.Error("an event that is no answer went the wrong way")
 				}
 				answer.wantOpen(t)

@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 	"free4chat-agent/runtime/store"
 )
 
-// stage is a Desk between a real Room server and a real agent process.
+// stage is a Set between a real Room server and a real agent process.
 type stage struct {
 	keys    room.Keys
 	owner   *roomtest.Human
@@ -39,11 +39,13 @@ func newStage(t *testing.T, config server.Config) *stage {
 	t.Cleanup(c.Close)
 	seat, err := c.Join(t.Context(), room.JoinArgs{RoomID: s.keys.RoomID, Name: "Bot", InviteKey: s.keys.OwnerKey, Extensions: room.AllExtensions()})
 	check(t, err)
-	desk := New(Config{
+	set := New(Config{
 		Seat:    func() (Seat, room.Joined) { return seat, seat.Joined },
 		Record:  func(d store.Decision) error { s.audit <- d; return nil },
 		Timeout: testenv.Patience,
 		Refuse:  func(string, string) {},
+		Notify:  func(_, text string) { s.notices <- text },
+		Changed: func() {},
 	})
 	stream, err := seat.Open(t.Context(), seat.Cursor)
 	check(t, err)
@@ -53,7 +55,7 @@ func newStage(t *testing.T, config server.Config) *stage {
 		for frame, err := stream.Next(t.Context()); err == nil; frame, err = stream.Next(t.Context()) {
 			if batch, ok := frame.(*room.Batch); ok {
 				for _, event := range batch.Events {
-					desk.Consume(event)
+					set.Consume(event)
 				}
 			}
 		}
@@ -67,7 +69,7 @@ func newStage(t *testing.T, config server.Config) *stage {
 	check(t, err)
 	s.owner = roomtest.Join(t, s.keys.OwnerURL, "Ada")
 	s.task = s.owner.StartTask(s.owner.WaitAgent().ID, "work")
-	s.asker = desk.Turn(Turn{TaskID: s.task, Project: project, Human: s.owner.ParticipantID, Notify: func(text string) { s.notices <- text }})
+	s.asker = set.In(Conversation{TaskID: s.task, Project: project, Human: s.owner.ParticipantID})
 	return s
 }
 

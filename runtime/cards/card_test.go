@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"cmp"
@@ -18,6 +18,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/hosted"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected cards in testdata")
@@ -78,14 +79,14 @@ func check(t *testing.T, err error) {
 }
 
 // cards returns what each kind of Room is sent, which must be valid there.
-func cards(t *testing.T, r acp.PermissionRequest, project string) (ours, hosted room.PermissionRequest, files []room.AttachmentArgs) {
+func cards(t *testing.T, r acp.PermissionRequest, project string) (ours, short room.PermissionRequest, files []room.AttachmentArgs) {
 	t.Helper()
-	turn, secrets := Turn{Project: project}, redact.New(secret, "first \"line\"\nsecond line")
-	ours = newApproval(r, turn, secrets, true).nativeCard()
-	hosted, files = newApproval(r, turn, secrets, false).hostedCard()
-	ours.RequestID, hosted.RequestID = "card", "card"
-	check(t, cmp.Or(ours.Clean(room.AllExtensions()), hosted.Clean(nil)))
-	return ours, hosted, files
+	turn, secrets := Conversation{Project: project}, redact.New(secret, "first \"line\"\nsecond line")
+	ours = newApproval(r, turn, secrets, hosted.Of(room.AllExtensions())).card()
+	short, files = hosted.Room{}.Card(newApproval(r, turn, secrets, hosted.Room{}).card())
+	ours.RequestID, short.RequestID = "card", "card"
+	check(t, cmp.Or(ours.Clean(room.AllExtensions()), short.Clean(nil)))
+	return ours, short, files
 }
 
 func content(t *testing.T, file room.AttachmentArgs) string {
@@ -97,12 +98,12 @@ func content(t *testing.T, file room.AttachmentArgs) string {
 
 func showCards(t *testing.T, r acp.PermissionRequest, project string) string {
 	t.Helper()
-	ours, hosted, files := cards(t, r, project)
+	ours, short, files := cards(t, r, project)
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	check(t, encoder.Encode(map[string]any{"ours": []any{ours.ToolCall, ours.Review}, "hosted": hosted.ToolCall}))
+	check(t, encoder.Encode(map[string]any{"ours": []any{ours.ToolCall, ours.Review}, "hosted": short.ToolCall}))
 	for _, file := range files {
 		fmt.Fprintf(&out, "\nattached: %s\n%s", file.FileName, content(t, file))
 	}
@@ -115,15 +116,15 @@ func TestWhatIsTooLargeForACardIsNamed(t *testing.T) {
 	for i := range room.MaxReviewFiles {
 		call.Diffs = append(call.Diffs, acp.Diff{Path: fmt.Sprint("f", i), New: "x\n"})
 	}
-	ours, hosted, files := cards(t, proposal(call), t.TempDir())
-	for _, shown := range []string{strings.Join(ours.Review.Caveats, " "), hosted.ToolCall.Summary} {
+	ours, short, files := cards(t, proposal(call), t.TempDir())
+	for _, shown := range []string{strings.Join(ours.Review.Caveats, " "), short.ToolCall.Summary} {
 		if !strings.Contains(shown, "2 more files") || !strings.Contains(shown, "The diff of huge (+52428 -0) is too large") {
 			t.Errorf("the card says %q", shown)
 		}
 	}
 	if len(files) != 2 || !strings.HasPrefix(content(t, files[0])+content(t, files[1]), ours.Review.Files[1].Diff) ||
-		len(content(t, files[0])) > room.MaxAttachmentBytes || !strings.Contains(hosted.ToolCall.Summary, files[1].FileName) {
-		t.Errorf("%d files do not add up to the diff; summary %q", len(files), hosted.ToolCall.Summary)
+		len(content(t, files[0])) > room.MaxAttachmentBytes || !strings.Contains(short.ToolCall.Summary, files[1].FileName) {
+		t.Errorf("%d files do not add up to the diff; summary %q", len(files), short.ToolCall.Summary)
 	}
 
 	input, _ := json.Marshal(map[string]string{"command": lines(2 << 20)})

@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/hosted"
 )
 
 var (
@@ -22,7 +23,7 @@ var (
 // Question asks the Room's people. It returns nil for a question that was
 // skipped, and says in the Room why, unless a person skipped it.
 func (a *Asker) Question(ctx context.Context, q acp.Question) acp.Answer {
-	config := a.desk.config
+	config := a.set.config
 	deadline := time.Now().Add(config.Timeout)
 	var answer acp.Answer
 	var err error
@@ -31,9 +32,9 @@ func (a *Asker) Question(ctx context.Context, q acp.Question) acp.Answer {
 		err = errSecret
 	case len(q.Fields) > room.MaxQuestionFields:
 		err = errTooLong
-	case joined.Extensions.Has(room.ExtQuestions):
+	case hosted.Of(joined.Extensions).HasQuestionCards():
 		answer, err = a.askOnCard(ctx, q, deadline)
-	case a.turn.Human == "":
+	case a.Human == "":
 		err = errNobodyAsk
 	default:
 		answer, err = a.askInTasks(ctx, q, deadline)
@@ -50,8 +51,8 @@ func (a *Asker) Question(ctx context.Context, q acp.Question) acp.Answer {
 }
 
 func (a *Asker) askOnCard(ctx context.Context, q acp.Question, deadline time.Time) (acp.Answer, error) {
-	secrets := a.desk.config.Secrets
-	card := questionCard(q, a.turn.TaskID, secrets)
+	secrets := a.set.config.Secrets
+	card := questionCard(q, a.TaskID, secrets)
 	if room.Length(secrets.String(q.Text)) > room.MaxQuestionText {
 		a.notify("The next question is too long for its card. Here is all of it:\n\n" + q.Text)
 	}

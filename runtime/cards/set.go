@@ -1,4 +1,4 @@
-// Package projection puts a Harness's permission requests and questions before
+// Package cards puts a Harness's permission requests and questions before
 // the people of a Room, and brings their answers back.
 //
 // Only an approver's choice of an offered option, on a card of that very
@@ -7,9 +7,12 @@
 // posted, a record that cannot be written. A request stays open while the link
 // is down, and is posted anew when its card expires or the seat changes.
 //
+// A card belongs to a conversation and lasts as long as the context that it was
+// asked with, which need not be a turn's.
+//
 // What a card shows and what an event means are plain rules (action, approval,
 // cardQuestion, taskQuestion). Asker.await is the one loop that acts on them.
-package projection
+package cards
 
 import (
 	"context"
@@ -41,7 +44,7 @@ type Seat interface {
 	SendCollab(context.Context, room.CollabArgs) (room.Sent, error)
 }
 
-// Config connects a Desk to its resident.
+// Config connects a Set to its resident.
 type Config struct {
 	// Seat returns the present seat and what joining it gave. It is called for
 	// each post.
@@ -53,12 +56,14 @@ type Config struct {
 	// Refuse tells a Task, or the Room for an empty id, that something in it
 	// had no effect: a click or an answer came too late, or from someone who
 	// was not asked. Consume calls it.
-	Refuse func(taskID, text string)
+	Refuse  func(taskID, text string)
+	Notify  func(taskID, text string) // posts a notice
+	Changed func()                    // told when the answer of Set.Waiting may have changed
 }
 
-// Desk holds the open requests of one resident. It is safe for concurrent use
+// Set holds the open requests of one resident. It is safe for concurrent use
 // and has no goroutine: each request runs on its caller's.
-type Desk struct {
+type Set struct {
 	config Config
 
 	mu            sync.Mutex // guards the fields below, and every open request's state
@@ -67,26 +72,26 @@ type Desk struct {
 	spent         recent     // cards that may have stayed up after their request ended
 }
 
-// New returns an empty Desk.
-func New(config Config) *Desk { return &Desk{config: config} }
+// New returns an empty Set.
+func New(config Config) *Set { return &Set{config: config} }
 
-// Consume offers the Desk an event, without blocking. It reports whether the
-// event was the Desk's own, and so is neither a trigger nor context.
-func (d *Desk) Consume(event room.Event) bool {
+// Consume offers the Set an event, without blocking. It reports whether the
+// event was the Set's own, and so is neither a trigger nor context.
+func (s *Set) Consume(event room.Event) bool {
 	task := room.TaskID(event.ScopeID)
 	if event.Collab != nil {
 		task = event.Collab.RequestID
 	}
-	d.mu.Lock()
-	taken := slices.ContainsFunc(d.open, func(w *waiter) bool { return w.offer(event) })
-	inQuestionTask := slices.Contains(d.questionTasks, task)
+	s.mu.Lock()
+	taken := slices.ContainsFunc(s.open, func(w *waiter) bool { return w.offer(event) })
+	inQuestionTask := slices.Contains(s.questionTasks, task)
 	click := event.Permission
-	tooLate := click != nil && click.Kind == room.CardResolved && slices.Contains(d.spent, click.RequestID)
-	d.mu.Unlock()
+	tooLate := click != nil && click.Kind == room.CardResolved && slices.Contains(s.spent, click.RequestID)
+	s.mu.Unlock()
 
 	switch {
 	case tooLate:
-		d.config.Refuse(task, "That choice came after its request had ended, so it did nothing.")
+		s.config.Refuse(task, "That choice came after its request had ended, so it did nothing.")
 		return true
 	case taken, event.Permission != nil, event.Question != nil, event.ActionType == room.ActionPermission:
 		return true
@@ -95,55 +100,47 @@ func (d *Desk) Consume(event room.Event) bool {
 	case !event.Addressed || event.Collab != nil && event.Collab.Kind != room.Completed:
 		return true
 	}
-	d.config.Refuse(task, "This was not passed on: the question is closed, or is for someone else and takes only text. Write in the original conversation instead.")
+	s.config.Refuse(task, "This was not passed on: the question is closed, or is for someone else and takes only text. Write in the original conversation instead.")
 	return true
 }
 
-// Reseated tells the Desk that its resident has joined again, which may have
+// Reseated tells the Set that its resident has joined again, which may have
 // cost it its cards. They are posted again.
-func (d *Desk) Reseated() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, w := range d.open {
+func (s *Set) Reseated() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range s.open {
 		w.reseated = true
 		w.wake()
 	}
 }
 
-// Turn says where a turn's requests are to go.
-type Turn struct {
+// Waiting reports whether a Task, or the Room for an empty id, waits for a person.
+func (s *Set) Waiting(taskID string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.open, func(w *waiter) bool { return w.taskID == taskID })
+}
+
+// Conversation says where requests are to go.
+type Conversation struct {
 	TaskID  string // empty in the Room conversation
 	Project string // paths are shown relative to it
 	// Human is the participant who gets the questions in a Room that has no
 	// question cards. Without one they are skipped there.
-	Human   string
-	Notify  func(text string) // posts a notice in the turn's scope
-	Waiting func(open bool)   // told when the first request opens and the last closes; may be nil
+	Human string
 	// Words returns what a Harness that takes reasons is told with a rejection.
 	Words func(ctx context.Context, rejection room.Event) string
 }
 
-// Asker serves the requests of one turn. Its Permission and Question fit
+// Asker serves the requests of one conversation. Its Permission and Question fit
 // acp.Handler, and have left nothing behind when they return.
 type Asker struct {
-	desk *Desk
-	turn Turn
-
-	mu      sync.Mutex // orders the calls of turn.Waiting
-	waiting int
+	Conversation
+	set *Set
 }
 
-// Turn returns the Asker for a turn.
-func (d *Desk) Turn(turn Turn) *Asker { return &Asker{desk: d, turn: turn} }
+// In returns the Asker for a conversation.
+func (s *Set) In(c Conversation) *Asker { return &Asker{c, s} }
 
-func (a *Asker) countWaiting(change int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	before := a.waiting
-	a.waiting += change
-	if a.turn.Waiting != nil && (before == 0) != (a.waiting == 0) {
-		a.turn.Waiting(a.waiting > 0)
-	}
-}
-
-func (a *Asker) notify(text string) { a.turn.Notify(a.desk.config.Secrets.String(text)) }
+func (a *Asker) notify(text string) { a.set.config.Notify(a.TaskID, a.set.config.Secrets.String(text)) }

@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"context"
@@ -231,10 +231,10 @@ func TestARequestOutlastsADeadLinkAndANewSeat(t *testing.T) {
 		time.Sleep(lastRetry)
 		synctest.Wait()
 
-		r.desk.Reseated() // as the same participant
+		r.open.Reseated() // as the same participant
 		synctest.Wait()
 		r.set(func() { r.joined.Participant.ID = "agent-2" })
-		r.desk.Reseated()
+		r.open.Reseated()
 		synctest.Wait()
 		if len(r.cards) != 3 || r.cards[0].RequestID != r.cards[1].RequestID || r.cards[1].RequestID == r.cards[2].RequestID {
 			t.Fatalf("cards = %+v, want one id posted twice and then another", r.cards)
@@ -272,4 +272,20 @@ func TestWhatCannotBeShownIsRejectedAloud(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestACardOutlivesTheTurnBesideIt(t *testing.T) {
+	inBothRooms(t, func(t *testing.T, r *rig) {
+		request := acp.PermissionRequest{Title: "Apply", Options: []acp.PermissionOption{{ID: "yes", Name: "Yes", Kind: acp.AllowOnce}}}
+		turn, endTurn := context.WithCancel(t.Context())
+		lasting, passing := r.permit(t.Context(), request), r.permit(turn, request)
+		endTurn()
+		if got := passing.result(t); got != "" || !r.open.Waiting(taskID) {
+			t.Fatalf("the turn's own card gave %q, or the Task no longer waits", got)
+		}
+		r.click(ada, r.cards[0], "yes")
+		if got := lasting.result(t); got != "yes" || r.open.Waiting(taskID) {
+			t.Errorf("the lasting card gave %q, or the Task still waits", got)
+		}
+	})
 }

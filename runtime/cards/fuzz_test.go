@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"encoding/json"
@@ -8,6 +8,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/hosted"
 )
 
 func FuzzAnyRequestMakesACardThatTheRoomTakes(f *testing.F) {
@@ -23,12 +24,12 @@ func FuzzAnyRequestMakesACardThatTheRoomTakes(f *testing.F) {
 			Title: title, Call: acp.ToolCall{Kind: kind, Input: json.RawMessage(input)},
 			Options: []acp.PermissionOption{{ID: "yes", Name: title, Kind: acp.AllowOnce}},
 		}
-		p := newApproval(request, Turn{Project: "/p"}, redact.New(secret), true)
-		hosted, _ := p.hostedCard()
+		p := newApproval(request, Conversation{Project: "/p"}, redact.New(secret), hosted.Of(room.AllExtensions()))
+		short, _ := hosted.Room{}.Card(p.card())
 		for _, c := range []struct {
 			card room.PermissionRequest
 			has  room.Extensions
-		}{{p.nativeCard(), room.AllExtensions()}, {hosted, nil}} {
+		}{{p.card(), room.AllExtensions()}, {short, nil}} {
 			c.card.RequestID, c.card.ExpiresInMs = "card-0001", 60_000
 			shown, _ := json.Marshal(c.card)
 			if err := c.card.Clean(c.has); err != nil || strings.Contains(string(shown), secret) {

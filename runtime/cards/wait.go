@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"context"
@@ -80,9 +80,10 @@ func (p postings) cardVerdict(id string, kind room.CardKind) verdict {
 	return noted
 }
 
-// waiter is an open request. Desk.mu guards it.
+// waiter is an open request. Set.mu guards it.
 type waiter struct {
 	request  request
+	taskID   string
 	shown    postings
 	verdict  verdict // lapsed or settled, when one is due
 	reseated bool
@@ -122,20 +123,20 @@ func (w *waiter) next(agent string, retry bool) (id string, due bool) {
 // deadline ends it. It returns the id of the last posting, which it withdraws
 // where the Room can. Once it has returned, r hears nothing more.
 func (a *Asker) await(ctx context.Context, r request, deadline time.Time, canWithdraw bool) (id string, err error) {
-	d, w := a.desk, &waiter{request: r, changed: make(chan struct{}, 1)}
-	d.mu.Lock()
-	d.open = append(d.open, w) // before the post, whose answer may overtake its reply
-	d.mu.Unlock()
-	a.countWaiting(+1)
-	defer a.countWaiting(-1)
+	s, w := a.set, &waiter{request: r, taskID: a.TaskID, changed: make(chan struct{}, 1)}
+	s.mu.Lock()
+	s.open = append(s.open, w) // before the post, whose answer may overtake its reply
+	s.mu.Unlock()
+	s.config.Changed()
+	defer s.config.Changed()
 
 	waitCtx, cancel := context.WithDeadlineCause(ctx, deadline, errTimeout)
 	defer cancel()
-	err = d.show(waitCtx, w, deadline)
+	err = s.show(waitCtx, w, deadline)
 
-	d.mu.Lock()
-	d.open = slices.DeleteFunc(d.open, func(other *waiter) bool { return other == w })
-	d.mu.Unlock()
+	s.mu.Lock()
+	s.open = slices.DeleteFunc(s.open, func(other *waiter) bool { return other == w })
+	s.mu.Unlock()
 	id = w.shown.latest().id
 	switch {
 	case ctx.Err() != nil: // an interrupt beats an answer that nobody has acted on
@@ -145,22 +146,22 @@ func (a *Asker) await(ctx context.Context, r request, deadline time.Time, canWit
 	case w.verdict == settled: // perhaps on an earlier card
 		err = nil
 	}
-	d.update(func() { d.spent.add(id) })
+	s.update(func() { s.spent.add(id) })
 	if canWithdraw {
-		d.withdraw(ctx, id, err)
+		s.withdraw(ctx, id, err)
 	}
 	return id, err
 }
 
 // show keeps w's request posted until it is settled or ctx is done.
-func (d *Desk) show(ctx context.Context, w *waiter, deadline time.Time) error {
+func (s *Set) show(ctx context.Context, w *waiter, deadline time.Time) error {
 	var retries retrier
 	var retry, expiry <-chan time.Time
 	for again := false; ctx.Err() == nil; {
-		seat, joined := d.config.Seat()
-		d.mu.Lock()
+		seat, joined := s.config.Seat()
+		s.mu.Lock()
 		if w.verdict == settled {
-			d.mu.Unlock()
+			s.mu.Unlock()
 			return nil
 		}
 		left := time.Until(deadline)
@@ -168,7 +169,7 @@ func (d *Desk) show(ctx context.Context, w *waiter, deadline time.Time) error {
 		if id == "" || left >= room.MinCardLifetime {
 			id, due = w.next(joined.Participant.ID, again)
 		}
-		d.mu.Unlock()
+		s.mu.Unlock()
 
 		if due {
 			lifetime, err := w.request.post(ctx, seat, id, max(left, room.MinCardLifetime))
@@ -193,21 +194,21 @@ func (d *Desk) show(ctx context.Context, w *waiter, deadline time.Time) error {
 		case <-retry:
 			again = true
 		case <-expiry:
-			d.update(func() { w.verdict = max(w.verdict, lapsed) })
+			s.update(func() { w.verdict = max(w.verdict, lapsed) })
 		}
 	}
 	return context.Cause(ctx)
 }
 
-func (d *Desk) update(change func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+func (s *Set) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	change()
 }
 
 // withdraw is best effort: a card that stays up expires, and a click on it is
 // refused.
-func (d *Desk) withdraw(ctx context.Context, id string, cause error) {
+func (s *Set) withdraw(ctx context.Context, id string, cause error) {
 	reason := "The turn ended before anyone decided."
 	if errors.Is(cause, errTimeout) {
 		reason = "Nobody decided in time."
@@ -216,7 +217,7 @@ func (d *Desk) withdraw(ctx context.Context, id string, cause error) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTime)
 	defer cancel()
-	if seat, _ := d.config.Seat(); id != "" {
+	if seat, _ := s.config.Seat(); id != "" {
 		_ = seat.Withdraw(ctx, room.Withdrawal{RequestID: id, Reason: reason})
 	}
 }

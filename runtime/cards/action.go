@@ -1,4 +1,4 @@
-package projection
+package cards
 
 import (
 	"bytes"
@@ -51,7 +51,8 @@ func (d *describer) describe(request acp.PermissionRequest) action {
 	if boundary := in.takeText("boundary"); boundary != "" {
 		notes = append(notes, "Runs on: "+boundary+".")
 	}
-	a.summary = d.hide(strings.Join(distinct(notes, request.Title), "\n"))
+	notes = slices.DeleteFunc(plain.Distinct(notes), func(note string) bool { return note == request.Title })
+	a.summary = d.hide(strings.Join(notes, "\n"))
 	if len(a.review.Files) == 0 && a.review.Command == nil {
 		a.targets = d.targets(call, in)
 	}
@@ -154,7 +155,7 @@ func (d *describer) targets(call acp.ToolCall, in input) map[string]string {
 			paths = append(paths, d.relative(path))
 		}
 	}
-	targets["path"] = strings.Join(distinct(paths, ""), ", ")
+	targets["path"] = strings.Join(plain.Distinct(paths), ", ")
 	for key, value := range targets {
 		targets[key] = plain.Line(d.hide(value))
 	}
@@ -195,17 +196,6 @@ func (d *describer) hideAll(value any) any {
 	return value
 }
 
-// distinct returns the texts that are not blank, repeated, or the same as known.
-func distinct(texts []string, known string) []string {
-	var kept []string
-	for _, text := range texts {
-		if text = strings.TrimSpace(text); text != "" && text != known && !slices.Contains(kept, text) {
-			kept = append(kept, text)
-		}
-	}
-	return kept
-}
-
 // fingerprint ties a card to its audit entry. It covers the redacted action,
 // so it cannot be used to test guesses at a secret.
 func (a action) fingerprint() string {
@@ -233,15 +223,10 @@ func (a action) what() string {
 	for i, f := range a.review.Files {
 		changes[i] = plain.Line(fmt.Sprintf("%s +%d -%d", strings.TrimPrefix(f.OldPath+" -> "+f.Path, " -> "), f.Added, f.Removed))
 	}
-	return fileCount(a.review.Files, ": ") + strings.Join(changes, ", ")
-}
-
-// fileCount says how many files there are, if there are several.
-func fileCount(files []room.FileChange, then string) string {
-	if len(files) < 2 {
-		return ""
+	if len(changes) > 1 {
+		changes[0] = fmt.Sprint(len(changes), " files: ", changes[0])
 	}
-	return fmt.Sprint(len(files), " files", then)
+	return strings.Join(changes, ", ")
 }
 
 // budget is how large a review may be before its caveats.

@@ -1,0 +1,97 @@
+package resident
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"free4chat-agent/room"
+)
+
+// actions act in the Room for the operator or the Harness. Each is one call that
+// is not retried, with known secrets redacted.
+type actions struct{ *core }
+
+// SetCapabilities replaces the advertised tokens, and returns them as the Room
+// keeps them.
+func (a *actions) SetCapabilities(ctx context.Context, tokens []string) ([]string, error) {
+	kept, err := a.link.Seat().UpdateCapabilities(ctx, tokens)
+	if err != nil {
+		return nil, err
+	}
+	a.link.Amend(func(args *room.JoinArgs) { args.Capabilities = kept })
+	a.do(func() { a.Capabilities, a.changed = kept, true })
+	return kept, nil
+}
+
+// Collab posts a step of a Task: a response if args has a Decision, a result if
+// it has a Status, and otherwise a request.
+func (a *actions) Collab(ctx context.Context, args room.CollabArgs) (room.Sent, error) {
+	args.Summary, args.Details = a.secrets.String(args.Summary), a.redactDetails(args.Details)
+	sent, err := a.link.Seat().SendCollab(ctx, args)
+	step := cmp.Or(args.Decision, args.Status)
+	// A request that the Room has forgotten can never be answered.
+	if errors.Is(err, room.CodeUnknownRequest) {
+		step = room.Failed
+	} else if err != nil || sent.Duplicate {
+		return sent, err
+	}
+	a.do(func() {
+		if t := a.findTask(room.Scope(args.RequestID)); t != nil && step != "" {
+			t.Step = step
+			a.mail.tell(t)
+			a.commitSoon(a.loop)
+		}
+	})
+	return sent, err
+}
+
+// Attach uploads a file.
+func (a *actions) Attach(ctx context.Context, args room.AttachmentArgs) (room.Attachment, error) {
+	data, err := base64.StdEncoding.DecodeString(args.DataBase64)
+	if err != nil {
+		return room.Attachment{}, fmt.Errorf("decode the file: %w", err)
+	}
+	// Whatever type it claims: nobody checks that against the content.
+	args.DataBase64 = base64.StdEncoding.EncodeToString([]byte(a.secrets.String(string(data))))
+	args.FileName = a.secrets.String(args.FileName)
+	return cardSeat{a.link.Seat(), a.board}.SendAttachment(ctx, args)
+}
+
+// PublishSurface replaces the Agent's workspace snapshot.
+func (a *actions) PublishSurface(ctx context.Context, mimeType string, image []byte) (room.Surface, error) {
+	return a.link.Seat().PublishSurface(ctx, mimeType, []byte(a.secrets.String(string(image))))
+}
+
+// ClearSurface removes the Agent's snapshot, and reports whether it had one.
+func (a *actions) ClearSurface(ctx context.Context) (bool, error) {
+	return a.link.Seat().ClearSurface(ctx)
+}
+
+// ReadSurface saves a participant's present snapshot in the workspace.
+func (a *actions) ReadSurface(ctx context.Context, participantID string) (surface room.Surface, path string, err error) {
+	var snapshotID string
+	a.view(func() {
+		if p := a.present(participantID); p != nil && p.Surface != nil {
+			snapshotID = p.Surface.SnapshotID
+		}
+	})
+	if snapshotID == "" {
+		return surface, "", fmt.Errorf("no participant with the id %q has a snapshot; see who has one with: free4chat-agent peers", participantID)
+	}
+	surface, data, err := a.link.Seat().ReadSurface(ctx, participantID, snapshotID)
+	if err != nil {
+		return surface, "", err
+	}
+	extension := strings.Replace(strings.TrimPrefix(surface.MimeType, "image/"), "jpeg", "jpg", 1)
+	path, err = files{a.core}.save(surfacesDir, snapshotID+"."+extension, data)
+	return surface, path, err
+}
+
+// ReadContext reads a page of the Room's history. It moves no cursor.
+func (a *actions) ReadContext(ctx context.Context, args room.ContextArgs) (room.Context, error) {
+	return a.link.Seat().ReadContext(ctx, args)
+}

@@ -1,0 +1,132 @@
+// Package task is a Task's life, as the Agent who works on it knows it.
+//
+// A Task is a plain value with no clock, goroutine or I/O. Its methods take what
+// has happened and return what the Room must be told, in order. Its JSON form is
+// part of the store's format. The stories in testdata show the rules at work.
+package task
+
+import (
+	"time"
+
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/resident/handoff"
+)
+
+// Task outlives its scope. Room chat, which is no Task but has a conversation
+// and settings too, is one with no ID.
+type Task struct {
+	ID    string `json:"id,omitempty"`
+	Title string `json:"title,omitempty"`
+	// Asker is the kind of participant who asked this Agent. It is empty where
+	// the Agent is a guest, or is itself the one who asked.
+	Asker room.Kind `json:"asker,omitempty"`
+	// Step is the latest that was sent or seen; empty until the Task is traced.
+	Step   room.CollabKind `json:"step,omitempty"`
+	Choice handoff.Choice  `json:"choice,omitzero"`
+	Heard  Marks           `json:"heard,omitzero"`
+	// LastTurn is when its latest turn ended.
+	LastTurn time.Time `json:"lastTurn,omitzero"`
+
+	HadSession   bool `json:"hadSession,omitempty"` // its latest session was prompted
+	Replaced     bool `json:"replaced,omitempty"`   // an earlier one was lost
+	LoadFailures int  `json:"loadFailures,omitempty"`
+	Orphaned     bool `json:"orphaned,omitempty"` // what was handed to it is lost for good
+
+	Availability string `json:"availability,omitempty"`
+	LastOutcome  string `json:"lastOutcome,omitempty"`
+	Failure      string `json:"failure,omitempty"` // the class of the last failed attempt
+
+	AppLetter uint64 `json:"appLetter,omitempty"` // that of the App in its latest reply to have one
+	AppFault  string `json:"appFault,omitempty"`  // why the last reply's App was not published
+
+	// Acceptance is the letter that last showed it as Working. It is not stored,
+	// because a crash may leave the Room knowing more than the store does.
+	Acceptance uint64 `json:"-"`
+}
+
+// Marks are the last sequences of speech that a conversation has been told of.
+type Marks struct {
+	Transcript int64 `json:"transcript,omitempty"`
+	Notes      int64 `json:"notes,omitempty"`
+}
+
+// Instruction is what the rules need to know of an addressed message.
+type Instruction struct {
+	Human   bool
+	Command bool   // it starts with a slash command of the Harness
+	Quote   string // names it in a notice
+}
+
+// Effect is something to tell the Room: a Step or a Notice.
+type Effect interface{ effect() }
+
+// Step is a step of the Task.
+type Step struct {
+	room.CollabArgs
+	Reopens bool // it returns the Task to Working
+}
+
+// Notice is the Runtime's own words in the Task.
+type Notice string
+
+func (Step) effect()   {}
+func (Notice) effect() {}
+
+// Scope returns the name of the Task's scope.
+func (t *Task) Scope() string { return room.Scope(t.ID) }
+
+// Open reports whether a result is still owed. Only then does it need its scope.
+func (t *Task) Open() bool { return t.Step == room.Requested || t.Step == room.Accepted }
+
+// Request begins the Task.
+func (t *Task) Request(title string, asker room.Kind) {
+	*t = Task{ID: t.ID, Title: title, Asker: asker, Step: room.Requested, Choice: t.Choice}
+}
+
+// Queue notes that an instruction waits for its turn.
+func (t *Task) Queue(in Instruction) {
+	if t.LastOutcome = ""; in.Human && t.Availability == room.NeedsAttention {
+		t.Availability = ""
+	}
+}
+
+// Trace notes the request of a Task that the Agent was brought into, or has
+// forgotten. asker is empty unless the Agent is to report on it.
+func (t *Task) Trace(title string, asker room.Kind) {
+	t.Title, t.Asker, t.Step = title, asker, room.Declined // whatever it was, nothing is owed on it yet
+}
+
+// Disown ends the Agent's part in a Task that only its former self could end.
+func (t *Task) Disown() {
+	if t.Asker = ""; t.Open() {
+		t.Step = room.Failed
+	}
+}
+
+// LoseSession notes that the conversation cannot be continued.
+func (t *Task) LoseSession(adopted bool) {
+	t.Availability, t.Orphaned = room.SessionLost, t.Orphaned || adopted
+}
+
+// ReplaceSession notes that a new conversation stands in for an earlier one.
+func (t *Task) ReplaceSession() []Effect {
+	t.HadSession, t.Replaced = false, true
+	return []Effect{Notice("I could not continue our earlier conversation, so I am starting a new one and do not remember it.")}
+}
+
+// decides reports whether an instruction's turn determines the Task's state.
+// Only a Human's does, and a slash command cannot reopen a Task.
+func (t *Task) decides(in Instruction) bool {
+	return t.Asker == room.Human && in.Human && (t.Open() || !in.Command)
+}
+
+// Begin shows the Task as Working, if the instruction makes it so. The Room must
+// have that before the Harness gets the prompt.
+func (t *Task) Begin(in Instruction) []Effect {
+	if !t.decides(in) || t.Step == room.Accepted && t.Acceptance != 0 {
+		return nil
+	}
+	reopens := t.Step != room.Requested
+	t.Step = room.Accepted
+	return []Effect{Step{room.CollabArgs{RequestID: t.ID, Decision: room.Accepted}, reopens}}
+}
