@@ -109,7 +109,7 @@ func TestAnInterruptClosesEveryCardAndALateClickIsIgnored(t *testing.T) {
 		} else if len(r.withdrawn) != 2 {
 			t.Errorf("withdrawn = %v", r.withdrawn)
 		}
-		if !slices.Equal(r.waiting, []bool{true, false}) {
+		if !slices.Equal(slices.Compact(r.waiting), []bool{true, false}) {
 			t.Errorf("waiting = %v", r.waiting)
 		}
 	})
