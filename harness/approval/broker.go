@@ -69,9 +69,9 @@ type Broker struct {
 	// Record, if set, keeps each decision before it takes effect. An action
 	// whose decision cannot be kept does not run.
 	Record func(Request, Decision) error
-	// Grants holds what people have allowed for good. It may outlast the broker,
-	// and must be set if an action has a Grant.
-	Grants map[string]bool
+	// Grants holds what people have allowed for good: each Grant with its action's
+	// title. It may outlast the broker, and must be set if an action has a Grant.
+	Grants map[string]string
 	// TakesReason says that a Refusal's Reason will reach a model.
 	TakesReason bool
 
@@ -114,7 +114,7 @@ func (b *Broker) acceptor(a Action) string {
 	switch {
 	case b.Mode.accepts(a):
 		return byMode
-	case !a.AlwaysAsk && b.Grants[a.Grant]:
+	case !a.AlwaysAsk && b.Grants[a.Grant] != "":
 		return byGrant
 	}
 	return ""
@@ -130,7 +130,7 @@ func (b *Broker) approve(ctx context.Context, r Request) error {
 	}
 	if d.Outcome == Approved {
 		if d.Always {
-			b.Grants[r.Action.Grant] = true
+			b.Grants[r.Action.Grant] = r.Action.Title
 		}
 		return nil
 	}

@@ -51,7 +51,7 @@ func (m Mode) Description() string {
 	case Auto:
 		return "Applies file changes and runs commands without asking, with this account's full permissions."
 	default:
-		return "Asks before every file change and every command."
+		return "Asks before every file change, and before every command that was not allowed for the conversation."
 	}
 }
 

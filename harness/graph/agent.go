@@ -226,11 +226,11 @@ func (a *agent) forModel(ctx context.Context, err error) error {
 func rejected(r *approval.Refusal) string {
 	switch {
 	case r.Reason != "" && !r.Again:
-		return fmt.Sprintf("The user turned down %q, so nothing was done, and said:\n%s\nDo as they say.", r.Title, r.Reason)
+		return fmt.Sprintf("The user turned down %q, so nothing of it was done. Act on this review:\n%s", r.Title, section("review", r.Reason))
 	case r.Again:
 		return fmt.Sprintf("The user has already turned down %q, and is not asked twice. Do something else, or reply.", r.Title)
 	}
-	return fmt.Sprintf("The user turned down %q, so nothing was done. Do not try to get the same effect another way: go on without it, or reply.", r.Title)
+	return fmt.Sprintf("The user turned down %q and gave no reason, so nothing was done. Do not try to get the same effect another way: go on without it, or reply.", r.Title)
 }
 
 // declined reports whether err is a no that leaves nothing to act on.

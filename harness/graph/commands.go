@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -189,7 +190,12 @@ func lastRun(text, args string) (string, error) {
 func (r slash) approvalsCommand(ctx context.Context, args string) (string, error) {
 	s, current := r.session, r.gate.broker.Mode
 	if args == "" || strings.EqualFold(args, "status") {
-		return fmt.Sprintf("Approval mode: %s. %s", current, current.Description()), nil
+		text := fmt.Sprintf("Approval mode: %s. %s", current, current.Description())
+		if granted := slices.Sorted(maps.Values(s.granted())); len(granted) > 0 {
+			text = paragraphs(text, "These were allowed for this conversation, and are not asked again. Setting any mode, as with /approvals ask, withdraws them.",
+				fenced("text", strings.Join(granted, "\n")))
+		}
+		return text, nil
 	}
 	mode, err := approval.ParseMode(args)
 	if err != nil {

@@ -61,7 +61,7 @@ func (e *editor) tools() []tool {
 	type (
 		edit struct {
 			Path     string `json:"path"`
-			Old      string `json:"old" help:"exact text that occurs once in the file"`
+			Old      string `json:"old" help:"exact text that occurs once, without line numbers"`
 			New      string `json:"new"`
 			All      bool   `json:"replace_all,omitempty"`
 			Revision string `json:"expected_revision,omitempty" help:"-"` // a model miscopies a hash, and need not
@@ -152,7 +152,7 @@ func (e *editor) commit(ctx context.Context) (note string, err error) {
 	for _, effect := range receipt.Effects {
 		e.seen.set(effect.Path, effect.After)
 	}
-	return " change_id=" + receipt.ID, nil
+	return "\nAll the edits of this reply are change_id=" + receipt.ID, nil
 }
 
 type changeRef struct {

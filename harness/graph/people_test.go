@@ -64,9 +64,16 @@ func TestAllowingACommandAlwaysCoversOnlyThatCommandInThatConversation(t *testin
 	r.architect(shell("echo a"), say("a"), shell("echo a"), shell("echo b"), call("execute_command", obj{"command": "echo a", "env": obj{"X": "1"}}), say("b"), shell("echo a"), say("a"))
 	equal(t, "marked as standing", r.prompt("one").ApprovalDecisions[0].Always, true)
 	equal(t, "decider", r.prompt("two").ApprovalDecisions[0].DecidedBy, "user-always")
+	granting := r.session
 	r.newSession()
 	r.prompt("three")
 	equal(t, "cards", r.titles(), []string{"Run echo a", "Run echo b", "Run echo a", "Run echo a"})
+
+	r.session = granting
+	contains(t, r.prompt("/approvals").Answer, "Run echo a\n", "Run echo b\n", "withdraws")
+	r.prompt("/approvals ask")
+	r.architect(shell("echo b"), say("b"))
+	equal(t, "decider once withdrawn", r.prompt("four").ApprovalDecisions[0].DecidedBy, "user")
 }
 
 func TestOptionThatWasNotOfferedApprovesNothing(t *testing.T) {

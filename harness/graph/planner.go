@@ -40,9 +40,9 @@ type planner struct {
 // describe returns the task record. It changes seldom, since each change costs a message.
 func (p *planner) describe() string {
 	if p.gate.broker.Mode == approval.ReadOnly {
-		return "Mode: read. No file may change, and no command may run.\n"
+		return "Mode: read. No file may change and no command may run, until the user chooses another mode.\n"
 	}
-	return p.verifier.describe() + p.record.Describe()
+	return "Edits and commands are open to you.\n" + p.verifier.describe() + p.record.Describe()
 }
 
 // recap returns what a model must still know after a compaction.
@@ -147,7 +147,7 @@ func (p *planner) askTool() tool {
 		answer := p.gate.ask(ctx, task.Architect, q)
 		p.record.Answers = append(p.record.Answers, response.UserAnswer{Question: q.Text, Outcome: string(answer.Outcome), Answer: answer.Text})
 		if answer.Outcome != approval.Answered {
-			return fmt.Sprintf("No answer (%s). That is not consent. Go on if a safe choice is clear; otherwise reply with what you need.", answer.Outcome), nil
+			return fmt.Sprintf("No answer (%s). That is not consent. Carry on with the request as it stands if you safely can; otherwise reply with what you need.", answer.Outcome), nil
 		}
 		if len(p.changes.made)+len(p.verifier.latest) > 0 && task.Defers(q.Text, answer.Text) {
 			p.log.emit("verification.deferred", response.Task, task.Architect, "", "the user will see to the checks")

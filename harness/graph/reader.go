@@ -80,8 +80,8 @@ func (r *reader) suggest(err error) error {
 	return &helpful
 }
 
-// tools returns the three that every role has. One who edits copies what it
-// reads, so it gets no line numbers, and its revisions are kept in seen.
+// tools returns the three that every role has. For one that edits, the
+// revisions that it reads are kept in seen.
 func (r *reader) tools(role task.Role, seen *revisions) []tool {
 	type (
 		read struct {
@@ -114,14 +114,15 @@ func (r *reader) tools(role task.Role, seen *revisions) []tool {
 }
 
 func (r *reader) read(ctx context.Context, role task.Role, seen *revisions, req workspace.ReadRequest) (string, error) {
-	req.MaxLines, req.MaxChars, req.Numbered = r.sizes.readLines, r.sizes.readChars, seen == nil
+	// Coder only copies what it reads, so it gets no line numbers.
+	req.MaxLines, req.MaxChars, req.Numbered = r.sizes.readLines, r.sizes.readChars, role != task.Coder
 	e, err := revealing(ctx, r, role, func(p *workspace.Project) (workspace.Excerpt, error) { return p.Read(req) })
 	if err != nil {
 		return "", err
 	}
 	r.instructions.touch(e.Path)
 	header := fmt.Sprintf("%s lines %d-%d of %d revision=%s", e.Path, e.StartLine, e.EndLine, e.TotalLines, e.Revision)
-	if e.Truncated {
+	if e.PartialLine || e.Truncated && e.EndLine != req.EndLine {
 		header += fmt.Sprintf(" truncated=true partial_line=%t next_line=%d", e.PartialLine, e.NextLine)
 	}
 	if seen != nil {
@@ -142,27 +143,27 @@ func (r *reader) list(dir string) (string, error) {
 	return listing(lines, list.Truncated, "The folder is empty."), r.suggest(err)
 }
 
-// surveyTools returns what Explorer and Tester have besides.
-func (r *reader) surveyTools() []tool {
+func (r *reader) gitStatusTool() tool {
+	return define(loop.Read, "get_git_status", "List uncommitted changes.", func(ctx context.Context, _ struct{}) (string, error) {
+		status, err := r.view().GitStatus(ctx)
+		if !status.Repository {
+			return "The project is not a git repository.", err
+		}
+		var lines []string
+		for _, c := range status.Changes {
+			lines = append(lines, c.Status+" "+c.Path)
+		}
+		return "Branch " + status.Branch + "\n" + listing(lines, status.Truncated, "Nothing is uncommitted."), nil
+	}).shownAs("read")
+}
+
+func (r *reader) relatedTool() tool {
 	type query struct {
 		Query string `json:"query"`
 	}
-	return []tool{
-		define(loop.Read, "get_git_status", "List uncommitted changes.", func(ctx context.Context, _ struct{}) (string, error) {
-			status, err := r.view().GitStatus(ctx)
-			if !status.Repository {
-				return "The project is not a git repository.", err
-			}
-			var lines []string
-			for _, c := range status.Changes {
-				lines = append(lines, c.Status+" "+c.Path)
-			}
-			return "Branch " + status.Branch + "\n" + listing(lines, status.Truncated, "Nothing is uncommitted."), nil
-		}).shownAs("read"),
-		define(loop.Read, "build_context_pack", "Find the files most related to some words.", func(ctx context.Context, a query) (string, error) {
-			return relatedFiles(ctx, r.index, a.Query), nil
-		}).shownAs("search"),
-	}
+	return define(loop.Read, "build_context_pack", "Find the files most related to some words.", func(ctx context.Context, a query) (string, error) {
+		return relatedFiles(ctx, r.index, a.Query), nil
+	}).shownAs("search")
 }
 
 func (r *reader) artifactTool() tool {

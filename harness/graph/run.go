@@ -60,7 +60,7 @@ func (s *Session) newRun(req Request, front Frontend) *run {
 		l.recorder.Live = front.Event
 	}
 	g := &gate{log: l, journal: &journal{configDir: e.configDir, runID: id, session: s.id}}
-	g.broker = approval.Broker{Mode: mode, Frontend: front, Requested: g.requested, Record: g.decided, Grants: s.grants}
+	g.broker = approval.Broker{Mode: mode, Frontend: front, Requested: g.requested, Record: g.decided, Grants: s.granted()}
 	if req.Room == nil { // the Runtime keeps a Room's timers
 		g.broker.ApprovalWait, g.broker.QuestionWait = settings.approvalWait, questionWait
 	}

@@ -34,6 +34,7 @@ type Request struct {
 
 // Room says where in a Room a request was made.
 type Room struct {
+	Author     string // the name of whoever asked
 	InstanceID string
 	TaskID     string // empty in the Room's own chat
 }
@@ -74,13 +75,12 @@ type Session struct {
 	saved        *history.Conversation
 	conversation *loop.Conversation // Architect's
 	state        state
-	// Neither the grants nor the mode is saved, so whoever loads the session
-	// later inherits no permission.
-	grants map[string]bool
 
 	mu    sync.Mutex // guards the fields below, each empty until someone sets it
-	mode  approval.Mode
 	model string
+	// These two are never saved, so whoever loads the session inherits no permission.
+	mode   approval.Mode
+	grants map[string]string // its entries belong to the prompt that is running
 }
 
 // state is what is saved with the conversation.
@@ -112,7 +112,7 @@ func (e *Engine) Open(id, dir string, servers []acp.McpServer) (*Session, error)
 	}
 	// A command that outlived a killed agent may still be changing files.
 	_, _ = e.ledger().Sweep(0) // what cannot be ended must not stop all work
-	s := &Session{engine: e, id: id, servers: servers, secrets: redact.New(redact.FromEnv(e.opts.Environ)...), grants: map[string]bool{}}
+	s := &Session{engine: e, id: id, servers: servers, secrets: redact.New(redact.FromEnv(e.opts.Environ)...), grants: map[string]string{}}
 	if id == "" {
 		s.id = uuid.NewString()
 		s.saved = &history.Conversation{Info: history.Info{ID: s.id, Project: p.Root()}}
@@ -182,11 +182,18 @@ func (s *Session) Mode() approval.Mode {
 	return approval.Ask
 }
 
-// SetMode sets the approval mode of this session alone, from its next run.
+// SetMode sets the approval mode of this session alone, from its next run, and
+// withdraws the commands that were allowed for it.
 func (s *Session) SetMode(mode approval.Mode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.mode = mode
+	s.mode, s.grants = mode, map[string]string{}
+}
+
+func (s *Session) granted() map[string]string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.grants
 }
 
 // Model returns the "provider/name" that was chosen for this session, if any.

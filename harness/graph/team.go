@@ -80,6 +80,7 @@ func (t *team) architect() *agent {
 		a = t.guidedArchitect()
 	} else {
 		a = t.agent(task.Architect, architectPrompt(alone), &t.session.state.Seen)
+		a.tools = append(a.tools, t.reader.gitStatusTool())
 	}
 	a.activity = "Architect thinking"
 	a.tools = slices.Concat(a.tools, t.verifier.tools(t.sizes().output), []tool{t.planner.askTool()})

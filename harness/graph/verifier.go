@@ -77,7 +77,7 @@ func (v *verifier) tools(outputBytes int) []tool {
 	type (
 		check struct {
 			ID    string `json:"check_id"`
-			Phase string `json:"phase,omitempty" enum:"baseline verify"`
+			Phase string `json:"phase,omitempty" enum:"baseline verify" help:"baseline: before any edit"`
 		}
 		command struct {
 			Line           string            `json:"command,omitempty" help:"a shell line"`

@@ -75,7 +75,7 @@ func (t *team) worker(role task.Role) *worker {
 		}
 	} else {
 		w.agent = t.agent(role, workerPrompt(role, t.small()), nil)
-		w.pace, w.tools = w.countDown, append(w.tools, t.reader.surveyTools()...)
+		w.pace, w.tools = w.countDown, append(w.tools, t.reader.gitStatusTool(), t.reader.relatedTool())
 	}
 	w.tools = append(w.tools, w.reportTool())
 	return w

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -28,7 +29,8 @@ const (
 type workflow struct {
 	*team
 	repairs, continuations int
-	repairedAt             int // how many checkpoints the run had when failures were last given back
+	checkedLate            bool // a check ran after the last reply
+	repairedAt             int  // how many checkpoints the run had when failures were last given back
 }
 
 // task runs a request through the graph.
@@ -129,7 +131,11 @@ func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
 	if w.req.Context != "" {
 		attached = "Sent along with the request, not a part of it:\n" + state.Artifacts.Preview(w.req.Context, w.sizes().brief)
 	}
-	text := paragraphs(section("meanwhile", paragraphs(state.Meanwhile, withheld)), section("context", attached), section("request", cmp.Or(w.req.Text, "(empty)")))
+	var author string
+	if w.req.Room != nil && w.req.Room.Author != "" {
+		author = fmt.Sprintf("From %q, in the Room (a chat that a team shares with you):", w.req.Room.Author)
+	}
+	text := paragraphs(section("meanwhile", paragraphs(state.Meanwhile, withheld)), section("context", attached), author, section("request", cmp.Or(w.req.Text, "(empty)")))
 	state.Meanwhile = ""
 	return append(say, model.Message{Role: model.User, Label: history.Brief, Images: w.req.Images, Text: text}), nil
 }
@@ -137,6 +143,7 @@ func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
 // next sees to the checks once Architect has replied, and returns what to tell
 // it if the task is not over.
 func (w *workflow) next(ctx context.Context) (string, error) {
+	w.checkedLate = false
 	f, files := w.facts(ctx)
 	if f.Unfinished != "" && w.unfinished.code == task.TurnLimit && w.continuations < maxContinuations {
 		w.continuations++
@@ -146,7 +153,9 @@ func (w *workflow) next(ctx context.Context) (string, error) {
 	if !f.Changed || !f.Present || !f.NeedsTest || f.Unfinished != "" {
 		return "", nil
 	}
-	if err := w.verifier.complete(ctx, files); err != nil {
+	commands := len(w.log.res.RunReport.Commands)
+	err := w.verifier.complete(ctx, files)
+	if w.checkedLate = len(w.log.res.RunReport.Commands) > commands; err != nil {
 		return "", err
 	}
 	f.Checks, f.Before = w.verifier.verdict(ctx, files, true), w.verifier.before
@@ -172,7 +181,7 @@ func (w *workflow) next(ctx context.Context) (string, error) {
 func (w *workflow) facts(ctx context.Context) (task.Facts, []string) {
 	review := w.project.Review(ctx, w.changes.made)
 	f := task.Facts{
-		Changed: len(review.Files) > 0, Present: review.Present, Repairs: w.repairs,
+		Changed: len(review.Files) > 0, Present: review.Present, Repairs: w.repairs, CheckedLate: w.checkedLate,
 		Meant:   w.changes.meant || w.record.Planned() || w.req.ExpectChange,
 		Refused: w.gate.refused, Unanswered: w.record.Unanswered(), Uncertain: w.changes.uncertain,
 	}

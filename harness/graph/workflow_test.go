@@ -118,7 +118,7 @@ func TestGraphProposesTheChecksThatArchitectLeftOut(t *testing.T) {
 	r := newRig(t)
 	r.architect(delegate("coder"), say("Fixed."))
 	r.coder(fix, done)
-	r.expect(response.Completed, "fix the sum")
+	equal(t, "note", r.expect(response.Completed, "fix the sum").Note, "Checks ran after this reply was written.")
 	equal(t, "cards", r.titles(), []string{"Edit calc.src", "Final verification unit"})
 }
 

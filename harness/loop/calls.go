@@ -24,7 +24,7 @@ type Failure string
 func (f Failure) Error() string { return string(f) }
 
 // errSkipped answers a call that was written on the strength of one that failed.
-const errSkipped = Failure("Not run, because of a result before it.")
+const errSkipped = Failure("Not run, since an earlier call of this reply was turned back.")
 
 // caller runs the tool calls of one run.
 type caller struct {

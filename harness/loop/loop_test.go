@@ -54,7 +54,7 @@ func run(t *testing.T, role loop.Role, calls string) (results []string, err erro
 }
 
 func TestCallsOfOneReplyRunInThisOrderAndEachGetsAResult(t *testing.T) {
-	const skipped = "Not run, because of a result before it."
+	const skipped = "Not run, since an earlier call of this reply was turned back."
 	errOver := errors.New("over")
 	for _, c := range []struct {
 		calls, order string

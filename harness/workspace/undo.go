@@ -33,7 +33,7 @@ func (p *Project) PrepareUndo(session, id string) (*Change, error) {
 	switch {
 	case len(u.newer) > 0:
 		return nil, reject(Conflict, u.newer[0],
-			"%s changed since, and undoing would lose that. Undo the later change first, or edit the file.", listed(u.newer))
+			"%s changed since, and undoing would lose that, so nothing was undone. First take back the later change: by its ID if /checkpoints lists it, or else by hand.", listed(u.newer))
 	case len(files) == 0 && len(u.unsaved) > 0:
 		return nil, reject(NothingToUndo, "", "%s cannot be undone: the bytes were not kept.", listed(u.unsaved))
 	case len(files) == 0:

@@ -26,8 +26,9 @@ type Facts struct {
 	// Unfinished is Coder's report that work remains, if nothing was done since.
 	Unfinished string
 
-	Checks  checks.Verdict
-	Checked bool // some check ran
+	Checks      checks.Verdict
+	Checked     bool // some check ran
+	CheckedLate bool // one did so after the reply was written
 	// Before holds the outcomes of checks on the files as they were.
 	Before   []checks.Outcome
 	Repairs  int
@@ -125,6 +126,7 @@ func (f Facts) Note() string {
 	say(!f.Changed && !f.Uncertain, "No files changed.")
 	say(f.Changed && !f.Present, "None of this run's changes is still in the files.")
 	say(f.Changed && f.Stop != "", "The change may be only part of what was meant. /diff shows it, and /undo all takes it back.")
+	say(f.CheckedLate && f.Stop == "", "Checks ran after this reply was written.")
 	say(status == response.Unverified && f.Checks.Code == checks.NoChecks, "The project has no check that could verify this: add one in %s.", checks.File)
 	if failing := f.Failing(); status == response.Incomplete && f.Changed {
 		say(len(failing) > 0 && f.Repairs > 0, "The checks still fail after %d of %d repairs.", f.Repairs, MaxRepairs)

@@ -18,11 +18,12 @@ const maxRequestBytes = 1 << 20
 
 // roomMeta is what the Runtime puts under _meta.free4chat.
 type roomMeta struct {
-	Text        string   `json:"text"`
-	Names       []string `json:"names"` // the Agent's own first
-	Context     string   `json:"context"`
-	InstanceID  string   `json:"instanceId"`
-	TaskID      string   `json:"taskRequestId"`
+	Text        string                `json:"text"`
+	Author      struct{ Name string } `json:"author"`
+	Names       []string              `json:"names"` // the Agent's own first
+	Context     string                `json:"context"`
+	InstanceID  string                `json:"instanceId"`
+	TaskID      string                `json:"taskRequestId"`
 	Attachments []struct {
 		FileName string `json:"fileName"`
 		Text     string `json:"text"`
@@ -40,7 +41,7 @@ type Prompt struct {
 }
 
 // Room says where in a Room a request was made.
-type Room struct{ InstanceID, TaskID string }
+type Room struct{ Author, InstanceID, TaskID string }
 
 // ReadPrompt tells the request from what surrounds it. A prompt from a Room
 // has a long text meant for agents that know nothing of Rooms; its _meta has
@@ -58,7 +59,7 @@ func ReadPrompt(prompt acp.PromptRequest) (Prompt, error) {
 	case err != nil:
 		return req, err
 	default:
-		req.Room = &Room{InstanceID: room.InstanceID, TaskID: room.TaskID}
+		req.Room = &Room{Author: room.Author.Name, InstanceID: room.InstanceID, TaskID: room.TaskID}
 		if !req.Command {
 			req.Text, req.Context = withoutMentions(room.Text, room.Names), room.Context
 		}

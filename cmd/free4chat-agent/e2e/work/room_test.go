@@ -18,6 +18,13 @@ func verified(answer string, cards ...string) facts {
 	return facts{State: room.TaskCompleted, Status: "completed", Checks: "passed", Answer: answer, Cards: cards}
 }
 
+// verifiedAfterwards is for a model that leaves the check to the graph.
+func verifiedAfterwards(answer string, cards ...string) facts {
+	f := verified(answer, cards...)
+	f.Note = "Checks ran after this reply was written."
+	return f
+}
+
 func answered(answer string, cards ...string) facts {
 	return facts{State: room.TaskCompleted, Status: "completed", Note: noChanges, Answer: answer, Cards: cards}
 }
@@ -66,7 +73,7 @@ func TestRenameByEditsIsOneCardAndItsCheckAnother(t *testing.T) {
 	t.Parallel()
 	task := startTask(t, renameRequest)
 	task.model.renameByEdits()
-	task.want(verified(renameAnswer, "12 files", suite))
+	task.want(verifiedAfterwards(renameAnswer, "12 files", suite))
 	task.wantRenamed()
 }
 
@@ -74,7 +81,7 @@ func TestRenameBySedHasADiffAPatchAndAnUndo(t *testing.T) {
 	t.Parallel()
 	task := startTask(t, renameRequest)
 	sed := task.model.renameBySed()
-	end := task.want(verified(renameAnswer, sed, suite))
+	end := task.want(verifiedAfterwards(renameAnswer, sed, suite))
 	task.wantRenamed()
 
 	task.say("/diff")

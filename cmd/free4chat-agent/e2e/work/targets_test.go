@@ -57,7 +57,7 @@ func BenchmarkRenameOfTwelveFiles(b *testing.B) {
 	reportMean(b, "cards", func() float64 {
 		task := startTask(b, renameRequest)
 		task.model.renameByEdits()
-		task.want(verified(renameAnswer, "12 files", suite))
+		task.want(verifiedAfterwards(renameAnswer, "12 files", suite))
 		return float64(len(task.cards))
 	})
 }
