@@ -97,7 +97,11 @@ func newProvenanceCommand() *cobra.Command {
 			p := provenance{own: daemon.Own(dir), instance: instance, roomID: roomID(target)}
 			var infoErr, statusErr error
 			p.daemon, infoErr = daemon.Identify(cmd.Context(), dir)
-			p.residents, statusErr = daemon.Call(cmd.Context(), dir, daemon.OpStatus, daemon.None{})
+			if errors.Is(infoErr, daemon.ErrNoAnswer) {
+				remark(cmd, errorLine(infoErr))
+			} else {
+				p.residents, statusErr = daemon.Call(cmd.Context(), dir, daemon.OpStatus, daemon.None{})
+			}
 			p.reachable = errors.Join(infoErr, statusErr) == nil
 			return printJSON(cmd, p.report())
 		}),

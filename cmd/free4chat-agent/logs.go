@@ -58,14 +58,15 @@ func newLogsCommand() *cobra.Command {
 }
 
 func newAuditCommand() *cobra.Command {
-	return &cobra.Command{
+	var tail int
+	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Show what was approved, refused or invoked on this machine, and by whom",
-		Example: `  free4chat-agent audit
+		Example: `  free4chat-agent audit --tail 20
   free4chat-agent audit --json | jq '.[] | select(.standing)'`,
 		Args: cobra.NoArgs,
 		RunE: inState(func(cmd *cobra.Command, dir statedir.Dir, _ []string) error {
-			decisions, err := daemon.Audit(cmd.Context(), dir)
+			decisions, err := daemon.Audit(cmd.Context(), dir, tail)
 			switch {
 			case err != nil:
 				return err
@@ -81,6 +82,8 @@ func newAuditCommand() *cobra.Command {
 			return printLines(cmd, lines...)
 		}),
 	}
+	numberVar(cmd, &tail, "tail", "how many of the newest entries (default: all)", 1, math.MaxInt)
+	return cmd
 }
 
 func describeDecision(d store.Decision) []string {

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
+	"free4chat-agent/harness/history"
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
 )
@@ -90,11 +92,47 @@ func fenced(language, text string) string {
 	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
 
+// changedElsewhere returns the conversation of a Room or an editor that has
+// changed the project since this terminal's own last did, if there is one.
+func (r slash) changedElsewhere() (history.Info, bool) {
+	if !r.session.engine.opts.Terminal {
+		return history.Info{}, false
+	}
+	// With what cannot be read, the command goes by its own conversation.
+	recent, _ := r.project.Checkpoints("")
+	saved, _ := r.session.engine.Sessions(r.project.Root())
+	for _, c := range recent {
+		i := slices.IndexFunc(saved, func(info history.Info) bool { return info.ID == c.Session })
+		switch {
+		case c.State == workspace.Restored:
+		case c.Session == r.session.id:
+			return history.Info{}, false
+		case i < 0: // it was cut off before it was first saved
+			return history.Info{ID: c.Session}, true
+		case saved[i].Client != response.TerminalClient:
+			return saved[i], true
+		}
+	}
+	return history.Info{}, false
+}
+
+func madeElsewhere(info history.Info) string {
+	return strings.TrimSuffix("From another conversation: "+plain.Line(info.Title), ": ") + "."
+}
+
 // diffCommand shows the whole Task in a Room, and elsewhere the last run that
-// changed anything. It flags a file that has changed since.
+// changed anything, or the whole of a Task that did so later. It flags a file
+// that has changed since.
 func (r slash) diffCommand(ctx context.Context, args string) (string, error) {
 	state, change := &r.session.state, r.changes.standing()
-	if r.req.Room == nil {
+	other, elsewhere := r.changedElsewhere()
+	if elsewhere {
+		r.log.warn(madeElsewhere(other))
+		var err error
+		if change, err = r.project.Standing(other.ID); err != nil {
+			return "", err
+		}
+	} else if r.req.Room == nil {
 		change = slices.DeleteFunc(change, func(c workspace.Checkpoint) bool { return !slices.Contains(state.Receipts, receiptID{c.ID}) })
 	}
 	show(&r.log.res, r.project.Review(ctx, change))
@@ -119,9 +157,14 @@ func (r slash) undoCommand(ctx context.Context, id string) (string, error) {
 	if err := r.changes.lock(ctx); err != nil {
 		return "", err
 	}
-	change, err := r.project.PrepareUndo(r.session.id, strings.ToLower(id))
+	id = strings.ToLower(id)
+	other, elsewhere := r.changedElsewhere()
+	change, err := r.project.PrepareUndo(cmp.Or(other.ID, r.session.id), id)
 	if err != nil {
 		return "", err
+	}
+	if elsewhere && (id == "" || id == workspace.All) {
+		change.Files[0].Note = strings.TrimSpace(madeElsewhere(other) + " " + change.Files[0].Note)
 	}
 	receipt, err := r.changes.apply(ctx, task.Graph, change)
 	if err != nil {

@@ -69,6 +69,7 @@ func (s *Server) FindRoom(origin string, owner Owner) (keys room.Keys, found boo
 			if found = r.OwnedBy(keys.OwnerKey); !found {
 				return nil
 			}
+			r.Hold()
 			link, err := r.FindInvite(keys.OwnerKey, room.Collaborator, false)
 			keys.InviteKey = link.Key
 			return err
@@ -81,20 +82,31 @@ func (s *Server) FindRoom(origin string, owner Owner) (keys room.Keys, found boo
 }
 
 // CreateRoomFor is CreateRoom for someone who must come by the owner's key
-// again without its being stored.
+// again without its being stored. Neither this Room nor one that FindRoom gave
+// ends for being empty.
 func (s *Server) CreateRoomFor(origin string, owner Owner) (room.Keys, error) {
 	keys := room.Keys{RoomID: newRoomID()}
 	r := s.newRoom(keys.RoomID)
 	keys.OwnerKey = owner(keys.RoomID)
 	keys.InviteKey = r.OwnWith(keys.OwnerKey)
+	r.Hold()
 	return withLinks(origin, keys), s.add(keys.RoomID, r)
 }
 
-// Dismiss frees the seat of an Agent that has ended without leaving, if it
-// still has one. Its cards expire, and its Tasks show as interrupted.
-func (s *Server) Dismiss(roomID, agentID string) error {
+// Dismiss tells the Room of an Agent that has stopped without leaving. Its
+// cards expire, and its Tasks show as interrupted. One that may return is away.
+func (s *Server) Dismiss(roomID, agentID string, mayReturn bool) error {
 	return s.in(roomID, func(r *state.Room) error {
-		r.Dismiss(agentID)
+		r.Dismiss(agentID, mayReturn)
 		return nil
 	})
+}
+
+// Tasks returns a Room's Tasks, oldest first.
+func (s *Server) Tasks(roomID string) (tasks []room.Task, err error) {
+	err = s.in(roomID, func(r *state.Room) error {
+		tasks = r.Tasks()
+		return nil
+	})
+	return tasks, err
 }

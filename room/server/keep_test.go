@@ -53,3 +53,20 @@ func TestARoomThatEndsLeavesTheFileAndOneInUseStays(t *testing.T) {
 		t.Errorf("the other Room has %d of 40 messages", got)
 	}
 }
+
+func TestTheRoomOfAnOwnerDoesNotEndWhileEmpty(t *testing.T) {
+	path, owner := filepath.Join(t.TempDir(), "rooms.db"), func(string) string { return "0123456789abcdef0123456789abcdef" }
+	for run := range 3 {
+		s, data := roomtest.Start(t, server.Config{}), must(store.Open(path))(t)
+		s.Advance(time.Duration(run) * 90 * 24 * time.Hour) // while it was down
+		check(t, s.Keep(data))
+		if run == 0 {
+			must(s.CreateRoomFor(s.URL, owner))(t)
+		} else if _, found, err := s.FindRoom(s.URL, owner); !found {
+			t.Fatalf("at start %d the Room is gone: %v", run, err)
+		}
+		s.Advance(25 * time.Hour)
+		s.Close()
+		data.Close()
+	}
+}

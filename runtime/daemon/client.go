@@ -16,29 +16,17 @@ import (
 	"free4chat-agent/runtime/store"
 )
 
-const (
-	// callPatience bounds every call but a join, which may install a bridge.
-	callPatience = 2 * time.Minute
-	// glancePatience bounds the calls that wait for neither a Room nor a Harness.
-	glancePatience = 20 * time.Second
-)
+// callPatience bounds every call but a join, which may install a bridge.
+const callPatience = 2 * time.Minute
 
-var errNoAnswer = errors.New("the daemon does not answer; end its process, whose pid is on the last daemon_started line of: free4chat-agent logs")
+var errTooSlow = errors.New("the daemon has not finished that in two minutes; see why with: free4chat-agent logs")
 
 // Call runs an operation on the daemon. It starts none: without one the error
 // is statedir.ErrNoDaemon.
 func Call[A, R any](ctx context.Context, dir statedir.Dir, op ipc.Op[A, R], args A) (result R, err error) {
-	patience := callPatience
-	if name := string(op); name == string(OpStatus) || name == string(opInfo) || name == string(opRelease) {
-		patience = glancePatience
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, callPatience, errTooSlow)
 	defer cancel()
-	conn, err := dir.Dial(ctx)
-	if err != nil {
-		return result, err
-	}
-	return op.Call(ctx, conn, args, nil)
+	return call(ctx, dir, op, args, nil)
 }
 
 // Ask is Call, and starts a daemon if none is running.
@@ -123,7 +111,7 @@ func handshake(ctx context.Context, dir statedir.Dir) (Info, error) {
 // daemon it starts none, but clears up after one that crashed.
 func Stop(ctx context.Context, dir statedir.Dir) (Left, error) {
 	info, err := Identify(ctx, dir)
-	if errors.Is(err, errNoAnswer) { // any other failure is no obstacle: stop works on every version
+	if errors.Is(err, ErrNoAnswer) { // any other failure is no obstacle: stop works on every version
 		return Left{}, err
 	}
 	left, err := Call(ctx, dir, opStop, None{})
@@ -164,22 +152,20 @@ func clearUp(ctx context.Context, dir statedir.Dir) error {
 	}
 	defer db.Close()
 	saved, err := db.Residents()
-	for _, r := range saved {
-		err = errors.Join(err, db.Forget(r.ID))
+	for _, s := range saved {
+		if r, _ := readRecord(s); !r.Kept {
+			err = errors.Join(err, db.Forget(s.ID))
+		}
 	}
 	return errors.Join(err, sweepErr)
 }
 
-// Audit returns the record of approvals, oldest first. It starts no daemon.
-func Audit(ctx context.Context, dir statedir.Dir) ([]store.Decision, error) {
-	all := []store.Decision{}
-	for {
-		page, err := Call(ctx, dir, opAudit, auditQuery{Skip: len(all)})
-		if errors.Is(err, statedir.ErrNoDaemon) {
-			return store.ReadAudit(storePath(dir))
-		}
-		if all = append(all, page...); err != nil || len(page) < auditPage {
-			return all, err
-		}
+// Audit returns the last entries of the audit record, or with 0 all of them,
+// oldest first. It starts no daemon.
+func Audit(ctx context.Context, dir statedir.Dir, last int) ([]store.Decision, error) {
+	entries, err := store.Gather(last, func(q store.PageQuery) (store.Page, error) { return Call(ctx, dir, opAudit, q) })
+	if errors.Is(err, statedir.ErrNoDaemon) {
+		return store.ReadAudit(storePath(dir), last)
 	}
+	return entries, err
 }

@@ -43,6 +43,7 @@ var (
 	errStopping  = errors.New("the daemon is stopping; try again")
 	errSignalled = errors.New("the daemon got a signal")
 	errStopped   = errors.New("the daemon was stopped")
+	errReleased  = errors.New("the command that held it ended")
 	errLeft      = errors.New("it was told to leave")
 )
 
@@ -142,7 +143,7 @@ func (d *daemon) serve(ctx context.Context) {
 	}
 }
 
-// stop makes every resident leave, all at once, and forgets them.
+// stop ends every resident, all at once, and forgets those that are not kept.
 func (d *daemon) stop(why error) Left {
 	d.mu.Lock()
 	d.closed = true

@@ -15,9 +15,6 @@ import (
 	"free4chat-agent/runtime/store"
 )
 
-// auditPage keeps a reply within its bound even if every entry is as long as it can be.
-const auditPage = 1000
-
 func (d *daemon) handlers() ipc.Mux {
 	mux := ipc.Mux{}
 	opInfo.Handle(mux, always(d.info))
@@ -36,11 +33,7 @@ func (d *daemon) handlers() ipc.Mux {
 	OpLeave.Handle(mux, d.leave)
 	OpReloadSpeech.Handle(mux, d.reloadSpeech)
 	OpDiagnostics.Handle(mux, d.diagnostics)
-	opAudit.Handle(mux, func(_ context.Context, q auditQuery) ([]store.Decision, error) {
-		all, err := d.store.Audit()
-		all = all[min(max(q.Skip, 0), len(all)):]
-		return all[:min(auditPage, len(all))], err
-	})
+	opAudit.Handle(mux, func(_ context.Context, q store.PageQuery) (store.Page, error) { return d.store.Page(q) })
 	d.handleActions(mux)
 	d.handleAdapters(mux)
 	return mux
@@ -59,6 +52,11 @@ func (d *daemon) info() Info {
 
 // join returns once the resident is seated, or nothing is left of the attempt.
 func (d *daemon) join(ctx context.Context, request JoinRequest) (*tenant, error) {
+	if request.Kept {
+		if err := d.awaitVacancy(ctx, request.keptID()); err != nil {
+			return nil, err
+		}
+	}
 	t, err := d.admit(request, func(line string) { ipc.Note(ctx, joinNote{Progress: line}) })
 	if err != nil {
 		return nil, err
@@ -72,7 +70,7 @@ func (d *daemon) join(ctx context.Context, request JoinRequest) (*tenant, error)
 	case <-t.done:
 	}
 	if t.held {
-		d.forget(t) // nobody else will ask for it again
+		d.forget(t) // nobody but its holder can ask for it again
 	}
 	return nil, errors.New(t.reason())
 }
@@ -82,7 +80,7 @@ func (d *daemon) joined(t *tenant) Joined {
 	return Joined{Status: r.Status(), Welcome: r.Welcome(), Dir: d.workDir(t)}
 }
 
-// hold seats a resident for as long as the call lasts, so that it leaves with
+// hold seats a resident for as long as the call lasts, so that it ends with
 // its command however that ends.
 func (d *daemon) hold(ctx context.Context, request JoinRequest) (holdEnd, error) {
 	t, err := d.join(ctx, request)
@@ -94,7 +92,7 @@ func (d *daemon) hold(ctx context.Context, request JoinRequest) (holdEnd, error)
 	case <-ctx.Done():
 	case <-t.done:
 	}
-	d.evict(t, errLeft)
+	d.evict(t, errReleased)
 	return holdEnd{Reason: t.reason(), Signalled: errors.Is(t.why, errSignalled)}, nil
 }
 

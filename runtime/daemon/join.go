@@ -16,7 +16,7 @@ import (
 // includes the end of ctx, neither the resident nor such a daemon is left.
 func Join(ctx context.Context, dir statedir.Dir, request JoinRequest, progress func(line string)) (Joined, error) {
 	joined, pid, err := callJoin(ctx, dir, OnTrial, opJoin, request, Holder{Progress: progress})
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNoAnswer) {
 		release(ctx, dir, pid)
 	}
 	return joined, err
@@ -32,10 +32,7 @@ func callJoin[R any](ctx context.Context, dir statedir.Dir, lifetime Lifetime, o
 			return err
 		}
 		pid = info.Pid
-		conn, err := dir.Dial(ctx)
-		if err == nil {
-			result, err = op.Call(ctx, conn, request, h.hear)
-		}
+		result, err = call(ctx, dir, op, request, h.hear)
 		return err
 	})
 	return result, pid, err
@@ -59,9 +56,9 @@ type Holder struct {
 // process even if that is killed. If the daemon dies, Hold starts another and
 // seats the resident again.
 //
-// When ctx ends the resident leaves, a daemon that Hold started exits unless
-// others use it, and Hold returns nil. Otherwise the error says why the
-// resident is not in its Room.
+// When ctx ends the resident ends, a daemon that Hold started exits unless
+// others use it, and Hold returns nil, or ErrNoAnswer. Otherwise the error says
+// why the resident is not in its Room.
 func Hold(ctx context.Context, dir statedir.Dir, request JoinRequest, h Holder) error {
 	request.HolderPid = os.Getpid()
 	var daemonPid int
@@ -75,6 +72,9 @@ func Hold(ctx context.Context, dir statedir.Dir, request JoinRequest, h Holder) 
 			deaths = 1
 		}
 		switch {
+		case errors.Is(err, ErrNoAnswer):
+			daemonPid = 0 // there is no use in asking it to go
+			return err
 		case ctx.Err() != nil:
 			return nil
 		case err == nil && !end.Signalled:
@@ -106,7 +106,9 @@ func release(ctx context.Context, dir statedir.Dir, pid int) {
 		return // no daemon of this build was reached
 	}
 	ctx = context.WithoutCancel(ctx)
-	_, _ = Call(ctx, dir, opRelease, None{}) // it may have gone already
+	if _, err := Call(ctx, dir, opRelease, None{}); errors.Is(err, ErrNoAnswer) { // any other means that it has gone already
+		return
+	}
 	if info, _ := Identify(ctx, dir); info.Pid != pid {
 		awaitExit(pid)
 	}

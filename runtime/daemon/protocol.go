@@ -29,12 +29,12 @@ const (
 	OpHandoffState ipc.Op[For[None], resident.Handoff]    = "handoff-state"
 	OpHandoffClear ipc.Op[For[None], None]                = "handoff-clear"
 
-	opInfo    ipc.Op[None, Info]                   = "daemon-info"
-	opStop    ipc.Op[None, Left]                   = "stop"
-	opJoin    ipc.Op[JoinRequest, Joined]          = "seat"
-	opHold    ipc.Op[JoinRequest, holdEnd]         = "seat-and-hold"
-	opRelease ipc.Op[None, None]                   = "release"
-	opAudit   ipc.Op[auditQuery, []store.Decision] = "audit"
+	opInfo    ipc.Op[None, Info]                  = "daemon-info"
+	opStop    ipc.Op[None, Left]                  = "stop"
+	opJoin    ipc.Op[JoinRequest, Joined]         = "seat"
+	opHold    ipc.Op[JoinRequest, holdEnd]        = "seat-and-hold"
+	opRelease ipc.Op[None, None]                  = "release"
+	opAudit   ipc.Op[store.PageQuery, store.Page] = "audit-page"
 )
 
 // None stands where an operation has no arguments or no result.
@@ -70,6 +70,10 @@ type JoinRequest struct {
 	SuggestedTasks []string `json:"suggestedTasks,omitempty"`
 
 	HolderPid int `json:"holderPid,omitempty"` // set by Hold
+	// Kept is for Hold, in a Room that outlasts its server. The resident then
+	// stops without leaving, and the next request with the same RoomID and
+	// Identity carries on as it. Only OpLeave, or the Room, ends it for good.
+	Kept bool `json:"kept,omitempty"`
 }
 
 // Joined describes a resident that has just been seated.
@@ -182,8 +186,3 @@ type SessionPage struct {
 
 // Adoption names a session for the next Task of a Human.
 type Adoption struct{ SessionID, HumanID, Cwd string }
-
-// auditQuery asks for a page of the audit record, which is too large for one reply.
-type auditQuery struct {
-	Skip int `json:"skip"`
-}

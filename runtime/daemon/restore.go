@@ -28,10 +28,16 @@ type record struct {
 	Launch
 	Variables []string `json:"variables"` // the names of those that its Harness was given
 	HolderPid int      `json:"holderPid,omitempty"`
+	Kept      bool     `json:"kept,omitempty"`
+}
+
+func readRecord(saved store.Resident) (r record, ok bool) {
+	err := json.Unmarshal(saved.Launch, &r)
+	return r, err == nil
 }
 
 func newRecord(request JoinRequest, harness acp.Config) record {
-	r := record{Launch: request.Launch, HolderPid: request.HolderPid}
+	r := record{Launch: request.Launch, HolderPid: request.HolderPid, Kept: request.Kept}
 	for _, entry := range slices.Concat(harness.Launcher.Inherited(request.Environ), harness.AgentEnv, harness.PlainEnv) {
 		if name, _, _ := strings.Cut(entry, "="); name != statedir.Variable {
 			r.Variables = append(r.Variables, name)
@@ -76,11 +82,11 @@ func (d *daemon) restore(saved []store.Resident) {
 	var abandoned []*tenant
 	d.mu.Lock()
 	for _, s := range saved {
-		var r record
-		unreadable := json.Unmarshal(s.Launch, &r) != nil
+		r, readable := readRecord(s)
 		request, err := r.request(os.Environ(), time.Since(s.AliveAt))
 		switch {
-		case unreadable, r.HolderPid != 0 && !proc.Alive(r.HolderPid): // its Room went with its holder
+		case r.Kept: // it waits, unlisted, for its holder
+		case !readable, r.HolderPid != 0 && !proc.Alive(r.HolderPid): // its Room went with its holder
 			abandoned = append(abandoned, d.park(s.ID, r, errLeft))
 		case r.HolderPid != 0:
 			d.park(s.ID, r, errors.New("the daemon was restarted, and the up command has yet to seat it again"))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -31,7 +32,8 @@ const (
 type tenant struct {
 	id      string
 	launch  Launch
-	held    bool // it belongs to a command that is still running
+	held    bool        // it belongs to a command that is still running
+	kept    atomic.Bool // its work stays in the store when it ends; see JoinRequest.Kept
 	secrets *redact.Secrets
 	log     zerolog.Logger
 
@@ -71,18 +73,26 @@ func (d *daemon) admit(request JoinRequest, progress func(string)) (*tenant, err
 	}
 	id := uuid.NewString()
 	i := slices.IndexFunc(d.tenants, func(t *tenant) bool { return t.needsRejoin() && t.launch.sameSeat(request.Launch) })
-	if i >= 0 {
+	if request.Kept {
+		id = request.keptID()
+		i = slices.IndexFunc(d.tenants, func(t *tenant) bool { return t.id == id })
+	}
+	switch {
+	case i >= 0 && !d.tenants[i].over:
+		return nil, errStillHeld
+	case i >= 0:
 		id = d.tenants[i].id
 		d.tenants = slices.Delete(d.tenants, i, i+1)
-	} else if len(d.tenants) >= maxTenants {
+	case len(d.tenants) >= maxTenants:
 		return nil, fmt.Errorf("this daemon already has %d Agents; make one leave, as listed by: free4chat-agent status", maxTenants)
 	}
-	return d.begin(id, request, i >= 0, progress), nil
+	return d.begin(id, request, i >= 0 || request.Kept, progress), nil
 }
 
 // begin lists a tenant and starts its goroutine. The caller holds d.mu.
 func (d *daemon) begin(id string, request JoinRequest, resume bool, progress func(string)) *tenant {
 	t, ctx := d.newTenant(id, request.Launch, request.HolderPid != 0)
+	t.kept.Store(request.Kept)
 	d.tenants = append(d.tenants, t)
 	d.lives.Go(func() {
 		keep, why := d.live(ctx, t, request, resume, progress)
@@ -103,6 +113,12 @@ func (d *daemon) begin(id string, request JoinRequest, resume bool, progress fun
 // whether the operator should still find it in the status.
 func (d *daemon) live(ctx context.Context, t *tenant, request JoinRequest, resume bool, progress func(string)) (keep bool, why error) {
 	r, err := d.seat(ctx, t, request, resume, progress)
+	if request.Kept && seatLost(err) {
+		progress("The Room no longer has this Agent's seat, so it joins as a new participant, without its conversations.")
+		if err = d.store.Forget(t.id); err == nil {
+			r, err = d.seat(ctx, t, request, false, progress)
+		}
+	}
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		t.log.Warn().Str("class", failureClass(err)).Msg("join_failed")
@@ -117,15 +133,24 @@ func (d *daemon) live(ctx context.Context, t *tenant, request JoinRequest, resum
 
 	select {
 	case <-ctx.Done():
+		if why = context.Cause(ctx); errors.Is(why, errLeft) {
+			t.kept.Store(false)
+		}
 		leave(t, r)
-		return false, context.Cause(ctx)
+		return false, why
 	case <-r.Done():
+		t.kept.Store(false) // it has left, or lost its seat
 		err := r.Err()
 		return err != nil && !errors.Is(err, resident.ErrRoomGone), cmp.Or(err, errLeft)
 	}
 }
 
+// leave takes a resident out of its Room, or if it is kept only stops it.
 func leave(t *tenant, r *resident.Resident) {
+	if t.kept.Load() {
+		r.Close()
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), leavePatience)
 	defer cancel()
 	if err := r.Leave(ctx); err != nil {
@@ -207,11 +232,16 @@ func (d *daemon) evict(t *tenant, why error) (kept []string) {
 	return kept
 }
 
-// forget removes all trace of a tenant that no longer runs, but for its files,
-// and reports whether it had none. It is safe to call twice.
+// forget removes all trace of a tenant that no longer runs, but for its files
+// and what is kept, and reports whether it had no files. It is safe to call twice.
 func (d *daemon) forget(t *tenant) (clean bool) {
-	if err := d.store.Forget(t.id); err != nil {
-		t.log.Error().Err(err).Msg("store_failed")
+	if successor := d.find(t.id); successor != nil && successor != t {
+		return true // what there is, is now that one's
+	}
+	if !t.kept.Load() {
+		if err := d.store.Forget(t.id); err != nil {
+			t.log.Error().Err(err).Msg("store_failed")
+		}
 	}
 	clean = d.dir.PruneWorkspace(t.id)
 	d.mu.Lock()

@@ -35,6 +35,11 @@ func (n Notes) Append(segment room.Segment) error {
 	return errors.Join(json.NewEncoder(file).Encode(segment), file.Close())
 }
 
+// Remove deletes the file, and the one set aside, if there are any.
+func (n Notes) Remove() {
+	_, _ = os.Remove(string(n)), os.Remove(string(n)+".1")
+}
+
 // After returns the segments above a sequence that can be read.
 func (n Notes) After(sequence int64) (segments []room.Segment) {
 	data, _ := os.ReadFile(string(n))

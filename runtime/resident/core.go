@@ -30,6 +30,7 @@ type core struct {
 	pool     *lanes.Pool
 	board    *board.Board
 	cards    *cards.Set
+	saved    savedFiles
 	online   group // all that talks to the Room
 	working  group // all that talks to the Harness
 

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
@@ -30,7 +29,6 @@ const (
 const (
 	attachmentsDir = ".attachments"
 	surfacesDir    = "surfaces"
-	maxKeptFiles   = 32 // in each
 )
 
 // files brings the Room's files to the Harness, in a prompt or in the workspace.
@@ -127,29 +125,19 @@ func (w files) save(folder, name string, data []byte) (string, error) {
 	if w.config.Workspace == "" || name != filepath.Base(name) || !filepath.IsLocal(name) {
 		return "", fmt.Errorf("cannot save a file named %q", name)
 	}
-	dir := filepath.Join(w.config.Workspace, folder)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	entries, _ := os.ReadDir(dir)
-	var kept []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			kept = append(kept, info)
-		}
-	}
-	slices.SortFunc(kept, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	for _, old := range kept[:max(0, len(kept)+1-maxKeptFiles)] {
-		_ = os.Remove(filepath.Join(dir, old.Name()))
-	}
-	path := filepath.Join(dir, name)
-	return path, os.WriteFile(path, data, 0o600)
+	path := filepath.Join(w.config.Workspace, folder, name)
+	return path, w.saved.write(path, data)
 }
 
+// removeFiles removes what the resident itself put in its workspace. The Harness
+// may have used the same folders.
 func (w files) removeFiles() {
-	if w.config.Workspace != "" {
-		_ = os.RemoveAll(filepath.Join(w.config.Workspace, attachmentsDir))
-		_ = os.RemoveAll(filepath.Join(w.config.Workspace, surfacesDir))
-		_ = os.RemoveAll(filepath.Join(w.config.Workspace, notesDir))
+	if w.config.Workspace == "" {
+		return
+	}
+	w.saved.removeAll()
+	w.notes().Remove()
+	for _, folder := range []string{attachmentsDir, surfacesDir, notesDir} {
+		_ = syscall.Rmdir(filepath.Join(w.config.Workspace, folder)) // only if it is empty
 	}
 }

@@ -49,8 +49,8 @@ func (v *voice) newSession() *media.Session {
 	})
 }
 
-func (v *voice) notes() media.Notes {
-	return media.Notes(filepath.Join(v.config.Workspace, notesDir, "transcript.jsonl"))
+func (c *core) notes() media.Notes {
+	return media.Notes(filepath.Join(c.config.Workspace, notesDir, "transcript.jsonl"))
 }
 
 func (v *voice) note(segment room.Segment) {

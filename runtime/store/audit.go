@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,12 +11,7 @@ import (
 	"free4chat-agent/internal/plain"
 )
 
-// The bounds of the audit record. A new entry pushes out the oldest of its own
-// bucket, so no amount of clicking in an App pushes out an approval.
-const (
-	maxDecisions = 20_000
-	maxWhat      = 2000
-)
+const maxWhat = 2000
 
 // Decision is an entry of the audit record: what became of one request to act
 // on this machine.
@@ -64,54 +59,97 @@ func (s *Store) Record(d Decision) error {
 	if err != nil {
 		return err
 	}
+	log := bucketAudit
+	if d.Outcome == Invoked {
+		log = bucketInvokes
+	}
 	return s.update(func(tx *bolt.Tx) error {
-		b := tx.Bucket(bucketAudit)
-		if d.Outcome == Invoked {
-			b = tx.Bucket(bucketInvokes)
-		}
+		b := tx.Bucket(log)
 		b.FillPercent = 1 // entries are only appended
 		n, err := b.NextSequence()
 		if err != nil {
 			return err
 		}
-		if n > maxDecisions {
-			if err := b.Delete(numberKey(n - maxDecisions)); err != nil {
-				return err
-			}
+		if n%pageSize == 1 {
+			// After a failure the entries stay where they are, for the next try.
+			_ = s.archive(log).rotate(b, pageOf(n))
 		}
 		return b.Put(numberKey(n), entry)
 	})
 }
 
-// Audit returns the audit record, oldest first.
-func (s *Store) Audit() ([]Decision, error) {
-	all, err := s.entries(bucketAudit)
-	invokes, errInvokes := s.entries(bucketInvokes)
-	if len(invokes) > 0 {
-		all = append(all, invokes...)
-		slices.SortStableFunc(all, func(a, b Decision) int { return a.Time.Compare(b.Time) })
-	}
-	return all, errors.Join(err, errInvokes)
+// PageQuery asks for a page of the decisions, or of the invokes.
+type PageQuery struct {
+	Invokes bool   `json:"invokes,omitempty"`
+	Number  uint64 `json:"number,omitempty"` // 1 for the oldest page; 0 for the newest
 }
 
-func (s *Store) entries(bucket []byte) ([]Decision, error) {
-	all := []Decision{}
-	err := s.db.View(func(tx *bolt.Tx) error {
-		b := tx.Bucket(bucket)
+// Page is a part of the audit record, oldest first. It is empty if someone has
+// removed its file.
+type Page struct {
+	Number  uint64     `json:"number"`
+	Entries []Decision `json:"entries"`
+}
+
+// Page returns one page. Its cost does not depend on how many there are.
+func (s *Store) Page(q PageQuery) (page Page, err error) {
+	log := bucketAudit
+	if q.Invokes {
+		log = bucketInvokes
+	}
+	err = s.db.View(func(tx *bolt.Tx) error {
+		b := tx.Bucket(log)
 		if b == nil {
 			return nil
 		}
-		return b.ForEach(func(_, entry []byte) error {
-			all = append(all, Decision{})
-			return json.Unmarshal(entry, &all[len(all)-1])
-		})
+		page.Number = cmp.Or(q.Number, pageOf(b.Sequence()))
+		page.Entries, err = s.archive(log).read(b, page.Number)
+		return err
 	})
-	return all, err
+	return page, err
 }
 
-// ReadAudit returns the audit record of a file that no daemon has open, and
-// changes nothing. With no file the record is empty.
-func ReadAudit(path string) ([]Decision, error) {
+// Gather returns the last entries of the audit record, or with 0 all of them,
+// oldest first. It reads no more pages than that takes.
+func Gather(last int, read func(PageQuery) (Page, error)) ([]Decision, error) {
+	all := []Decision{}
+	for _, invokes := range []bool{false, true} {
+		var pages [][]Decision
+		for q, count := (PageQuery{Invokes: invokes}), 0; last == 0 || count < last; {
+			page, err := read(q)
+			if err != nil {
+				return nil, err
+			}
+			if pages, count = append(pages, page.Entries), count+len(page.Entries); page.Number <= 1 {
+				break
+			}
+			q.Number = page.Number - 1
+		}
+		slices.Reverse(pages)
+		all = merge(all, slices.Concat(pages...))
+	}
+	return all[len(all)-min(cmp.Or(last, len(all)), len(all)):], nil
+}
+
+// merge interleaves two logs by time, and keeps the order within each.
+func merge(a, b []Decision) []Decision {
+	all := make([]Decision, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if b[0].Time.Before(a[0].Time) {
+			all, b = append(all, b[0]), b[1:]
+		} else {
+			all, a = append(all, a[0]), a[1:]
+		}
+	}
+	return append(append(all, a...), b...)
+}
+
+// Audit returns the whole audit record, oldest first.
+func (s *Store) Audit() ([]Decision, error) { return Gather(0, s.Page) }
+
+// ReadAudit is Gather for a file that no daemon has open, and changes nothing.
+// With no file the record is empty.
+func ReadAudit(path string, last int) ([]Decision, error) {
 	if absent(path) {
 		return []Decision{}, nil
 	}
@@ -120,5 +158,5 @@ func ReadAudit(path string) ([]Decision, error) {
 		return nil, err
 	}
 	defer s.Close()
-	return s.Audit()
+	return Gather(last, s.Page)
 }

@@ -2,8 +2,9 @@
 // residents, their queues and unsent messages, its Adapters, and the audit
 // record.
 //
-// Everything is in one bbolt file. A method that writes is one transaction,
-// and is on disk when it returns. A Store is safe for concurrent use. It never
+// Everything but the older audit entries is in one bbolt file. A method that
+// writes is one transaction, and is on disk when it returns.
+// A Store is safe for concurrent use. It never
 // holds a participant handle or the value of a resident's variable. docs/runtime.md
 // describes the format.
 package store
@@ -40,7 +41,10 @@ func Open(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.update(func(tx *bolt.Tx) error { return dropUnlaunched(tx.Bucket(bucketResidents)) }); err != nil {
+	if err := s.update(func(tx *bolt.Tx) error {
+		return errors.Join(dropUnlaunched(tx.Bucket(bucketResidents)),
+			s.archive(bucketAudit).follow(tx.Bucket(bucketAudit)), s.archive(bucketInvokes).follow(tx.Bucket(bucketInvokes)))
+	}); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -60,7 +64,7 @@ func open(path string, options bolt.Options) (*Store, error) {
 	case errors.Is(err, boltfile.ErrInUse):
 		advice = "; run: free4chat-agent stop"
 	case errors.Is(err, boltfile.ErrCorrupt):
-		advice = "; move it aside to start afresh, without its residents and audit record"
+		advice = "; move it aside to start afresh, without its residents and latest audit entries"
 	}
 	return nil, fmt.Errorf("the state file %w%s", err, advice)
 }

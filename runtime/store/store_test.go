@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	bolt "go.etcd.io/bbolt"
@@ -65,22 +66,75 @@ func TestWorkSurvivesUntilItsResidentIsForgotten(t *testing.T) {
 	}
 }
 
-func TestAuditRecordIsBoundedAndReadableWithoutADaemon(t *testing.T) {
+// fill records n entries, of which each second is an invoke, numbered from first.
+func fill(tb testing.TB, s *Store, first, n int) {
+	tb.Helper()
+	s.db.NoSync = true
+	for i := first; i < first+n; i++ {
+		if err := s.Record(Decision{Time: time.Unix(int64(i), 0), What: fmt.Sprint(i), Outcome: []string{Allowed, Invoked}[i%2]}); err != nil {
+			tb.Fatal(err)
+		}
+	}
+}
+
+func wantNumbers(t *testing.T, path string, last, first, n int) {
+	t.Helper()
+	audit, err := ReadAudit(path, last)
+	if err != nil || len(audit) != n {
+		t.Fatalf("%d entries, want %d: %v", len(audit), n, err)
+	}
+	for i, d := range audit {
+		if d.What != fmt.Sprint(first+i) {
+			t.Fatalf("entry %d is %+v", i, d)
+		}
+	}
+}
+
+func TestAuditRecordIsKeptWholeAndReadableWithoutADaemon(t *testing.T) {
+	const archived, total = 2 * 2 * pageSize, 2*(livePages+2)*pageSize + 10
 	path := filepath.Join(t.TempDir(), FileName)
-	if audit, err := ReadAudit(path); err != nil || len(audit) != 0 || !absent(path) {
+	if audit, err := ReadAudit(path, 0); err != nil || len(audit) != 0 || !absent(path) {
 		t.Fatalf("with no file: %v, %v", audit, err)
 	}
 	s := openAt(t, path)
-	s.db.NoSync = true
-	for n := range maxDecisions + 2 {
-		must(t, s.Record(Decision{What: fmt.Sprint(n)}))
-	}
-	if _, err := ReadAudit(path); !errors.Is(err, boltfile.ErrInUse) {
+	fill(t, s, 0, total)
+	if _, err := ReadAudit(path, 0); !errors.Is(err, boltfile.ErrInUse) {
 		t.Errorf("while it is open: %v", err)
 	}
 	must(t, s.Close())
-	if audit, err := ReadAudit(path); err != nil || len(audit) != maxDecisions || audit[0].What != "2" {
-		t.Errorf("%d entries, %v", len(audit), err)
+	wantNumbers(t, path, 0, 0, total)
+	wantNumbers(t, path, 25, total-25, 25)
+
+	// A new state file carries on after the files, and overwrites none.
+	must(t, os.Remove(path))
+	s = openAt(t, path)
+	fill(t, s, archived, 4)
+	must(t, s.Close())
+	wantNumbers(t, path, 0, 0, archived+4)
+
+	oldest := filepath.Join(filepath.Dir(path), "audit", "decisions", "000001.jsonl")
+	must(t, os.WriteFile(oldest, []byte("damaged"), 0o600))
+	wantNumbers(t, path, 2, archived+2, 2)
+	if _, err := ReadAudit(path, 0); err == nil || !strings.Contains(err.Error(), oldest) {
+		t.Errorf("with a damaged file: %v", err)
+	}
+}
+
+func BenchmarkAudit(b *testing.B) {
+	s, err := Open(filepath.Join(b.TempDir(), FileName))
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer s.Close()
+	fill(b, s, 0, 100_000)
+	for _, last := range []int{20, 0} {
+		b.Run(fmt.Sprint("last=", last), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := Gather(last, s.Page); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
 

@@ -30,13 +30,16 @@ const shutdownGrace = time.Second
 
 // Host is a running Room server.
 type Host struct {
-	URL      string // the origin of links
-	LocalURL string // the origin for Agents on this machine: plain HTTP on loopback
+	URL       string // the origin of links
+	LocalURL  string // the origin for Agents on this machine: plain HTTP on loopback
+	Port      int
+	PortTaken bool // that of the data file was, so Port is another
 
 	rooms    *server.Server
 	sfu      *sfu.SFU // nil without media
 	data     *data    // nil if Rooms are only in memory
 	http     *http.Server
+	detour   detour
 	notifier *notifier
 	failed   chan error
 	serving  sync.WaitGroup
@@ -102,13 +105,14 @@ func Start(o Options, stderr io.Writer) (_ *Host, err error) {
 	config.SFU, config.ICEServers = h.sfu, media.iceServers
 	h.rooms = server.New(config)
 	if h.data != nil {
-		if err := h.data.serve(h.rooms, listeners[0].Addr().(*net.TCPAddr).Port); err != nil {
+		if err := h.data.serve(h.rooms, h.URL, h.Port); err != nil {
 			return nil, err
 		}
 	}
 	h.rooms.Mount(web.New(h.rooms))
+	h.detour.next = h.rooms
 	h.http = &http.Server{
-		Handler: h.rooms, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: &h.detour, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(quiet{stderr}, "", 0),
 	}
 	for _, listener := range listeners {
@@ -125,6 +129,8 @@ func (h *Host) listen(o Options, secure *tls.Config) ([]net.Listener, error) {
 		return nil, err
 	}
 	bound := public.Addr().(*net.TCPAddr).AddrPort()
+	h.Port = int(bound.Port())
+	h.PortTaken = o.wantsLastPort() && h.Port != o.lastPort
 	address, err := o.reachable(bound)
 	if err != nil {
 		public.Close()
@@ -136,7 +142,7 @@ func (h *Host) listen(o Options, secure *tls.Config) ([]net.Listener, error) {
 	}
 	switch {
 	case secure == nil && bound.Addr().IsUnspecified():
-		h.LocalURL = origin("http", net.JoinHostPort(loopback, strconv.Itoa(int(bound.Port()))))
+		h.LocalURL = origin("http", net.JoinHostPort(loopback, strconv.Itoa(h.Port)))
 	case secure == nil && bound.Addr().IsLoopback():
 		h.LocalURL = h.URL
 	case !o.NoLocalAgent:
@@ -181,6 +187,9 @@ func (h *Host) CreateRoom() (room.Keys, error) { return h.rooms.CreateRoom(h.URL
 func (h *Host) Invite(keys room.Keys, role room.Role, oneUse bool) (room.InviteLink, error) {
 	return h.rooms.Invite(h.URL, keys, role, oneUse)
 }
+
+// Tasks returns a Room's Tasks, oldest first.
+func (h *Host) Tasks(roomID string) ([]room.Task, error) { return h.rooms.Tasks(roomID) }
 
 // NeedsCreateKey reports whether creating a Room takes a key.
 func (h *Host) NeedsCreateKey() bool { return h.rooms.NeedsCreateKey() }

@@ -37,14 +37,19 @@ func (o Options) address() (host, port string) {
 	return loopback, port
 }
 
+func (o Options) wantsLastPort() bool {
+	_, port := o.address()
+	return o.lastPort != 0 && (port == "" || port == "0")
+}
+
 func (o Options) listen() (net.Listener, error) {
 	host, port := o.address()
-	again := o.lastPort != 0 && (port == "" || port == "0")
+	again := o.wantsLastPort()
 	if again {
 		port = strconv.Itoa(o.lastPort)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, cmp.Or(port, usualPort)))
-	if port == "" && errors.Is(err, syscall.EADDRINUSE) {
+	if (port == "" || again && o.AnyPort) && errors.Is(err, syscall.EADDRINUSE) {
 		listener, err = net.Listen("tcp", net.JoinHostPort(host, "0"))
 	}
 	switch {

@@ -35,6 +35,7 @@ type Options struct {
 	Strict       bool
 	NoRateLimits bool
 	Private      bool // if other machines can reach it, creating a Room takes a key even where none is set
+	AnyPort      bool // if the port at which Data was last served is taken, use another
 	NoLocalAgent bool // LocalURL is not needed, so open no listener for it
 
 	lastPort int // at which the Rooms of Data were served

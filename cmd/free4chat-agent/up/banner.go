@@ -18,9 +18,11 @@ import (
 type banner struct {
 	url, endpoint string
 	keys          room.Keys
-	phoneURL      string // admits one approver
-	notice        string // our own, beside the Harness's
-	data          string // the file that keeps the Room, if any
+	phoneURL      string   // admits one approver
+	notice        string   // our own, beside the Harness's
+	data          string   // the file that keeps the Room, if any
+	carriedOn     bool     // the Room was in that file
+	differences   []string // from the last run, or from what is usual
 	joined        daemon.Joined
 }
 
@@ -40,8 +42,12 @@ func (b banner) json() string {
 }
 
 func (b banner) lines(s screen, opened bool) []string {
+	head := s.bold(plain.Line(b.joined.Status.Name) + " is in your Room")
+	if b.carriedOn {
+		head += s.dim(", which carries on from last time")
+	}
 	lines := []string{
-		"", s.tick() + " " + s.bold(plain.Line(b.joined.Status.Name)+" is in your Room"),
+		"", s.tick() + " " + head,
 		"  " + s.dim("Project") + "  " + plain.Line(tilde(b.joined.Dir)),
 	}
 	if model := b.joined.Welcome.Model; model != "" {
@@ -87,13 +93,13 @@ func (b banner) lines(s screen, opened bool) []string {
 	return lines
 }
 
-// notices returns what the operator must know about the Harness.
+// notices returns what the operator must know about the Harness and the Room.
 func (b banner) notices(s screen) []string {
 	var lines []string
 	for _, caveat := range b.joined.Welcome.Caveats {
 		lines = append(lines, s.wrap("  ", "  ", caveat)...)
 	}
-	for _, notice := range slices.DeleteFunc([]string{b.notice, b.joined.Welcome.Notice}, func(n string) bool { return n == "" }) {
+	for _, notice := range slices.DeleteFunc(slices.Concat(b.differences, []string{b.notice, b.joined.Welcome.Notice}), func(n string) bool { return n == "" }) {
 		lines = append(lines, "")
 		mark := s.warn("!") + " "
 		for line := range strings.SplitSeq(strings.TrimSpace(notice), "\n") {

@@ -1,9 +1,11 @@
 // Package up is the one-command start: it serves an owned Room, seats an Agent
-// in it through the daemon, and takes both down again.
+// in it through the daemon, and stops both again. Unless told otherwise it keeps
+// them for the next start in the same project.
 package up
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,28 +19,37 @@ import (
 
 // Options say what to start.
 type Options struct {
-	Host  host.Options
-	State statedir.Dir
-	Agent daemon.JoinRequest // Run fills in the Room
-	Demo  bool               // replaces the Agent's project and model
-	Open  bool               // the owner's link, in a browser
-	JSON  bool
+	Host      host.Options
+	State     statedir.Dir
+	Agent     daemon.JoinRequest // Run fills in the Room
+	Demo      bool               // replaces the Agent's project and model
+	Fresh     bool               // sets the project's Room aside for a new one
+	Temporary bool               // keeps nothing
+	Open      bool               // the owner's link, in a browser
+	JSON      bool
 }
 
 // Run serves until ctx ends. When it returns, nothing that it started is left.
 func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
-	o.Host.Private = true
-	server, err := host.Start(o.Host, stderr)
+	o.Host.Private, o.Host.AnyPort = true, true
+	s := &session{options: o, out: newScreen(stdout), err: newScreen(stderr)}
+	release, err := s.claimFile(ctx)
 	if err != nil {
 		return err
 	}
-	defer server.Close() // last, so that the Agent has a Room to leave
-	s := &session{options: o, server: server, out: newScreen(stdout), err: newScreen(stderr)}
+	defer release()
+	server, err := host.Start(s.options.Host, stderr)
+	if err != nil {
+		return s.explainStart(err)
+	}
+	defer server.Close() // after the Agent, which may have last words for the Room
+	s.server = server
 	keys, err := s.openRoom(ctx)
 	if err != nil {
 		return err
 	}
-	s.banner = banner{url: server.URL, endpoint: server.LocalURL + room.PathMCP, keys: keys, data: o.Host.Data}
+	s.banner.url, s.banner.endpoint = server.URL, server.LocalURL+room.PathMCP
+	s.banner.keys, s.banner.data = keys, s.options.Host.Data
 	if o.Host.LAN {
 		invite, err := server.Invite(keys, room.Approver, true)
 		if err != nil {
@@ -50,6 +61,7 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
 	agent := o.Agent
 	// By the owner's key: revoking an invite unseats the Agents that came by it.
 	agent.Endpoint, agent.RoomID, agent.Key = s.banner.endpoint, keys.RoomID, keys.OwnerKey
+	agent.Kept = s.identity() != ""
 	if o.Demo {
 		d, err := demo.Start()
 		if err != nil {
@@ -86,11 +98,21 @@ type session struct {
 	server   *host.Host
 	banner   banner
 	out, err screen
-	ready    bool // the links have been shown
+	ownFile  bool   // the Room is in the project's own file
+	again    string // what opens the Room again, if anything does
+	ready    bool   // the links have been shown
 }
 
 func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
-	err := daemon.Hold(ctx, s.options.State, agent, daemon.Holder{
+	// The Tasks are read before the Agent is stopped, which closes their cards.
+	held, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	atStop := make(chan []room.Task, 1)
+	defer context.AfterFunc(ctx, func() {
+		atStop <- s.tasks()
+		stop()
+	})()
+	err := daemon.Hold(held, s.options.State, agent, daemon.Holder{
 		Progress:   s.err.note,
 		Seated:     s.seated,
 		Restarting: func() { s.err.note("The daemon died. Starting another.") },
@@ -98,32 +120,37 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 	switch {
 	case !s.ready && err == nil:
 		return ctx.Err()
-	case !s.ready:
+	case !s.ready, errors.Is(err, daemon.ErrNoAnswer) && ctx.Err() != nil:
 		return err
 	case err != nil:
 		// People, and the Agents of others, may still be at work in the Room.
+		s.server.Dismiss(agent.RoomID)
 		s.err.note(fmt.Sprintf("%s is no longer in the Room: %v. The Room stays open until Ctrl-C.", agent.Name, err))
 		s.err.note("To bring an Agent in, run: free4chat-agent room join '" + s.banner.keys.RoomURL + "'")
-		<-ctx.Done()
 	}
+	last := farewell{tasks: <-atStop, again: s.again}
 	switch {
-	case s.options.JSON:
-	case s.banner.data != "":
-		s.out.print("", s.out.tick()+" Stopped. The same command opens the Room again.")
-	default:
-		s.out.print("", s.out.tick()+" Stopped. The Room is closed.")
+	case !s.options.JSON:
+		s.out.print(last.lines(s.out)...)
+	case last.underWay():
+		s.err.print(last.lines(s.err)...)
 	}
 	return nil
 }
 
+func (s *session) tasks() []room.Task {
+	tasks, _ := s.server.Tasks(s.banner.keys.RoomID) // a server that has failed says so itself
+	return tasks
+}
+
 func (s *session) seated(joined daemon.Joined) {
-	s.server.Seated(joined.Status.ParticipantID)
+	s.server.Seated(joined.Status.ParticipantID, s.identity())
 	if s.ready {
 		s.err.note(joined.Status.Name + " is back in the Room.")
 		return
 	}
 	s.ready, s.banner.joined = true, joined
-	opened := s.options.Open && openBrowser(s.banner.keys.OwnerURL)
+	opened := s.options.Open && openBrowser(s.server.Once(s.banner.keys.OwnerURL))
 	if s.options.JSON {
 		s.err.print(s.banner.notices(s.err)...)
 		s.out.print(s.banner.json())

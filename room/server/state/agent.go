@@ -128,10 +128,15 @@ func (a Agent) Leave() {
 	a.unseat(gone)
 }
 
-// Dismiss gives up the seat of an Agent that has ended without leaving.
-func (r *Room) Dismiss(agentID string) {
-	if s := r.seat(agentID); s != nil && s.Kind == room.Agent {
+// Dismiss ends the lease of an Agent that has stopped without leaving. Unless
+// it may return, it loses its seat too.
+func (r *Room) Dismiss(agentID string, mayReturn bool) {
+	switch s := r.seat(agentID); {
+	case s == nil || s.Kind != room.Agent:
+	case !mayReturn:
 		Agent{s}.Leave()
+	case s.standing == seated:
+		s.lapse()
 	}
 }
 

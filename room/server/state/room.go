@@ -49,6 +49,7 @@ type Room struct {
 	version    int64
 	emptySince int64 // 0 while occupied
 	expired    bool
+	held       bool // it does not end, even when empty
 
 	seats     []*seat // by time of joining
 	owner     *digest // of the owner's key; nil in a Room with no owner
@@ -123,13 +124,16 @@ func (r *Room) deadline() int64 {
 // ExpiresAt returns when the Room ends if nobody comes.
 func (r *Room) ExpiresAt() int64 {
 	switch {
-	case r.emptySince == 0:
+	case r.emptySince == 0, r.held:
 		return never
 	case r.Owned():
 		return r.emptySince + ownedEmptyLife.Milliseconds()
 	}
 	return r.emptySince + emptyLife.Milliseconds()
 }
+
+// Hold keeps the Room from ending until it is next restored.
+func (r *Room) Hold() { r.held = true }
 
 // Expired reports whether the Room has ended. Its owner must then drop it.
 func (r *Room) Expired() bool { return r.expired }

@@ -178,9 +178,12 @@ func (s *Store) Drop(roomID string) *Commit {
 
 // Site is what the command that serves the file must know when it next starts.
 type Site struct {
-	Port int `json:"port,omitempty"` // that links lead to
-	// AgentID is the participant that the command seated, and that ends with it.
+	Port   int    `json:"port,omitempty"`   // that links lead to
+	Origin string `json:"origin,omitempty"` // that links start with
+	// AgentID is the participant that the command seated, and that stops with it.
 	AgentID string `json:"agentId,omitempty"`
+	// AgentFlags are those that bring that participant back, if any do.
+	AgentFlags string `json:"agentFlags,omitempty"`
 }
 
 // Site returns what SetSite last stored.

@@ -74,6 +74,15 @@ func (d Dir) Dial(ctx context.Context) (*net.UnixConn, error) {
 	return conn.(*net.UnixConn), nil
 }
 
+// PeerPid returns the process at the other end of conn, which need not be
+// running for that, or 0 if the system does not say.
+func PeerPid(conn *net.UnixConn) (pid int) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { pid, _ = peerPid(int(fd)) })
+	}
+	return pid
+}
+
 // socketPath returns a path to the socket that fits a socket address. For a
 // deep directory it leads through a private link, which lasts until done.
 func (d Dir) socketPath() (path string, done func(), err error) {

@@ -1,6 +1,6 @@
 // Package statedir owns the layout of the state directory, and the files in
 // it that need care: the lock, the host seed, the socket, the private copy of
-// the binary and the workspaces.
+// the binary, the workspaces and the files of Rooms.
 //
 // Directories are 0700 and files 0600. That is the only access control.
 package statedir

@@ -199,3 +199,22 @@ func TestStoppingLetsARunningTurnFinish(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+// The file was written by the build of commit fb89c65.
+func TestTheMemoryOfTheReleasedBuildOpensWhole(t *testing.T) {
+	m := newDirectory(t, obedient, "")
+	m.Restore("testdata/released-memory.bolt.gz", m.Project+"/var/lib/memory.bolt")
+	s := serve(t, m)
+	if got := s.chat("", "three"); got != "one | two | three" {
+		t.Errorf("the model heard %q", got)
+	}
+	messages := s.messages("tools")
+	if len(messages) != 2 || messages[1].ActiveBranch != 1 {
+		t.Fatalf("messages = %v", messages)
+	}
+	wantAll(t, messages[1].Content, `"output":"hi"`)
+	wantAll(t, messages[1].BranchesJson, `["hi"]`)
+	if note := call[v1.GetNoteResponse](s, &v1.GetNoteRequest{Key: "colour"}).Note; note.Content != "green" {
+		t.Errorf("the note is %v", note)
+	}
+}

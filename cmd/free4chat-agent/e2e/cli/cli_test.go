@@ -143,18 +143,24 @@ func settled(t *testing.T, m *rig.Machine, want resident.State) daemon.Status {
 }
 
 // signalDaemon signals the machine's daemon, and waits for it to end.
-func signalDaemon(t *testing.T, m *rig.Machine, signal syscall.Signal) {
+func findDaemon(t *testing.T, m *rig.Machine) (pid int) {
 	t.Helper()
 	for pid, command := range m.Processes() {
 		if strings.HasPrefix(command, "free4chat-agent daemon") {
-			if err := syscall.Kill(pid, signal); err != nil {
-				t.Fatal(err)
-			}
-			testenv.Eventually(t, "the daemon to end", func() bool { return !proc.Alive(pid) })
-			return
+			return pid
 		}
 	}
 	t.Fatalf("no daemon among %v", m.Processes())
+	return 0
+}
+
+func signalDaemon(t *testing.T, m *rig.Machine, signal syscall.Signal) {
+	t.Helper()
+	pid := findDaemon(t, m)
+	if err := syscall.Kill(pid, signal); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "the daemon to end", func() bool { return !proc.Alive(pid) })
 }
 
 // numberAfter returns the number that follows label in text.

@@ -224,3 +224,16 @@ func TestADaemonOfAnotherVersionIsNotUsedButCanBeStopped(t *testing.T) {
 	wantText(t, m.OK("provenance"), `"mismatch"`)
 	wantText(t, m.OK("stop"), `"stopped"`)
 }
+
+func TestFilesOfAHarnessAreKeptInTheRuntimesOwnFoldersToo(t *testing.T) {
+	t.Parallel()
+	m := rig.New(t)
+	m.Serve()
+	a, ada := create(t, m)
+	ada.WaitTask(ada.StartTask(a.ParticipantID, "exec for d in surfaces .attachments .meeting-notes; do mkdir $d; touch $d/mesh.obj; done; echo done"), room.TaskCompleted)
+
+	wantText(t, m.Run("stop").Stderr, "files are kept")
+	if kept, _ := filepath.Glob(filepath.Join(m.State, "workspaces", a.InstanceID, "*", "mesh.obj")); len(kept) != 3 {
+		t.Errorf("only %q are kept", kept)
+	}
+}

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"free4chat-agent/acp/acptest"
 	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
@@ -28,6 +30,18 @@ func wantNothingLeft(t *testing.T, m *rig.Machine) {
 	}
 }
 
+// follow returns where a link leads.
+func follow(t *testing.T, link string) (location string, status int) {
+	t.Helper()
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Get(link)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
+	return response.Header.Get("Location"), response.StatusCode
+}
+
 func TestUpWithNoModelOpensTheBrowserAndSaysHowToAddOne(t *testing.T) {
 	t.Parallel()
 	m := rig.New(t)
@@ -37,8 +51,14 @@ func TestUpWithNoModelOpensTheBrowserAndSaysHowToAddOne(t *testing.T) {
 	up := m.Start("up", "--listen", "127.0.0.1:0")
 	wantText(t, up.WaitFor("Ctrl-C"), "Proto is in your Room", m.Project, "Invite link", "Only you", "--model", "--agent")
 	testenv.Eventually(t, "the browser", func() bool { _, err := os.Stat(filepath.Join(m.Project, "opened")); return err == nil })
-	if role := roomtest.Join(t, m.ReadFile("opened"), "Ada").Role; role != room.Owner {
+	opened := strings.TrimSpace(m.ReadFile("opened"))
+	link, _ := follow(t, opened)
+	if role := roomtest.Join(t, link, "Ada").Role; role != room.Owner {
 		t.Errorf("the browser's link gives the role %q", role)
+	}
+	_, key, _ := strings.Cut(link, "#key=")
+	if _, status := follow(t, opened); status != http.StatusGone || strings.Contains(fmt.Sprint(opened, m.Processes()), key) {
+		t.Errorf("ps showed %s, which a second time gives %d", opened, status)
 	}
 
 	if r := up.Interrupt(); r.Code != 0 || strings.Contains(r.Stdout, "\x1b") {
@@ -156,5 +176,34 @@ func TestUpThatCannotStartSaysWhyAndLeavesNothing(t *testing.T) {
 			t.Errorf("up %q gave %+v, want one line with %q", flags, r, want)
 		}
 		wantNothingLeft(t, m)
+	}
+}
+
+func TestASuspendedDaemonIsNamedWithinFiveSeconds(t *testing.T) {
+	m := rig.New(t)
+	up := m.Up("--agent-command", acptest.Agent(t))
+	pid := findDaemon(t, m)
+	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
+
+	for _, commands := range [][]string{
+		{"audit", "diagnostics", "status", "stop", "leave x", "provenance"},
+		{"readiness --room x", "context read", "capability list", "create --name x --agent proto", "up --no-open --temporary --listen 0"},
+	} {
+		began, running := time.Now(), map[string]*rig.Process{}
+		for _, command := range commands {
+			running[command] = m.Start(strings.Fields(command)...)
+		}
+		if up != nil {
+			running["Ctrl-C"], up = up.Process, nil
+			running["Ctrl-C"].Interrupt()
+		}
+		for command, p := range running {
+			if r := p.Wait(); !strings.Contains(r.Stderr, fmt.Sprint("kill -CONT ", pid)) || time.Since(began) > 5*time.Second {
+				t.Errorf("%s gave %+v, and %v have passed", command, r, time.Since(began))
+			}
+		}
 	}
 }

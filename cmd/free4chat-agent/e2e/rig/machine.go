@@ -3,8 +3,11 @@
 package rig
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -116,6 +119,17 @@ func (m *Machine) WriteFile(name, content string) {
 	m.tb.Helper()
 	path := filepath.Join(m.Project, name)
 	m.must(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+}
+
+// Restore unpacks a gzipped file of a test's data to path.
+func (m *Machine) Restore(gzipped, path string) {
+	m.tb.Helper()
+	packed, err := os.ReadFile(gzipped)
+	m.must(err)
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	m.must(err)
+	data, err := io.ReadAll(r)
+	m.must(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600))
 }
 
 // ReadFile returns the content of a file in the project.
