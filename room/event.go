@@ -56,6 +56,7 @@ type Event struct {
 	Remark    string    `json:"remark,omitempty"`    // what a review says beside them
 	Targets   []string  `json:"targets,omitempty"`   // whom it addresses
 	ClientKey string    `json:"clientKey,omitempty"` // on the reader's own events
+	FileGone  bool      `json:"fileGone,omitempty"`  // the Attachment is no longer kept
 }
 
 // RoomScope names the Room conversation where a scope must be spelled out.

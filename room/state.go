@@ -7,6 +7,7 @@ type Query struct {
 	Before int64
 	Scope  string // RoomScope, or that of a Task
 	Limit  int    // keeps the newest
+	Bytes  int    // keeps the newest that fit, and at least one
 }
 
 // State is a Room as one Human sees it. Everything but Events is a whole
@@ -22,8 +23,8 @@ type State struct {
 	Version int64 `json:"version"`
 
 	Events []Event `json:"events"`
-	// HasMore says that Query.Limit left out older events, and Truncated that
-	// events after Query.After are no longer kept.
+	// HasMore says that Query.Limit or Bytes left out older events, and
+	// Truncated that some which the Query selects are no longer kept.
 	HasMore   bool `json:"hasMore,omitempty"`
 	Truncated bool `json:"truncated,omitempty"`
 
@@ -31,8 +32,9 @@ type State struct {
 	Away         []Participant `json:"away,omitempty"` // those who can come back
 	Agents       []AgentState  `json:"agents"`         // of each connected Agent
 
-	Tasks     []Task         `json:"tasks"`     // oldest first
-	Approvals []Approval     `json:"approvals"` // the open ones, oldest first
+	Tasks     []Task         `json:"tasks"`               // oldest first
+	TasksGone int            `json:"tasksGone,omitempty"` // how many finished ones have made way
+	Approvals []Approval     `json:"approvals"`           // the open ones, oldest first
 	Questions []OpenQuestion `json:"questions"`
 
 	Outputs
@@ -64,6 +66,9 @@ const (
 	TaskInterrupted TaskState = "interrupted" // stopped, or its Agent is gone
 )
 
+// Open reports whether a Task has yet to end.
+func (s TaskState) Open() bool { return s == TaskStarting || s == TaskWorking || s == TaskWaiting }
+
 // Task is a collab request and what became of it.
 type Task struct {
 	RequestID string    `json:"requestId"`
@@ -75,8 +80,9 @@ type Task struct {
 	HolderConnected bool     `json:"holderConnected"`
 	Members         []string `json:"members"` // the ids of the Agents who see it
 
-	Sequence     int64 `json:"sequence"`     // of its request
-	LastSequence int64 `json:"lastSequence"` // of its newest event
+	Sequence     int64 `json:"sequence"`            // of its request
+	LastSequence int64 `json:"lastSequence"`        // of its newest event
+	Truncated    bool  `json:"truncated,omitempty"` // some of its events are no longer kept
 	CreatedAt    int64 `json:"createdAt"`
 	UpdatedAt    int64 `json:"updatedAt"`
 

@@ -108,11 +108,11 @@ func numbers(query url.Values, into map[string]*int64) error {
 func serveState(h *Human, _ http.ResponseWriter, r *http.Request) (any, error) {
 	query := r.URL.Query()
 	q := room.Query{Scope: query.Get("scope")}
-	var limit, wait, version int64
-	if err := numbers(query, map[string]*int64{"after": &q.After, "before": &q.Before, "limit": &limit, "wait": &wait, "version": &version}); err != nil {
+	var limit, bytes, wait, version int64
+	if err := numbers(query, map[string]*int64{"after": &q.After, "before": &q.Before, "limit": &limit, "bytes": &bytes, "wait": &wait, "version": &version}); err != nil {
 		return nil, err
 	}
-	q.Limit = int(limit)
+	q.Limit, q.Bytes = int(limit), int(bytes)
 
 	var view room.State
 	ready := func() (_ bool, err error) {

@@ -26,22 +26,27 @@ type entry struct {
 // feed returns the conversation at this place, oldest first.
 func (s *screen) feed() []block {
 	blocks := make([]block, 0, len(s.Events)+4)
+	if s.Truncated {
+		blocks = append(blocks, block{key: "gone", template: "history-gone", stamp: true})
+	}
 	if s.HasMore {
 		blocks = append(blocks, block{key: "earlier", template: "earlier"})
 	}
 	events := s.Events
 	if strays := s.strayCards(); len(strays) > 0 {
 		events = append(strays, events...)
+		slices.SortFunc(events, func(a, b room.Event) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	}
 	outcomes := outcomesOf(events)
 	var previous *room.Event
+	var open openCards
 	for i := range events {
 		e := entry{Event: &events[i], screen: s}
 		b := block{key: eventKey(e.Sequence), stamp: true}
 		switch {
 		case e.Permission != nil || e.Question != nil:
 			if id, kind := cardOf(e.Event); kind == room.CardRequested {
-				b = s.card(e.Event, outcomes[id], events[:i])
+				b = open.admit(s.card(e.Event, outcomes[id], events[:i]))
 			}
 		case e.Collab != nil:
 			b.template = e.collabTemplate()
@@ -53,7 +58,7 @@ func (s *screen) feed() []block {
 			b.template = "action"
 		default:
 			e.Continues = e.follows(previous)
-			b.template, b.stamp = "message", e.Continues
+			b.template, b.stamp = "message", [2]bool{e.Continues, e.FileGone}
 		}
 		if b.template == "" {
 			continue
@@ -72,7 +77,25 @@ func (s *screen) feed() []block {
 	for end > 0 && blocks[end-1].isOpenCard() {
 		end--
 	}
+	if open.held > 0 {
+		blocks = append(blocks, block{key: "held", template: "held-cards", data: open.held})
+	}
 	return append(slices.Insert(blocks, end, s.turns()...), s.Task.needs()...)
+}
+
+// openCards holds back the open cards beyond a part's worth of diffs, since
+// each is sent whole. They show as the earlier ones are settled.
+type openCards struct{ bytes, held int }
+
+func (o *openCards) admit(b block) block {
+	if c := b.data.(card); c.Open && c.Permission != nil {
+		if o.bytes >= partBytes {
+			o.held++
+			return block{}
+		}
+		o.bytes += c.Permission.Review.Size()
+	}
+	return b
 }
 
 func (b block) isOpenCard() bool {
@@ -111,6 +134,10 @@ func (e entry) NameOf(id string) string {
 	}
 	return "someone who has left"
 }
+
+// Opening returns the start of a text so long that a page fetches the whole only
+// on request.
+func (e entry) Opening() string { return room.Cut(e.Text, 2000) }
 
 // IsImage reports whether the attachment can be shown as a picture.
 func (e entry) IsImage() bool { return strings.HasPrefix(e.Attachment.MimeType, "image/") }
@@ -160,7 +187,7 @@ func (t *task) needs() (blocks []block) {
 // open, which speaks for itself.
 func (s *screen) doing(a *agent, scope string) string {
 	if t := s.Task; t != nil && t.Holder.ID == a.ID {
-		if t.Open() && t.State != room.TaskWaiting || t.Phase == room.PhaseInterrupting {
+		if t.State.Open() && t.State != room.TaskWaiting || t.Phase == room.PhaseInterrupting {
 			return t.Label()
 		}
 		return ""
@@ -175,11 +202,11 @@ func (s *screen) doing(a *agent, scope string) string {
 }
 
 // strayCards returns request events for the open cards of this place that are
-// older than the history on show. An open card is always on the page.
+// not among the history on show.
 func (s *screen) strayCards() []room.Event {
 	var strays []room.Event
 	add := func(c room.Card, e room.Event) {
-		if c.TaskRequestID == s.Place.Task && (len(s.Events) == 0 || c.Sequence < s.Events[0].Sequence) {
+		if c.TaskRequestID == s.Place.Task && !slices.ContainsFunc(s.Events, func(e room.Event) bool { return e.Sequence == c.Sequence }) {
 			e.Sequence, e.Type, e.Participant, e.CreatedAt = c.Sequence, room.TypeAction, c.Agent, c.CreatedAt
 			strays = append(strays, e)
 		}
@@ -194,6 +221,5 @@ func (s *screen) strayCards() []room.Event {
 			RequestID: q.RequestID, Kind: room.CardRequested, ExpiresAt: q.ExpiresAt, Text: q.Text, Fields: q.Fields,
 		}})
 	}
-	slices.SortFunc(strays, func(a, b room.Event) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	return strays
 }

@@ -143,6 +143,15 @@ func (s *site) review(w http.ResponseWriter, r *http.Request, human *server.Huma
 	return nil
 }
 
+// serveMessage serves the whole of a long message.
+func serveMessage(w http.ResponseWriter, r *http.Request, human *server.Human) error {
+	e, err := eventAt(r, human)
+	if err == nil {
+		writeHTML(w, r, http.StatusOK, "markdown", e.Text)
+	}
+	return err
+}
+
 // servePatch serves what a report says was changed, as a file for git apply.
 func servePatch(w http.ResponseWriter, r *http.Request, human *server.Human) error {
 	e, err := eventAt(r, human)

@@ -19,8 +19,13 @@ const (
 	viewNew   = "new"
 )
 
-// pageOfHistory is how many events a view starts with, and gains on request.
-const pageOfHistory = 100
+const (
+	// A view starts with one part of its history, and gains another on request.
+	pageOfHistory = 100
+	partBytes     = 1 << 20
+	// spareParts is how far it grows by itself before its oldest events give way.
+	spareParts = 3
+)
 
 // place is where in a Room a person is.
 type place struct {
@@ -28,8 +33,9 @@ type place struct {
 	Task  string `json:"task,omitempty"`  // viewTask
 	Agent string `json:"agent,omitempty"` // viewNew
 	// From is the oldest sequence on show. It stays put as events arrive, so
-	// that nothing is taken from under a reader.
-	From int64 `json:"from,omitempty"`
+	// that nothing is taken from under a reader, until the view is full.
+	From  int64 `json:"from,omitempty"`
+	asked int   // how many earlier parts
 }
 
 // screen is a Room as one person sees it from one place. Templates read it.
@@ -100,21 +106,26 @@ func (s *screen) landing() place {
 func (s *screen) readHistory(earlier bool) error {
 	scope := room.Scope(s.Place.Task)
 	if s.Place.From <= 0 || earlier {
-		page, more, err := s.human.Events(room.Query{Scope: scope, Before: s.Place.From, Limit: pageOfHistory})
+		page, more, err := s.human.Events(room.Query{Scope: scope, Before: s.Place.From, Limit: pageOfHistory, Bytes: partBytes})
 		if err != nil {
 			return err
 		}
-		s.Place.From = 1
-		if more {
+		if s.Place.From = 1; more {
 			s.Place.From = page[0].Sequence
+		}
+		if earlier {
+			s.Place.asked++
 		}
 	}
 	before, _, err := s.human.Events(room.Query{Scope: scope, Before: s.Place.From, Limit: 1})
 	if err != nil {
 		return err
 	}
-	s.State, err = s.human.State(room.Query{Scope: scope, After: s.Place.From - 1})
-	s.HasMore = len(before) > 0
+	s.State, err = s.human.State(room.Query{Scope: scope, After: s.Place.From - 1, Bytes: (spareParts + s.Place.asked) * partBytes})
+	if s.HasMore {
+		s.Place.From = s.Events[0].Sequence
+	}
+	s.HasMore = s.HasMore || len(before) > 0
 	return err
 }
 

@@ -32,6 +32,9 @@ func (s *screen) taskLinks() []block {
 		}
 		blocks = append(blocks, block{key: "task:" + t.RequestID, template: "task-link", data: l, stamp: l})
 	}
+	if s.TasksGone > 0 {
+		blocks = append(blocks, block{key: "gone", template: "tasks-gone", data: s.TasksGone, stamp: s.TasksGone})
+	}
 	return blocks
 }
 
@@ -56,14 +59,9 @@ func (t task) Label() string {
 	}[t.State]
 }
 
-// Open reports whether the Task has yet to end.
-func (t task) Open() bool {
-	return t.State == room.TaskStarting || t.State == room.TaskWorking || t.State == room.TaskWaiting
-}
-
 // AwaitsHuman reports whether an Agent asked this of a person who has yet to
 // finish it.
-func (t task) AwaitsHuman() bool { return t.Holder.Kind == room.Human && t.Open() }
+func (t task) AwaitsHuman() bool { return t.Holder.Kind == room.Human && t.State.Open() }
 
 // Agent returns the connected Agent who reads the Task's messages, or nil.
 func (t task) Agent() *agent {

@@ -38,6 +38,7 @@ func New(srv *server.Server) http.Handler {
 	mux.HandleFunc("GET /assets/{build}/{name...}", serveAsset)
 	mux.HandleFunc(api+"/live", s.live)
 	mux.HandleFunc(api+"/reviews/{sequence}", s.member(s.review))
+	mux.HandleFunc(api+"/messages/{sequence}", s.member(serveMessage))
 	mux.HandleFunc(api+"/patches/{sequence}", s.member(servePatch))
 	mux.HandleFunc(api+"/previews/{attachment}", s.member(servePreview))
 	mux.HandleFunc(api+"/apps/{app}", s.member(s.appLink))

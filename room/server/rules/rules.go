@@ -3,7 +3,6 @@
 package rules
 
 import (
-	"math"
 	"time"
 
 	"free4chat-agent/room"
@@ -19,9 +18,11 @@ type Rules struct {
 	Lease time.Duration // of an Agent, and of a script's Human
 	Apps  []room.CatalogApp
 
-	// What a Room keeps, and takes in one piece.
+	// What a Room keeps: in all if it is OneRecord, and otherwise of each scope,
+	// or of the Tasks that one participant asked for.
 	Events, EventBytes, Files, FileBytes, Tasks int
-	Text, CardBytes, AppStateBytes              int
+	// What it takes in one piece.
+	Text, CardBytes, AppStateBytes int
 
 	// OneRecord makes a Room a single record of EventBytes, seats and open cards
 	// included. The oldest message makes way, and takes its Task with it.
@@ -44,7 +45,7 @@ func New(strict bool) Rules {
 	if strict {
 		return Rules{
 			Strict: true, Lease: room.Lease, OneRecord: true, PerAddress: true,
-			Events: 100, EventBytes: 80 << 10, Files: 8, FileBytes: math.MaxInt, Tasks: 128,
+			Events: 100, EventBytes: 80 << 10, Files: 8, Tasks: 128,
 			Text: room.MaxText, CardBytes: 64 << 10, AppStateBytes: 4 << 10,
 		}
 	}

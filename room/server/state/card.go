@@ -106,7 +106,7 @@ func (a Agent) postCard(c *card, lifetime int64, content any) (room.Posted, erro
 		c = first
 	case len(r.cards) >= room.MaxPendingRequests:
 		return room.Posted{}, room.Refuse("too_many_pending_permissions", "This Room has %d open cards, which is the limit.", room.MaxPendingRequests)
-	case r.rules.OneRecord && r.reserved()+2*c.size > r.rules.EventBytes:
+	case !r.retention().fitsCard(c):
 		return room.Posted{}, room.CodeOverBudget.Because("The Room's open cards leave no space for this one.")
 	case c.question != nil:
 		r.cards = append(r.cards, c)

@@ -1,8 +1,6 @@
 package state
 
 import (
-	"slices"
-
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state/seq"
 )
@@ -19,14 +17,12 @@ type file struct {
 }
 
 func (r *Room) file(id string) *file {
-	return seq.Find(r.files, func(f *file) bool { return f.ID == id })
+	return seq.Find(r.files.All(), func(f *file) bool { return f.ID == id })
 }
 
-func (r *Room) fileBytes() (n int) {
-	for _, f := range r.files {
-		n += f.Size
-	}
-	return n
+// Account makes a file a fair.Item.
+func (f *file) Account() (scope, sender string, bytes int) {
+	return f.TaskRequestID, f.SenderID, f.Size
 }
 
 // brief returns the fields of a that an event or a read shows.
@@ -43,13 +39,8 @@ func (s *seat) attach(t *task, targets []*seat, u room.Upload) room.Attachment {
 		CreatedAt: r.now, TaskWake: len(targets) > 0,
 	}}
 	f.Sequence = s.say(t, targets, room.Event{Type: room.TypeAttachment, Attachment: new(brief(f.Attachment))})
-	r.files = append(r.files, f)
-	for len(r.files) > r.rules.Files || r.fileBytes() > r.rules.FileBytes {
-		if r.rules.OneRecord {
-			r.evict(r.log.at(r.files[0].Sequence))
-		}
-		r.files = slices.Delete(r.files, 0, 1)
-	}
+	r.files.Add(f)
+	r.retention().trimFiles()
 	s.sent.put(u.ClientKey, receipt{File: f.Attachment})
 	return f.Attachment
 }

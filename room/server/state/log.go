@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
-	"free4chat-agent/room/server/state/seq"
+	"free4chat-agent/room/server/state/fair"
 )
 
 // entry is an event as Humans see it. It never changes once appended.
@@ -17,23 +17,31 @@ type entry struct {
 	weight int    // of all of it
 }
 
+// Account makes an entry a fair.Item.
+func (e *entry) Account() (scope, sender string, bytes int) {
+	return room.TaskID(e.ScopeID), e.Participant.ID, e.weight
+}
+
 // log is a Room's retained history, in order of sequence.
 type log struct {
-	entries  []*entry
-	head     int64
-	evicted  int64 // the newest sequence that is no longer kept
-	messages int   // entries, less the attachments of a hosted Room
-	bytes    int
+	fair.Shelf[*entry]
+	head int64
+	losses
+
+	saved   int64   // the newest sequence that TakeChanges has given
+	unsaved []int64 // those of them that have been evicted since
 }
 
 // after returns the entries above a sequence.
-func (l *log) after(sequence int64) []*entry {
-	i, found := slices.BinarySearchFunc(l.entries, sequence, func(e *entry, s int64) int { return cmp.Compare(e.Sequence, s) })
+func after(entries []*entry, sequence int64) []*entry {
+	i, found := slices.BinarySearchFunc(entries, sequence, func(e *entry, s int64) int { return cmp.Compare(e.Sequence, s) })
 	if found {
 		i++
 	}
-	return l.entries[i:]
+	return entries[i:]
 }
+
+func (l *log) after(sequence int64) []*entry { return after(l.All(), sequence) }
 
 func (l *log) at(sequence int64) *entry {
 	if rest := l.after(sequence - 1); len(rest) > 0 && rest[0].Sequence == sequence {
@@ -67,68 +75,15 @@ func (s *seat) postFor(agentID, taskID string, event room.Event) int64 {
 	if e.Comments != nil || e.Remark != "" {
 		e.weight += len(e.Text)
 	}
-	r.log.entries = append(r.log.entries, e)
-	r.log.bytes += e.weight
-	if r.isMessage(e) {
-		r.log.messages++
-	}
+	r.log.Add(e)
 	r.version++
 	for _, other := range r.seats {
 		if other.stream != nil && other.receives(e) {
 			other.stream.dirty = true
 		}
 	}
-	r.trim()
+	r.retention().trimEvents()
 	return event.Sequence
-}
-
-// isMessage reports whether e counts towards retention. A hosted Room keeps an
-// attachment's event exactly as long as its file.
-func (r *Room) isMessage(e *entry) bool { return e.Type != room.TypeAttachment || !r.rules.OneRecord }
-
-// seatBytes is about what a participant adds to a hosted Room's record.
-const seatBytes = 300
-
-// reserved returns the part of the byte budget that messages cannot use.
-func (r *Room) reserved() int {
-	if !r.rules.OneRecord {
-		return 0
-	}
-	n := seatBytes * len(r.seats)
-	for _, c := range r.cards {
-		n += c.size
-	}
-	return n
-}
-
-func (r *Room) trim() {
-	for r.log.messages > r.rules.Events || (r.log.messages > 1 && r.log.bytes+r.reserved() > r.rules.EventBytes) {
-		r.evict(seq.Find(r.log.entries, r.isMessage))
-	}
-}
-
-func (r *Room) evict(e *entry) {
-	for _, s := range r.seats {
-		if s.Kind == room.Agent && s.receives(e) {
-			s.lost = max(s.lost, e.Sequence)
-		}
-	}
-	l := &r.log
-	if l.entries[0] == e { // the usual case, without moving the rest
-		l.entries[0] = nil
-		l.entries = l.entries[1:]
-	} else {
-		l.entries = seq.Without(l.entries, e)
-	}
-	l.bytes -= e.weight
-	l.evicted = max(l.evicted, e.Sequence)
-	if r.isMessage(e) {
-		l.messages--
-	}
-	if t := r.byID[room.TaskID(e.ScopeID)]; r.rules.OneRecord && t != nil && t.first == e.Sequence {
-		t.dead = true
-		t.hideStatus()
-	}
 }
 
 // reads reports whether the Agent s may see e at all.
@@ -179,10 +134,7 @@ const pageBytes = room.MaxFrameBytes * 3 / 4
 // missed reports whether events above cursor were evicted. A hosted Room
 // says so even of events that the Agent would not have been sent.
 func (s *seat) missed(cursor int64) bool {
-	if s.r.rules.OneRecord {
-		return cursor < s.r.log.evicted
-	}
-	return cursor < s.lost
+	return cursor < s.lost || s.r.rules.OneRecord && cursor < s.r.log.Evicted
 }
 
 // batch returns what s is owed above a cursor. If that is more than a frame
@@ -194,7 +146,7 @@ func (s *seat) batch(cursor int64) room.Batch {
 		Participants: r.roster(), RuntimeHosts: r.hosts(), RoomApps: r.apps.Opened(),
 	}
 	size := 0
-	for _, e := range r.log.after(max(cursor, r.log.evicted)) {
+	for _, e := range r.log.after(max(cursor, r.log.Evicted)) {
 		if !s.receives(e) {
 			continue
 		}
@@ -212,15 +164,14 @@ func (a Agent) Context(args room.ContextArgs) (room.Context, error) {
 	if min(args.Limit, args.TranscriptLimit) < 0 || max(args.Limit, args.TranscriptLimit) > room.MaxContextPage {
 		return room.Context{}, room.CodeInvalidRequest.Because("A limit is 1 to %d.", room.MaxContextPage)
 	}
-	all := slices.DeleteFunc(slices.Clone(a.r.log.entries), func(e *entry) bool { return !a.reads(e) })
+	all := slices.DeleteFunc(slices.Clone(a.r.log.All()), func(e *entry) bool { return !a.reads(e) })
 	result := room.Context{Events: []room.Event{}, LiveTranscript: a.r.Media.Segments.Page(args)}
-	visible := log{entries: all}
 	from, to := 0, len(all)
-	if after := args.AfterSequence; after != nil {
-		from, result.Truncated = len(all)-len(visible.after(*after)), a.missed(*after)
+	if since := args.AfterSequence; since != nil {
+		from, result.Truncated = len(all)-len(after(all, *since)), a.missed(*since)
 	}
 	if before := args.BeforeSequence; before != nil {
-		to = max(from, len(all)-len(visible.after(*before-1)))
+		to = max(from, len(all)-len(after(all, *before-1)))
 	}
 
 	limit, size := cmp.Or(args.Limit, room.MaxContextPage/2), 0

@@ -19,7 +19,7 @@ const (
 	kindInfo     = "info"
 	kindSnapshot = "snapshot"
 	kindReceipt  = "receipt" // a run for each seat
-	kindEvent    = "event"   // a run
+	kindEvent    = "event"   // numbered by sequence
 	kindTask     = "task"
 	kindView     = "view"
 	kindCard     = "card"
@@ -31,12 +31,12 @@ const (
 )
 
 type roomRecord struct {
-	Strict    bool    `json:"strict,omitempty"`
-	Owner     *digest `json:"owner,omitempty"`
-	Evicted   int64   `json:"evicted,omitempty"`
-	Epoch     int64   `json:"epoch,omitempty"`
-	Stamp     int64   `json:"stamp,omitempty"`
-	HostCount int64   `json:"hostCount,omitempty"`
+	Strict bool    `json:"strict,omitempty"`
+	Owner  *digest `json:"owner,omitempty"`
+	losses
+	Epoch     int64 `json:"epoch,omitempty"`
+	Stamp     int64 `json:"stamp,omitempty"`
+	HostCount int64 `json:"hostCount,omitempty"`
 }
 
 // listsRecord holds the invites, and the order of what has records of its own.
@@ -109,6 +109,7 @@ type taskFacts struct {
 	Dead      bool            `json:"dead,omitempty"`
 	First     int64           `json:"first"`
 	Last      int64           `json:"last"`
+	Lost      int64           `json:"lost,omitempty"`
 	CreatedAt int64           `json:"createdAt"`
 	UpdatedAt int64           `json:"updatedAt"`
 }

@@ -30,9 +30,12 @@ func Restore(id string, records []Record, rules rules.Rules, random io.Reader, n
 	if a.err == nil && head.Strict != rules.Strict {
 		return nil, ErrOtherRules
 	}
-	r.owner, r.log.evicted, r.Media.Epoch, r.Media.Stamp, r.hostCount = head.Owner, head.Evicted, head.Epoch, head.Stamp, head.HostCount
+	r.owner, r.log.losses, r.Media.Epoch, r.Media.Stamp, r.hostCount = head.Owner, head.losses, head.Epoch, head.Stamp, head.HostCount
 	r.invites, r.seats, r.tasks = each(lists.Invites, a.invite), each(lists.Seats, a.seat), each(lists.Tasks, a.task)
-	r.cards, r.files = each(lists.Cards, a.card), each(lists.Files, a.file)
+	r.cards = each(lists.Cards, a.card)
+	for _, id := range lists.Files {
+		r.files.Add(a.file(id))
+	}
 	r.closed = readMemory[string](a, part{kind: kindClosed})
 	a.apps(lists.Apps)
 	a.events()
@@ -149,7 +152,7 @@ func (a *archive) task(id string) *task {
 		id: id, summary: v.Summary, from: a.seat(v.From), target: a.seat(v.Target), holder: a.seat(v.Holder),
 		members: each(v.Members, func(m memberRecord) *member { return &member{seat: a.seat(m.ID), since: m.Since} }),
 		step:    v.Step, steps: v.Steps, settled: v.Settled, stopped: v.Stopped, revising: v.Revising, dead: v.Dead,
-		first: v.First, last: v.Last, createdAt: v.CreatedAt, updatedAt: v.UpdatedAt,
+		first: v.First, last: v.Last, lost: v.Lost, createdAt: v.CreatedAt, updatedAt: v.UpdatedAt,
 	}
 	if t.steps == nil {
 		a.fail(part{kindTask, id}.key(), "it has no steps")
@@ -192,18 +195,15 @@ func (a *archive) apps(generated []string) {
 
 func (a *archive) events() {
 	l := &a.r.log
-	for _, record := range a.under(kindEvent + "/") {
-		v := decode[eventRecord](a, record)
-		e := &entry{v.Event, v.Only, v.Size, v.Weight}
-		if !a.r.rules.OneRecord && e.Sequence != max(l.head, l.evicted)+1 {
-			a.fail(record.Key, "the one before it is missing")
-		}
-		l.entries, l.head, l.bytes = append(l.entries, e), max(l.head, e.Sequence), l.bytes+e.weight
-		if a.r.isMessage(e) {
-			l.messages++
-		}
+	events := each(a.under(kindEvent+"/"), func(record Record) eventRecord { return decode[eventRecord](a, record) })
+	slices.SortFunc(events, func(a, b eventRecord) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	for _, v := range events {
+		l.Add(&entry{v.Event, v.Only, v.Size, v.Weight})
+		l.head = v.Sequence
 	}
-	slices.SortFunc(l.entries, func(a, b *entry) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	if !a.r.rules.OneRecord && int64(len(events)) != l.head-l.Evicted-l.Events {
+		a.fail(kindEvent+"/", "some are missing")
+	}
 }
 
 func (a *archive) segments() {

@@ -26,6 +26,7 @@ import (
 var transient = map[string]string{
 	"Room.rules": "the server's", "Room.random": "the server's", "Media.rules": "the server's", "Apps.rules": "the server's",
 	"Room.now": "the server's", "App.listing": "the server's",
+	"log.saved": "describes the store", "log.unsaved": "describes the store",
 	"Room.ledger": "describes the store", "Room.version": "starts above every earlier one", "Room.alerts": "already taken",
 	"Room.emptySince": "time without a server does not count", "Room.expired": "such a Room is deleted",
 	"seat.deadline": "a new lease", "seat.lastWait": "a rate limit", "User.use": "a rate limit",
@@ -248,13 +249,28 @@ func (a *auditor) outgrow() {
 			a.check("many messages")
 		}
 	}
+	inChat := len(olga.State(room.Query{Scope: room.RoomScope}).Events)
+	_, bot := a.cast()
+	for i := range 257 { // the first of these outgrows its share, and then makes way
+		id := send(a.t, olga, roomtest.Frame{Type: room.FrameCollabRequest, TargetParticipantID: bot.ID, Summary: "x"}).RequestID
+		a.must(bot.Collab(room.Completed, room.CollabArgs{RequestID: id, Summary: "x"}))
+		if i == 0 && !a.rules.OneRecord {
+			for range 5000 {
+				a.must(bot.SendText(room.TextArgs{Text: "x", TaskRequestID: id}))
+			}
+			a.check("a long Task")
+		}
+	}
+	a.check("many Tasks")
+	const openCards = 2 // each ends with an event
+	kept := len(olga.State(room.Query{}).Events)
 	a.play("bot leaves", "olga leave")
 	records := map[string]int{}
 	for key := range a.disk {
 		kind, _, _ := strings.Cut(key, "/")
 		records[kind]++
 	}
-	if records["event"] > 5000 || records["file"] > 128 || records["receipt"]+records["card"]+records["snapshot"] > 0 {
+	if inChat > 5000 || records["event"] > kept+openCards || records["file"] > 128 || records["receipt"]+records["card"]+records["snapshot"] > 0 {
 		a.t.Errorf("records by kind: %v", records)
 	}
 }

@@ -26,12 +26,19 @@ func pair(tb testing.TB, kind string) (*stage, state.Human, state.Agent) {
 	return s, ann, bot
 }
 
+func send(tb testing.TB, h state.Human, f roomtest.Frame) room.FrameResult {
+	tb.Helper()
+	call := h.Apply(f.Decoded())
+	if call.Err != nil {
+		tb.Fatal(call.Err)
+	}
+	return call.Result
+}
+
 func chat(tb testing.TB, h state.Human, n int, text string) {
 	tb.Helper()
 	for range n {
-		if call := h.Apply(roomtest.Frame{Type: room.FrameChat, Text: text}.Decoded()); call.Err != nil {
-			tb.Fatal(call.Err)
-		}
+		send(tb, h, roomtest.Frame{Type: room.FrameChat, Text: text})
 	}
 }
 
@@ -78,10 +85,16 @@ func TestOurTaskOutlivesItsMessages(t *testing.T) {
 		}
 	}
 	view := ann.State(room.Query{})
-	if len(view.Events) != 5000 || !view.Truncated || len(view.Tasks) != 1 {
-		t.Errorf("%d events, truncated = %v, %d Tasks", len(view.Events), view.Truncated, len(view.Tasks))
+	if len(view.Events) != 5000 || !view.Truncated || len(view.Tasks) != 1 || !view.Tasks[0].Truncated {
+		t.Errorf("%d events, truncated = %v, Tasks %+v", len(view.Events), view.Truncated, view.Tasks)
 	}
-	if bot.Events(1).Truncated || !bot.Events(0).Truncated {
+	if view.Events[0].Collab == nil || bot.Events(0).Truncated {
+		t.Error("the Agent's messages pushed out the request")
+	}
+	for range 5000 {
+		send(t, ann, roomtest.Frame{Type: room.FrameChat, Text: "x", TaskRequestID: "task"})
+	}
+	if !bot.Events(0).Truncated || bot.Events(9000).Truncated {
 		t.Error("truncated must mean that an event for this Agent was lost")
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state/apps"
+	"free4chat-agent/room/server/state/fair"
 	"free4chat-agent/room/server/state/media"
 )
 
@@ -61,7 +62,7 @@ type Room struct {
 	byID   map[string]*task
 	cards  []*card // the open ones, oldest first
 	closed memory[string]
-	files  []*file // oldest first
+	files  fair.Shelf[*file]
 	alerts []Alert
 
 	apps   *apps.Apps
@@ -143,7 +144,7 @@ func (r *Room) Version() int64 { return r.version }
 
 // Bytes estimates the memory that the Room's content takes.
 func (r *Room) Bytes() int {
-	n := r.log.bytes + r.fileBytes() + r.Media.Segments.Bytes()
+	n := r.log.Bytes() + r.files.Bytes() + r.Media.Segments.Bytes()
 	for _, p := range r.apps.All {
 		n += p.BundleBytes + len(p.State)
 	}

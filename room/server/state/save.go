@@ -13,9 +13,9 @@ import (
 func (r *Room) TakeChanges() []Record {
 	l := &r.ledger
 	return l.audit(func() {
-		head := roomRecord{r.rules.Strict, r.owner, r.log.evicted, r.Media.Epoch, r.Media.Stamp, r.hostCount}
+		head := roomRecord{r.rules.Strict, r.owner, r.log.losses, r.Media.Epoch, r.Media.Stamp, r.hostCount}
 		note(l, part{kind: kindRoom}, head, func() any { return head })
-		lists := [...]tail{tailOf(r.invites), tailOf(r.seats), tailOf(r.tasks), tailOf(r.cards), tailOf(r.files), tailOf(r.apps.All)}
+		lists := [...]tail{tailOf(r.invites), tailOf(r.seats), tailOf(r.tasks), tailOf(r.cards), tailOf(r.files.All()), tailOf(r.apps.All)}
 		note(l, part{kind: kindLists}, lists, r.lists)
 
 		for _, s := range r.seats {
@@ -27,7 +27,7 @@ func (r *Room) TakeChanges() []Record {
 		for _, c := range r.cards {
 			note(l, part{kindCard, c.RequestID}, c.Card, func() any { return cardRecord{c.Card, c.approval, c.question, c.content, c.size} })
 		}
-		for _, f := range r.files {
+		for _, f := range r.files.All() {
 			note(l, part{kindFile, f.ID}, f.Sequence, func() any { return fileRecord{f.Attachment, f.data} })
 		}
 		for _, p := range r.apps.All {
@@ -47,7 +47,7 @@ func (r *Room) lists() any {
 		Seats:   each(r.seats, func(s *seat) string { return s.ID }),
 		Tasks:   each(r.tasks, (*task).key),
 		Cards:   each(r.cards, func(c *card) string { return c.RequestID }),
-		Files:   each(r.files, func(f *file) string { return f.ID }),
+		Files:   each(r.files.All(), func(f *file) string { return f.ID }),
 	}
 	for _, p := range r.apps.Generated() {
 		lists.Apps = append(lists.Apps, p.AppInstanceID)
@@ -84,7 +84,7 @@ func (s *seat) save(l *ledger) {
 func (t *task) save(l *ledger) {
 	facts := taskFacts{
 		t.summary, t.from.ID, t.target.ID, t.holder.ID, t.step, t.settled, t.stopped, t.revising, t.dead,
-		t.first, t.last, t.createdAt, t.updatedAt,
+		t.first, t.last, t.lost, t.createdAt, t.updatedAt,
 	}
 	type mark struct {
 		taskFacts
@@ -126,21 +126,21 @@ func (m *memory[V]) save(l *ledger, p part) {
 	}
 }
 
+// saveEvents needs no marks, since an event never changes.
 func (r *Room) saveEvents(l *ledger) {
-	entries := r.log.entries
-	record := func(i int) any { e := entries[i]; return eventRecord{e.Event, e.only, e.size, e.weight} }
-	if len(entries) == 0 {
-		return
-	}
-	// A hosted Room evicts attachments and messages apart, which leaves gaps.
-	// It keeps so few that each can be a run of its own.
-	if r.rules.OneRecord {
-		for i, e := range entries {
-			l.noteRun(part{kindEvent, strconv.FormatInt(e.Sequence, 10)}, e.Sequence, 1, func(int) any { return record(i) })
+	key := func(sequence int64) string {
+		if r.rules.OneRecord {
+			return part{kindEvent, strconv.FormatInt(sequence, 10)}.at(sequence)
 		}
-		return
+		return part{kind: kindEvent}.at(sequence)
 	}
-	l.noteRun(part{kind: kindEvent}, entries[0].Sequence, len(entries), record)
+	for _, sequence := range r.log.unsaved {
+		l.changes = append(l.changes, Record{Key: key(sequence)})
+	}
+	for _, e := range r.log.after(r.log.saved) {
+		l.put(key(e.Sequence), func() any { return eventRecord{e.Event, e.only, e.size, e.weight} })
+	}
+	r.log.saved, r.log.unsaved = r.log.head, nil
 }
 
 // each maps a list, and keeps nil for an empty one.

@@ -26,6 +26,7 @@ type task struct {
 	dead     bool // a hosted Room has evicted its request
 
 	first, last          int64 // sequences
+	lost                 int64 // the newest of its events that is no longer kept
 	createdAt, updatedAt int64
 }
 
@@ -174,33 +175,19 @@ func (s *seat) checkRequest(args *room.CollabArgs) error {
 		return room.Refuse("target_not_agent", "A Task must go to an Agent.")
 	case r.byID[args.RequestID] != nil:
 		return room.Refuse("task_request_id_in_use", "Another Task has that id.")
-	case len(r.tasks) >= r.rules.Tasks && r.spareTask() == nil:
-		return room.Refuse("too_many_tasks", "This Room has %d unfinished Tasks, which is the limit.", r.rules.Tasks)
+	}
+	if _, err := r.retention().spareTask(s); err != nil {
+		return err
 	}
 	return s.checkFiles(args.AttachmentIDs, args.RequestID)
-}
-
-// spareTask returns the Task that is least missed, or nil if all are live.
-func (r *Room) spareTask() (spare *task) {
-	if r.rules.OneRecord {
-		return r.tasks[0]
-	}
-	for _, t := range r.tasks {
-		state := r.taskState(t)
-		over := state == room.TaskCompleted || state == room.TaskFailed || state == room.TaskInterrupted
-		if over && (spare == nil || t.last < spare.last) {
-			spare = t
-		}
-	}
-	return spare
 }
 
 // open starts a Task that checkRequest has allowed. brief, if not empty, is
 // attached first.
 func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
 	r, target := s.r, s.r.seat(args.TargetParticipantID)
-	if len(r.tasks) >= r.rules.Tasks {
-		r.forget(r.spareTask())
+	if spare, _ := r.retention().spareTask(s); spare != nil {
+		r.forget(spare)
 	}
 	t := &task{
 		id: args.RequestID, summary: args.Summary, from: s, target: target, holder: target,
@@ -222,6 +209,7 @@ func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
 func (r *Room) forget(t *task) {
 	r.tasks = seq.Without(r.tasks, t)
 	delete(r.byID, t.id)
+	r.log.Tasks++
 	t.hideStatus()
 }
 

@@ -13,7 +13,7 @@ func (h Human) State(q room.Query) room.State {
 	r := h.r
 	view := room.State{
 		RoomID: r.id, Owned: r.Owned(), Strict: r.rules.Strict, You: h.Author,
-		Now: r.now, Cursor: r.log.head, Version: r.version, Truncated: q.After < r.log.evicted,
+		Now: r.now, Cursor: r.log.head, Version: r.version, Truncated: q.After < r.lost(q.Scope), TasksGone: r.log.Tasks,
 		Participants: r.participants(connected),
 		Away:         r.participants(func(s *seat) bool { return !s.Connected && s.standing <= away }),
 		Agents:       []room.AgentState{},
@@ -52,29 +52,26 @@ func (h Human) State(q room.Query) room.State {
 
 // Events returns the Events and HasMore of a State, without the rest.
 func (h Human) Events(q room.Query) (events []room.Event, more bool) {
-	entries := h.r.log.after(q.After)
-	if q.Before > 0 {
-		entries = entries[:max(0, len(entries)-len(h.r.log.after(q.Before-1)))]
+	entries := h.r.log.All()
+	if q.Scope != "" {
+		entries = h.r.log.In(room.TaskID(q.Scope))
 	}
-	// Count first: an Event is large, and a page asks for all that it shows.
-	selected := func(e *entry) bool { return q.Scope == "" || room.TaskID(q.Scope) == room.TaskID(e.ScopeID) }
-	count, from := 0, len(entries)
-	for i, e := range slices.Backward(entries) {
-		if !selected(e) {
-			continue
-		}
-		if more = q.Limit > 0 && count == q.Limit; more {
+	if entries = after(entries, q.After); q.Before > 0 {
+		entries = entries[:len(entries)-len(after(entries, q.Before-1))]
+	}
+	count, bytes := 0, 0
+	for _, e := range slices.Backward(entries) {
+		if bytes += e.weight; count > 0 && (count == q.Limit || q.Bytes > 0 && bytes > q.Bytes) {
 			break
 		}
-		count, from = count+1, i
+		count++
 	}
-	events = make([]room.Event, 0, count)
-	for _, e := range entries[from:] {
-		if selected(e) {
-			events = append(events, e.forHuman(h.ID))
-		}
+	events = make([]room.Event, count)
+	for i, e := range entries[len(entries)-count:] {
+		events[i] = e.forHuman(h.ID)
+		events[i].FileGone = e.Attachment != nil && h.r.file(e.Attachment.ID) == nil
 	}
-	return events, more
+	return events, count < len(entries)
 }
 
 func byScope[V any](m map[string]V) (list []V) {
@@ -102,7 +99,7 @@ func (r *Room) taskView(t *task) room.Task {
 		From: t.from.Author, Holder: t.holder.Author, HolderConnected: t.holder.Connected,
 		Sequence: t.first, LastSequence: t.last, CreatedAt: t.createdAt, UpdatedAt: t.updatedAt,
 		TurnSequence: e.CurrentTurnSequence, Phase: e.Phase, QueuedCount: e.QueuedCount, Availability: e.Availability,
-		Members: make([]string, len(t.members)),
+		Truncated: r.log.lostOf(t) > 0, Members: make([]string, len(t.members)),
 	}
 	for i, m := range t.members {
 		view.Members[i] = m.ID

@@ -25,7 +25,7 @@ import (
 var (
 	bucketRooms = []byte("rooms")
 	keySite     = []byte("site")
-	format      = boltfile.Format{Version: 1, Buckets: [][]byte{bucketRooms}}
+	format      = boltfile.Format{Version: 2, Buckets: [][]byte{bucketRooms}}
 )
 
 // Store is an open data file. It is safe for concurrent use.
