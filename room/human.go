@@ -33,7 +33,7 @@ const (
 	FramePermissionResponse = "permission-response"     // RequestID, SelectedOptionID
 	FrameRequestChanges     = "request-changes"         // RequestID, Text, Comments
 	FrameQuestionResponse   = "question-response"       // RequestID; Answer, Answers or Skip
-	FrameInterrupt          = "task-interrupt"          // TaskRequestID (none for the Room's own turn), TurnSequence
+	FrameInterrupt          = "task-interrupt"          // TaskRequestID (none for the Room's own turn), TurnSequence (none cancels what is queued)
 	FrameInterruptAndSend   = "task-interrupt-and-send" // the same, and Text
 	FrameHandOver           = "task-handover"           // TaskRequestID, TargetParticipantID, Text
 	FrameSessionList        = "task-session-list"       // TargetParticipantID, ProjectToken, PageToken

@@ -73,8 +73,13 @@ func (s TaskState) Open() bool { return s == TaskStarting || s == TaskWorking ||
 type Task struct {
 	RequestID string    `json:"requestId"`
 	State     TaskState `json:"state"`
-	Summary   string    `json:"summary"`
-	From      Author    `json:"from"`
+	// Result is that of its latest ending, with no Outcome where the Room was
+	// told too little. Verified holds only while the Task stays ended.
+	Result
+	Cause   string `json:"cause,omitempty"` // why it failed
+	Usage   Usage  `json:"usage,omitzero"`
+	Summary string `json:"summary"`
+	From    Author `json:"from"`
 	// Holder is who is to do it: its target, or the Agent it was handed to.
 	Holder          Author   `json:"holder"`
 	HolderConnected bool     `json:"holderConnected"`

@@ -54,6 +54,7 @@ type Progress struct {
 	Text         string      `json:"text,omitempty"` // the reply so far, or its end after a "…"
 	Tool         string      `json:"tool,omitempty"`
 	Plan         []PlanEntry `json:"plan,omitempty"`
+	Work         *Work       `json:"work,omitempty"` // so far; a step still under way is StepUnknown (ExtOutcomes)
 }
 
 // PlanEntry is one step of a Harness's plan.

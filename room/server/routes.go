@@ -22,6 +22,7 @@ const (
 	statusBytes   = 4 << 10
 	smallBytes    = 64 << 10
 	extendedBytes = 256 << 10
+	progressBytes = extendedBytes + 6*room.MaxSteps*(room.MaxStepText+room.MaxStepOutput) // JSON may spend six bytes on one
 )
 
 func (s *Server) addAgentRoutes() {
@@ -37,7 +38,7 @@ func (s *Server) addAgentRoutes() {
 		return
 	}
 	private(s, room.PathWithdraw, smallBytes, decodeAs, acknowledged(state.Agent.Withdraw))
-	private(s, room.PathProgress, extendedBytes, decodeAs, acknowledged(state.Agent.SetProgress))
+	private(s, room.PathProgress, progressBytes, decodeAs, acknowledged(state.Agent.SetProgress))
 	private(s, room.PathAgentInfo, extendedBytes, decodeAs, growing(s, acknowledged(state.Agent.SetInfo)))
 	private(s, room.PathQuestion, extendedBytes, decodeAs, growing(s, state.Agent.Ask))
 }

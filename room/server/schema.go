@@ -162,6 +162,7 @@ func talkTools(longest int) []tool {
 			list("targetParticipantIds", room.MaxTargets, "Whom it addresses."),
 			typed("notice", "boolean", "The Runtime speaks, not the model.").ours(),
 			typed("report", "object", "A Harness's account of the turn.").ours(),
+			typed("work", "object", "The turn's steps, and the usage so far.").ours(),
 		},
 		run: seated(sendText), grows: true,
 	}, {
@@ -177,6 +178,7 @@ func talkTools(longest int) []tool {
 		args: append([]param{
 			request.needed(), oneOf("status", "How it ended.", room.Completed, room.Failed),
 			typed("interrupted", "boolean", "It failed because it was stopped.").ours(),
+			typed("result", "object", "What came of the whole Task: {outcome, verified}.").ours(),
 		}, payload...),
 		run: seated(collabResult), raw: true,
 	}}

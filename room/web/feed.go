@@ -52,6 +52,8 @@ func (s *screen) feed() []block {
 			b.template = e.collabTemplate()
 		case e.Mode != nil:
 			b.template = "mode-change"
+		case e.HandOver != nil:
+			b.template = "hand-over"
 		case e.Notice:
 			b.template = "runtime-notice"
 		case e.Type == room.TypeAction:
@@ -104,7 +106,7 @@ func (b block) isOpenCard() bool {
 }
 
 func (e entry) follows(previous *room.Event) bool {
-	return previous != nil && previous.Type != room.TypeAction && !previous.Notice && previous.Report == nil &&
+	return previous != nil && previous.Type != room.TypeAction && !previous.Notice && previous.Report == nil && previous.HandOver == nil &&
 		!e.IsReview() && previous.Participant == e.Participant && slices.Equal(previous.Targets, e.Targets) &&
 		e.CreatedAt-previous.CreatedAt < sameBreath.Milliseconds()
 }
@@ -150,21 +152,39 @@ func (e entry) IsReview() bool { return e.Remark != "" || len(e.Comments) > 0 }
 type turn struct {
 	Agent *agent
 	room.Progress
-	Doing string
+	Doing  standing
+	Cancel string // the Task, if this person can cancel it
 }
 
-// turns returns the work under way at this place.
+// turns returns the work under way at this place, and what it has cost.
 func (s *screen) turns() []block {
 	var blocks []block
+	var usage room.Usage
+	if s.Task != nil {
+		usage = s.Task.Usage
+	}
 	scope := room.Scope(s.Place.Task)
 	for _, a := range s.AgentList() {
 		t := turn{Agent: a, Doing: s.doing(a, scope)}
 		if i := slices.IndexFunc(a.state.Progress, func(p room.Progress) bool { return p.ScopeID == scope }); i >= 0 {
 			t.Progress = a.state.Progress[i]
 		}
-		if t.Doing != "" || t.Text != "" || len(t.Plan) > 0 {
+		if s.Task != nil && s.Task.Holder.ID == a.ID && s.Task.Cancellable() {
+			t.Cancel = s.Task.RequestID
+		}
+		if t.Doing.Label != "" || t.Text != "" || len(t.Plan) > 0 {
 			blocks = append(blocks, block{key: "turn:" + a.ID, template: "turn", data: t})
 		}
+		// A block of its own, so that a word of the draft does not send it again.
+		if w := t.Work; w != nil {
+			usage = cmp.Or(w.Usage, usage)
+			if len(w.Steps) > 0 {
+				blocks = append(blocks, block{key: "steps:" + a.ID, template: "live-steps", data: work{w, true}, stamp: w})
+			}
+		}
+	}
+	if usage != (room.Usage{}) {
+		blocks = append(blocks, block{key: "usage", template: "usage", data: usageLine(usage), stamp: usage})
 	}
 	return blocks
 }
@@ -185,20 +205,20 @@ func (t *task) needs() (blocks []block) {
 
 // doing says what an Agent is busy with here. It is empty while a card is
 // open, which speaks for itself.
-func (s *screen) doing(a *agent, scope string) string {
+func (s *screen) doing(a *agent, scope string) standing {
 	if t := s.Task; t != nil && t.Holder.ID == a.ID {
-		if t.State.Open() && t.State != room.TaskWaiting || t.Phase == room.PhaseInterrupting {
-			return t.Label()
+		if now := t.Standing(); now.Mark == "working" || now.Mark == "queued" {
+			return now
 		}
-		return ""
+		return standing{}
 	}
 	switch activity := a.activity(scope); {
 	case activity == nil || *activity.State == room.WaitingApproval:
-		return ""
+		return standing{}
 	case *activity.State == room.Queued:
-		return "Queued"
+		return standing{Label: "Queued", Mark: "queued"}
 	}
-	return "Working"
+	return standing{Label: "Working", Mark: "working"}
 }
 
 // strayCards returns request events for the open cards of this place that are

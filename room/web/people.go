@@ -82,6 +82,7 @@ type modeMenu struct {
 	Current     room.Mode
 	Modes       []room.Mode // none for someone who may not change it
 	Task, Agent string
+	Covers      string // what a choice applies to
 }
 
 // Mode returns the menu for this place, or nil if no one Agent's mode applies.
@@ -91,12 +92,19 @@ func (s *screen) Mode() *modeMenu {
 		a = agents[0]
 	} else if s.Task != nil {
 		a = s.Task.Agent()
+	} else if chosen := s.Chosen(); s.Place.View == viewNew && chosen != nil && chosen.state.Extensions.Has(room.ExtOutcomes) {
+		a = chosen
 	}
 	if a == nil || len(a.Modes) == 0 {
 		return nil
 	}
 	id := cmp.Or(a.ScopeModes[room.Scope(s.Place.Task)], a.DefaultModeID)
-	menu := &modeMenu{Current: room.Mode{ID: id}, Task: s.Place.Task, Agent: a.ID}
+	menu := &modeMenu{Current: room.Mode{ID: id}, Task: s.Place.Task, Agent: a.ID, Covers: "Room chat only"}
+	if s.Task != nil {
+		menu.Covers = "this Task"
+	} else if a.state.Extensions.Has(room.ExtOutcomes) {
+		menu.Covers = "Room chat and new Tasks"
+	}
 	if i := slices.IndexFunc(a.Modes, func(m room.Mode) bool { return m.ID == id }); i >= 0 {
 		menu.Current = a.Modes[i]
 	}

@@ -18,7 +18,7 @@ func (s *screen) setting() setting {
 	still.Now, still.Cursor, still.Version, still.LastChat = 0, 0, 0, 0
 	still.Participants = edited(s.Participants, func(p *room.Participant) { p.LastSeenAt = 0 })
 	still.Agents = edited(s.Agents, func(a *room.AgentState) { a.Progress = nil })
-	still.Tasks = edited(s.Tasks, func(t *room.Task) { t.LastSequence, t.UpdatedAt = 0, 0 })
+	still.Tasks = edited(s.Tasks, func(t *room.Task) { t.LastSequence, t.UpdatedAt, t.Usage = 0, 0, room.Usage{} })
 	still.findTask()
 	return setting{&still}
 }

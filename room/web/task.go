@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 
 	"free4chat-agent/room"
@@ -12,24 +13,29 @@ type task struct {
 	screen *screen
 }
 
+// taskLink is a Task in a list.
+type taskLink struct {
+	standing
+	Href, Title, Holder string
+	Behind              int
+	Last                int64
+	Current             bool
+}
+
+func (t task) link() taskLink {
+	return taskLink{
+		standing: t.Standing(), Href: t.screen.Href(viewTask, "task", t.RequestID), Title: t.Title(), Holder: t.Holder.Name,
+		Behind: t.Behind(), Last: t.LastSequence, Current: t.RequestID == t.screen.Place.Task,
+	}
+}
+
 func (s *screen) taskLinks() []block {
 	if len(s.Tasks) == 0 {
 		return []block{{key: "none", template: "no-tasks"}}
 	}
-	type link struct {
-		Href, Title, Label, Holder string
-		State                      room.TaskState
-		Queued                     int
-		Last                       int64
-		Current                    bool
-	}
 	var blocks []block
-	for _, each := range slices.Backward(s.Tasks) {
-		t := task{each, s}
-		l := link{
-			Href: s.Href(viewTask, "task", t.RequestID), Title: t.Title(), Label: t.Label(), Holder: t.Holder.Name,
-			State: t.State, Queued: t.QueuedCount, Last: t.LastSequence, Current: t.RequestID == s.Place.Task,
-		}
+	for _, t := range slices.Backward(s.Tasks) {
+		l := task{t, s}.link()
 		blocks = append(blocks, block{key: "task:" + t.RequestID, template: "task-link", data: l, stamp: l})
 	}
 	if s.TasksGone > 0 {
@@ -38,25 +44,56 @@ func (s *screen) taskLinks() []block {
 	return blocks
 }
 
+// Ended returns the Tasks that ended last, for the inbox.
+func (s *screen) Ended() (links []taskLink) {
+	const most = 8
+	tasks := slices.DeleteFunc(slices.Clone(s.Tasks), func(t room.Task) bool { return t.State.Open() || t.Phase != "" })
+	slices.SortFunc(tasks, func(a, b room.Task) int { return cmp.Compare(b.LastSequence, a.LastSequence) })
+	for _, t := range tasks[:min(most, len(tasks))] {
+		links = append(links, task{t, s}.link())
+	}
+	return links
+}
+
 // Title names the Task in a line.
 func (t task) Title() string { return headline(t.Summary) }
 
-// Label says where the Task stands.
-func (t task) Label() string {
+// Standing says where the Task stands.
+func (t task) Standing() standing {
 	switch {
 	case t.Phase == room.PhaseInterrupting:
-		return "Stopping"
-	case t.onTrial():
-		return "Ready to try"
-	case t.State == room.TaskWorking && t.Phase == room.PhaseQueued:
-		return "Queued"
-	case t.State == room.TaskWorking && t.Phase == room.PhaseRetrying:
-		return "Retrying"
+		return standing{Label: "Stopping", Mark: "working"}
+	case t.State == room.TaskWaiting && t.onTrial():
+		return standing{Label: "Ready to try", Mark: "waiting"}
+	case t.State == room.TaskWaiting:
+		return standing{Label: "Waiting", Mark: "waiting"}
+	case t.Phase == room.PhaseQueued:
+		return standing{Label: "Queued", Mark: "queued"}
+	case t.Phase == room.PhaseRetrying:
+		return standing{Label: "Retrying", Mark: "working"}
+	case t.State == room.TaskStarting:
+		return standing{Label: "Starting", Mark: "working"}
+	case t.State == room.TaskWorking:
+		return standing{Label: "Working", Mark: "working"}
 	}
-	return map[room.TaskState]string{
-		room.TaskStarting: "Starting", room.TaskWorking: "Working", room.TaskWaiting: "Waiting",
-		room.TaskCompleted: "Completed", room.TaskFailed: "Failed", room.TaskInterrupted: "Interrupted",
-	}[t.State]
+	s := ended(t.State, t.Result, t.Holder.Kind)
+	s.Detail = cmp.Or(headline(t.Cause), s.Detail)
+	return s
+}
+
+// Behind counts the instructions that wait behind the one that the label is about.
+func (t task) Behind() int {
+	if t.Phase == room.PhaseQueued {
+		return max(t.QueuedCount-1, 0)
+	}
+	return t.QueuedCount
+}
+
+// Cancellable reports whether this person can drop what the Task has queued.
+func (t task) Cancellable() bool {
+	a := t.Agent()
+	return t.TurnSequence == 0 && (t.Phase == room.PhaseQueued || t.Phase == room.PhaseRetrying) &&
+		t.screen.CanWrite() && a != nil && a.state.Extensions.Has(room.ExtOutcomes)
 }
 
 // AwaitsHuman reports whether an Agent asked this of a person who has yet to
@@ -81,7 +118,10 @@ func (t task) Others() []*agent {
 
 // Warning says what keeps the Task from going on as usual, if anything.
 func (t task) Warning() string {
+	known := func(p room.Participant) bool { return p.ID == t.Holder.ID }
 	switch {
+	case t.Holder.Kind == room.Agent && !t.HolderConnected && !slices.ContainsFunc(t.screen.Away, known):
+		return "This Task's Agent has left the Room. To go on, hand the Task to another Agent."
 	case t.Holder.Kind == room.Agent && !t.HolderConnected:
 		return "This Task's Agent is not connected. Wait for it, or hand the Task to another Agent."
 	case t.Availability == room.SessionLost:

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -101,7 +102,7 @@ func (r *Room) admitAgent(args room.JoinArgs, former *seat) (*seat, error) {
 
 // resume readies a seat for a Runtime that has lost its handle. Nobody is
 // waiting for its cards any more, and its Tasks count as stopped until it
-// shows otherwise.
+// shows otherwise, but for those that stay open for their App to be tried.
 func (s *seat) resume() error {
 	if s.standing == away {
 		if err := s.r.checkSpace(""); err != nil {
@@ -112,7 +113,7 @@ func (s *seat) resume() error {
 	s.endCards(room.CardWithdrawn, "The Agent restarted.")
 	s.peer.End()
 	for _, t := range s.r.tasks {
-		if t.holder == s && t.step == room.Accepted {
+		if t.holder == s && t.step == room.Accepted && s.r.apps.Of(t.id) == nil {
 			t.stopped = true
 		}
 	}
@@ -208,7 +209,10 @@ func (a Agent) SendText(args room.TextArgs) (room.Sent, error) {
 		if t != nil && missing {
 			return room.Sent{}, errTaskTarget
 		}
-		event := room.Event{Type: room.TypeText, Text: args.Text, Notice: args.Notice, Report: args.Report}
+		event := room.Event{Type: room.TypeText, Text: args.Text, Notice: args.Notice, Report: args.Report, Work: args.Work}
+		if t != nil && args.Work != nil {
+			t.usage = cmp.Or(args.Work.Usage, t.usage)
+		}
 		return room.Sent{Sequence: a.say(t, targets, event)}, nil
 	})
 }

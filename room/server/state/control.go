@@ -10,14 +10,27 @@ import (
 
 var errUnreachable = room.Refuse("task_agent_not_reachable", "The Agent is not connected, or did not answer. Try again when it is back.")
 
-// stop returns the frame that ends a turn, putting an instruction first if
-// there is one.
-func stop(t *task, turn, instruction int64) *room.TaskControl {
-	frame := &room.TaskControl{Type: room.FrameTaskControl, Control: room.Interrupt, TaskRequestID: t.key(), TurnSequence: turn}
-	if instruction > 0 {
-		frame.Control, frame.SteerInstructionSequence = room.Steer, instruction
+// stop sends an Agent a control, and reports whether it could. With an
+// instruction, that runs next.
+func (h Human) stop(s *seat, t *task, control string, turn, instruction int64) bool {
+	frame := &room.TaskControl{Type: room.FrameTaskControl, Control: control, TaskRequestID: t.key(), TurnSequence: turn, SteerInstructionSequence: instruction}
+	if s.extensions.Has(room.ExtOutcomes) {
+		frame.By = h.Name
 	}
-	return frame
+	return s.control(frame)
+}
+
+// cancel drops what waits in a Task that has no turn running.
+func (h Human) cancel(t *task) (room.FrameResult, error) {
+	switch {
+	case !t.holder.extensions.Has(room.ExtOutcomes):
+		return room.FrameResult{}, room.Refuse("invalid_task_turn", "This Agent cannot cancel a Task before its turn. Interrupt it once it has begun.")
+	case t.holder.stream != nil && !t.queued():
+		return room.FrameResult{Notice: room.NoticeTurnFinished, Message: "Nothing is queued in that Task any more."}, nil
+	case !h.stop(t.holder, t, room.Cancel, t.last, 0):
+		return room.FrameResult{}, errUnreachable
+	}
+	return room.FrameResult{}, nil
 }
 
 // executor returns the Agent that a control frame concerns, and whether the
@@ -63,18 +76,22 @@ func (h Human) roomExecutor(f interrupt) (s *seat, current bool, err error) {
 	return s, inTurn(s), nil
 }
 
-// interrupt stops a turn: of a Task, or with none of the Room conversation.
+// interrupt stops a turn: of a Task, or with none of the Room conversation. With no
+// TurnSequence it cancels a queued Task.
 type interrupt struct {
 	TaskRequestID, TargetParticipantID string
 	TurnSequence                       int64
 }
 
 func (f interrupt) apply(h Human) (room.FrameResult, error) {
+	if t := h.r.task(f.TaskRequestID); t != nil && f.TurnSequence == 0 && len(t.running()) == 0 {
+		return h.cancel(t)
+	}
 	t, s, current, err := h.executor(f)
 	switch {
 	case err != nil:
 		return room.FrameResult{}, err
-	case s.stream == nil, current && !s.control(stop(t, f.TurnSequence, 0)):
+	case s.stream == nil, current && !h.stop(s, t, room.Interrupt, f.TurnSequence, 0):
 		return room.FrameResult{}, errUnreachable
 	case !current:
 		return room.FrameResult{Notice: room.NoticeTurnFinished, Message: "That turn had already ended."}, nil
@@ -95,7 +112,7 @@ func (f steer) apply(h Human) (room.FrameResult, error) {
 	}
 	result := room.FrameResult{Sequence: h.write(t, []*seat{s}, room.Event{Text: f.Text})}
 	switch {
-	case s.stream == nil, current && !s.control(stop(t, f.TurnSequence, result.Sequence)):
+	case s.stream == nil, current && !h.stop(s, t, room.Steer, f.TurnSequence, result.Sequence):
 		result.Notice, result.Message = room.NoticeQueuedNoInterrupt, "The Agent could not be interrupted. Your message is queued."
 	case !current:
 		result.Notice, result.Message = room.NoticeQueuedTurnFinished, "That turn had already ended. Your message is queued."

@@ -68,7 +68,7 @@ func (s *seat) postFor(agentID, taskID string, event room.Event) int64 {
 	e := &entry{Event: event, only: agentID}
 	encoded, _ := json.Marshal(e.forAgent("")) // plain data, and a payload that was checked
 	e.size = len(encoded)
-	e.weight = e.size + e.Report.Size()
+	e.weight = e.size + e.Report.Size() + workBytes(e.Work)
 	if e.Permission != nil {
 		e.weight += e.Permission.Review.Size()
 	}
@@ -84,6 +84,15 @@ func (s *seat) postFor(agentID, taskID string, event room.Event) int64 {
 	}
 	r.retention().trimEvents()
 	return event.Sequence
+}
+
+func workBytes(w *room.Work) (n int) {
+	if w != nil {
+		for _, step := range w.Steps {
+			n += len(step.Text) + len(step.Output)
+		}
+	}
+	return n
 }
 
 // reads reports whether the Agent s may see e at all.
@@ -109,7 +118,7 @@ func (e *entry) isCard(kind room.CardKind) bool {
 
 func (e *entry) forAgent(id string) room.Event {
 	event := e.forHuman(id)
-	event.Report, event.Comments, event.Remark, event.Targets, event.ClientKey = nil, nil, "", nil, ""
+	event.Work, event.Report, event.Comments, event.Remark, event.Targets, event.ClientKey = nil, nil, nil, "", nil, ""
 	if p := event.Permission; p != nil && p.Review != nil {
 		light := *p
 		light.Review = nil

@@ -104,6 +104,8 @@ type taskFacts struct {
 	Holder    string          `json:"holder"`
 	Step      room.CollabKind `json:"step"`
 	Settled   int64           `json:"settled,omitempty"`
+	Ending    *ending         `json:"ending,omitempty"`
+	Usage     room.Usage      `json:"usage,omitzero"`
 	Stopped   bool            `json:"stopped,omitempty"`
 	Revising  bool            `json:"revising,omitempty"`
 	Dead      bool            `json:"dead,omitempty"`

@@ -31,6 +31,7 @@ func Restore(id string, records []Record, rules rules.Rules, random io.Reader, n
 		return nil, ErrOtherRules
 	}
 	r.owner, r.log.losses, r.Media.Epoch, r.Media.Stamp, r.hostCount = head.Owner, head.losses, head.Epoch, head.Stamp, head.HostCount
+	a.events()
 	r.invites, r.seats, r.tasks = each(lists.Invites, a.invite), each(lists.Seats, a.seat), each(lists.Tasks, a.task)
 	r.cards = each(lists.Cards, a.card)
 	for _, id := range lists.Files {
@@ -38,7 +39,6 @@ func Restore(id string, records []Record, rules rules.Rules, random io.Reader, n
 	}
 	r.closed = readMemory[string](a, part{kind: kindClosed})
 	a.apps(lists.Apps)
-	a.events()
 	a.segments()
 	if a.err != nil {
 		return nil, a.err
@@ -151,8 +151,11 @@ func (a *archive) task(id string) *task {
 	t := &task{
 		id: id, summary: v.Summary, from: a.seat(v.From), target: a.seat(v.Target), holder: a.seat(v.Holder),
 		members: each(v.Members, func(m memberRecord) *member { return &member{seat: a.seat(m.ID), since: m.Since} }),
-		step:    v.Step, steps: v.Steps, settled: v.Settled, stopped: v.Stopped, revising: v.Revising, dead: v.Dead,
+		step:    v.Step, steps: v.Steps, settled: v.Settled, ending: v.Ending, usage: v.Usage, stopped: v.Stopped, revising: v.Revising, dead: v.Dead,
 		first: v.First, last: v.Last, lost: v.Lost, createdAt: v.CreatedAt, updatedAt: v.UpdatedAt,
+	}
+	if t.settled > 0 && t.ending == nil { // format 1
+		t.ending = a.r.log.ending(t, false)
 	}
 	if t.steps == nil {
 		a.fail(part{kindTask, id}.key(), "it has no steps")

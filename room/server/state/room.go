@@ -156,7 +156,7 @@ func (r *Room) Bytes() int {
 	for _, s := range r.seats {
 		n += len(s.snapshot) + s.infoBytes
 		for _, p := range s.progress {
-			n += len(p.Text)
+			n += len(p.Text) + workBytes(p.Work)
 		}
 	}
 	return n

@@ -74,7 +74,7 @@ type stage struct {
 	keys   map[string]string
 	actors []*actor
 	calls  []*state.Call
-	tasks  map[string]room.TaskState
+	tasks  map[string]string
 	out    strings.Builder
 }
 
@@ -132,7 +132,7 @@ func (s *stage) open(kind string) {
 	s.now, s.rules = time.UnixMilli(1_800_000_000_000), rules.New(kind == "strict")
 	s.rules.Media = true
 	s.room = state.New("r", s.rules, rand.NewChaCha8([32]byte{}), s.now)
-	s.keys, s.tasks, s.actors = map[string]string{"wrong": "0123456789abcdef"}, map[string]room.TaskState{}, nil
+	s.keys, s.tasks, s.actors = map[string]string{"wrong": "0123456789abcdef"}, map[string]string{}, nil
 	if kind == "owned" {
 		s.keys["owner"], s.keys["invite"] = s.room.Own()
 	}
@@ -300,9 +300,10 @@ func (s *stage) deliver() {
 		s.say("alert: %s from %s", alert.Kind, alert.Agent)
 	}
 	for _, task := range s.room.Tasks() {
-		if s.tasks[task.RequestID] != task.State {
-			s.tasks[task.RequestID] = task.State
-			s.say("%s is %s", task.RequestID, task.State)
+		facts := []string{string(task.State), string(task.Outcome), map[bool]string{true: "verified"}[task.Verified], task.Cause}
+		if standing := strings.Join(slices.DeleteFunc(facts, func(f string) bool { return f == "" }), ", "); s.tasks[task.RequestID] != standing {
+			s.tasks[task.RequestID] = standing
+			s.say("%s is %s", task.RequestID, standing)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -108,7 +109,10 @@ func (a Agent) SetProgress(p room.Progress) error {
 	if err := a.need(room.ExtProgress); err != nil {
 		return err
 	}
-	if err := a.checkScope(p.ScopeID); err != nil {
+	if !a.extensions.Has(room.ExtOutcomes) {
+		p.Work = nil
+	}
+	if err := cmp.Or(p.Work.Check(), a.checkScope(p.ScopeID)); err != nil {
 		return err
 	}
 	switch _, known := a.progress[p.ScopeID]; {

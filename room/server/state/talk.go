@@ -76,10 +76,11 @@ func (f chat) apply(h Human) (room.FrameResult, error) {
 	case len(targets) == 0:
 		targets = []*seat{t.primary()}
 	}
+	event := room.Event{Text: f.Text}
 	if t != nil && h.r.rules.Offers(room.ExtTasks) && t.holder.Kind == room.Agent && t.abandoned() && targets[0] != t.from {
-		t.handTo(targets[0])
+		event.HandOver = h.pass(t, targets[0], f.Text)
 	}
-	return room.FrameResult{Sequence: h.write(t, targets, room.Event{Text: f.Text})}, nil
+	return room.FrameResult{Sequence: h.write(t, targets, event)}, nil
 }
 
 const maxActionBytes = 4096
@@ -186,35 +187,6 @@ func (r *Room) agent(id string) (*seat, error) {
 		return nil, room.Refuse("target_not_agent", "That participant is not an Agent.")
 	}
 	return s, nil
-}
-
-// handOver gives a Task to another Agent. The earlier one stays a member, and
-// any turn of its own is interrupted.
-type handOver struct{ TaskRequestID, TargetParticipantID, Text string }
-
-func (f handOver) apply(h Human) (room.FrameResult, error) {
-	t := h.r.task(f.TaskRequestID)
-	if t == nil {
-		return room.FrameResult{}, errUnknownTask
-	}
-	next, err := h.r.agent(f.TargetParticipantID)
-	if err != nil {
-		return room.FrameResult{}, err
-	}
-	if next == t.from {
-		return room.FrameResult{}, room.Refuse("self_request", "That Agent is the one who asked for this Task.")
-	}
-	text := fmt.Sprintf("Please take over this Task from %s. The request was:\n\n%s\n\n%s", t.holder.Name, t.summary, f.Text)
-	if err := cleanText(&text, room.CodeInvalidRequest); err != nil {
-		return room.FrameResult{}, err
-	}
-	for _, m := range t.running() {
-		if m.seat != next {
-			m.control(stop(t, m.execution.CurrentTurnSequence, 0))
-		}
-	}
-	t.handTo(next)
-	return room.FrameResult{Sequence: h.write(t, []*seat{next}, room.Event{Text: text})}, nil
 }
 
 type setMode struct{ TaskRequestID, TargetParticipantID, ModeID string }

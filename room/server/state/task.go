@@ -21,6 +21,8 @@ type task struct {
 	steps map[room.CollabKind]int64 // the sequence of the first of each kind
 	// settled is the sequence of the latest step that ended the Task.
 	settled  int64
+	ending   *ending // what that step said; nil before it
+	usage    room.Usage
 	stopped  bool // its last turn was interrupted
 	revising bool // changes were requested, and the Agent has work left
 	dead     bool // a hosted Room has evicted its request
@@ -105,6 +107,13 @@ func (t *task) running() []*member {
 	})
 }
 
+// queued reports whether the holder has, or is about to have, an instruction
+// that waits for its turn.
+func (t *task) queued() bool {
+	e := t.execution()
+	return t.step == room.Requested || e.QueuedCount > 0 || e.Phase == room.PhaseQueued || e.Phase == room.PhaseRetrying
+}
+
 // execution returns the published state that says most about the Task.
 func (t *task) execution() room.Execution {
 	var best room.Execution
@@ -149,14 +158,6 @@ func (t *task) abandoned() bool {
 		return !t.holder.reachable() || t.from.standing != seated
 	}
 	return t.holder.standing != seated
-}
-
-// handTo makes s the one who is to do the Task.
-func (t *task) handTo(s *seat) {
-	t.holder = s
-	if s.extensions.Has(room.ExtTasks) { // no other would report on it
-		t.step, t.stopped = room.Requested, false
-	}
 }
 
 // checkRequest checks a new request by s, and gives it an id if it has none.
@@ -227,7 +228,7 @@ func (s *seat) step(t *task, kind room.CollabKind, to *seat, args room.CollabArg
 		Type: room.TypeAction, ActionType: room.ActionCollab, Targets: []string{to.ID},
 		Collab: &room.Collab{
 			RequestID: t.id, Kind: kind, FromParticipantID: s.ID, TargetParticipantID: to.ID,
-			Summary: args.Summary, Details: args.Details, AttachmentIDs: args.AttachmentIDs, Interrupted: args.Interrupted,
+			Summary: args.Summary, Details: args.Details, AttachmentIDs: args.AttachmentIDs, Interrupted: args.Interrupted, Result: args.Result,
 		},
 	}
 	if s.Kind == room.Human {
@@ -238,6 +239,7 @@ func (s *seat) step(t *task, kind room.CollabKind, to *seat, args room.CollabArg
 		t.step, t.stopped = kind, args.Interrupted
 		if kind.Terminal() {
 			t.settled = sequence
+			t.ending = s.r.log.ending(t, s.extensions.Has(room.ExtOutcomes))
 		}
 	}
 	if t.steps[kind] == 0 {
@@ -262,7 +264,8 @@ func (s *seat) report(kind room.CollabKind, args room.CollabArgs) (room.Sent, er
 	if err := s.checkFiles(args.AttachmentIDs, t.id); err != nil {
 		return room.Sent{}, err
 	}
-	if kind == room.Accepted || t.holder.standing != seated {
+	// A late acceptance does not take back a Task that was just handed on.
+	if kind == room.Accepted && t.step != room.Requested || t.holder.standing != seated {
 		t.holder = s
 	}
 	return s.step(t, kind, t.from, args), nil
@@ -285,4 +288,37 @@ func (a Agent) Collab(kind room.CollabKind, args room.CollabArgs) (room.Sent, er
 		}
 		return a.open(args, ""), nil
 	})
+}
+
+// ending is what came of a Task when it last ended.
+type ending struct {
+	room.Result
+	Cause string `json:"cause,omitempty"`
+}
+
+// ending reads it from the step that settled t. Of an Agent that tells no Result,
+// the last report may still show a change. Nothing shows that there was none.
+func (l *log) ending(t *task, told bool) *ending {
+	var end ending
+	if e := l.at(t.settled); e != nil && e.Collab != nil {
+		if end.Result = e.Collab.Result; e.Collab.Kind != room.Completed {
+			end.Cause = e.Collab.Summary
+		}
+	}
+	if !told {
+		if report := l.lastReport(t, func(*room.Report) bool { return true }); len(report.Files) > 0 {
+			end.Result = room.Result{Outcome: room.Changed, Verified: report.Verification.Status == "passed"}
+		}
+	}
+	return &end
+}
+
+// lastReport returns the newest of a Task that matches, or an empty one.
+func (l *log) lastReport(t *task, match func(*room.Report) bool) *room.Report {
+	for _, e := range slices.Backward(l.In(t.id)) {
+		if e.Report != nil && match(e.Report) {
+			return e.Report
+		}
+	}
+	return new(room.Report)
 }

@@ -101,6 +101,13 @@ func (r *Room) taskView(t *task) room.Task {
 		TurnSequence: e.CurrentTurnSequence, Phase: e.Phase, QueuedCount: e.QueuedCount, Availability: e.Availability,
 		Truncated: r.log.lostOf(t) > 0, Members: make([]string, len(t.members)),
 	}
+	if view.Usage = t.usage; t.ending != nil {
+		view.Result = t.ending.Result
+		view.Verified = view.Verified && t.step.Terminal() && !view.State.Open()
+		if view.State == room.TaskFailed {
+			view.Cause = t.ending.Cause
+		}
+	}
 	for i, m := range t.members {
 		view.Members[i] = m.ID
 	}

@@ -85,10 +85,15 @@ func (a *Apps) app(instanceID string) *App {
 	return seq.Find(a.All, func(p *App) bool { return p.AppInstanceID == instanceID })
 }
 
+// Of returns a Task's Generated App, or nil.
+func (a *Apps) Of(taskID string) *App {
+	return seq.Find(a.All, func(p *App) bool { return p.TaskRequestID == taskID })
+}
+
 // Publish gives a Task its App. A later bundle keeps the id and the shared state.
 func (u *User) Publish(taskID string, bundle room.Bundle) (room.Published, error) {
 	a := u.apps
-	p := seq.Find(a.All, func(p *App) bool { return p.TaskRequestID == taskID })
+	p := a.Of(taskID)
 	if p == nil {
 		if len(a.Generated()) >= room.MaxGeneratedApps {
 			return room.Published{}, room.Refuse("generated_app_capacity",
