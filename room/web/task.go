@@ -121,7 +121,7 @@ func (t task) Warning() string {
 	known := func(p room.Participant) bool { return p.ID == t.Holder.ID }
 	switch {
 	case t.Holder.Kind == room.Agent && !t.HolderConnected && !slices.ContainsFunc(t.screen.Away, known):
-		return "This Task's Agent has left the Room. To go on, hand the Task to another Agent."
+		return "This Task's Agent is not connected, and has left for good. To go on, hand the Task to another Agent."
 	case t.Holder.Kind == room.Agent && !t.HolderConnected:
 		return "This Task's Agent is not connected. Wait for it, or hand the Task to another Agent."
 	case t.Availability == room.SessionLost:
