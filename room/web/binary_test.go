@@ -34,7 +34,7 @@ func TestALineCommentLeadsToARevisedDiffThatIsApplied(t *testing.T) {
 	if got, file := p.Changes(), m.ReadFile("notes.txt"); !slices.Equal(got, []string{"-old", "+right"}) || file != "keep\nold\n" {
 		t.Fatalf("the second card shows %q, and the file is %q", got, file)
 	}
-	if got := browsertest.Eval[[]string](p, `() => [...states]`); slices.Contains(got, "completed") {
+	if got := browsertest.Eval[[]string](p, `() => [...states]`); slices.ContainsFunc(got, func(mark string) bool { return mark != "working" && mark != "waiting" && mark != "queued" }) {
 		t.Errorf("before the revision was decided, the Task was shown as %v", got)
 	}
 	p.Allow()
@@ -44,7 +44,7 @@ func TestALineCommentLeadsToARevisedDiffThatIsApplied(t *testing.T) {
 		t.Errorf("the file is %q", got)
 	}
 	got := browsertest.Eval[[]string](p, `() => [...states]`)
-	if !slices.Contains(got, "waiting") || slices.Contains(got, "failed") || slices.Contains(got, "interrupted") {
+	if !slices.Contains(got, "waiting") || slices.Contains(got, "failed") || slices.Contains(got, "halted") {
 		t.Errorf("the Task was shown as %v", got)
 	}
 }
