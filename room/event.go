@@ -136,9 +136,10 @@ type Report struct {
 	Verification Verification    `json:"verification,omitzero"`
 	Files        []ChangedFile   `json:"files,omitempty"`
 	Edits        int             `json:"edits,omitempty"`
-	Note         string          `json:"note,omitempty"`  // such as that no file was edited
-	Diff         string          `json:"diff,omitempty"`  // unified, of what was applied
-	Patch        string          `json:"patch,omitempty"` // the same for git apply, where that is not Diff
+	Note         string          `json:"note,omitempty"`    // such as that no file was edited
+	Diff         string          `json:"diff,omitempty"`    // unified, of what was applied
+	Patch        string          `json:"patch,omitempty"`   // the same for git apply, where that is not Diff
+	NoPatch      bool            `json:"noPatch,omitempty"` // neither of the two is for git apply
 	Trace        string          `json:"trace,omitempty"`
 	Timeline     []TimelineEntry `json:"timeline,omitempty"`
 }

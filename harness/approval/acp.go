@@ -188,10 +188,13 @@ func content(a Action) []acp.ToolCallContent {
 	for _, d := range a.Diffs {
 		size += len(d.Old) + len(d.New)
 	}
+	if size > wholeText && len(a.Diffs) > 1 {
+		notes = append(notes, "The files are large, so only their changed parts are sent, and line numbers may not be their own.")
+	}
 	for _, d := range a.Diffs {
 		if size > wholeText {
 			var skipped int
-			if d.Old, d.New, skipped = excerpt(d.Old, d.New); skipped > 0 {
+			if d.Old, d.New, skipped = excerpt(d.Old, d.New); skipped > 0 && len(a.Diffs) == 1 {
 				notes = append(notes, fmt.Sprintf("Only the changed part of %s is shown, from its line %d.", filepath.Base(d.Path), skipped+1))
 			}
 		}

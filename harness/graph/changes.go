@@ -138,5 +138,5 @@ func show(res *response.Response, review workspace.Review) {
 	for _, f := range review.Files {
 		res.ChangeReview.Files = append(res.ChangeReview.Files, response.FileChange{Path: f.Path, Added: f.Added, Removed: f.Removed, Note: f.Note})
 	}
-	res.Diff, res.Patch = review.Diff, review.Patch
+	res.Diff, res.Patch, res.PatchNote = review.Diff, review.Patch, review.PatchNote
 }

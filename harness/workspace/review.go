@@ -22,7 +22,7 @@ const (
 type Review struct {
 	Files   []FileReview `json:"files"` // none that is back as it was
 	Edits   int          `json:"edits"`
-	Added   int          `json:"added"` // lines shown in Diff
+	Added   int          `json:"added"` // lines
 	Removed int          `json:"removed"`
 	Present bool         `json:"present"` // some of it is still in the files
 
@@ -71,13 +71,14 @@ func (p *Project) Review(ctx context.Context, run []Checkpoint) Review {
 		if !f.Unsaved && !t.doubtful[f.Path] && len(p.overtaken(f.reversed())) > 0 {
 			notes = append(notes, "changed since")
 		}
-		file := FileReview{Path: f.Path, From: f.From}
-		if len(files) > maxReviewFiles {
-			notes = append(notes, "not shown: over 64 files")
-		} else if shown, why := t.show(f, room); why != "" {
+		shown, why := t.show(f, room)
+		file := FileReview{Path: f.Path, From: f.From, Added: shown.Added, Removed: shown.Removed}
+		switch {
+		case why != "":
 			notes = append(notes, why)
-		} else {
-			file.Added, file.Removed = shown.Added, shown.Removed
+		case len(files) > maxReviewFiles:
+			notes = append(notes, "not shown: over 64 files")
+		default:
 			r.Diff, room = r.Diff+shown.diff, room-utf8.RuneCountInString(shown.diff)
 		}
 		file.Note = strings.Join(notes, "; ")
@@ -131,7 +132,7 @@ func (t *tally) show(f FileChange, room int) (shown FileChange, why string) {
 		shown.diff, shown.Added, shown.Removed = shown.diff+step.diff, shown.Added+step.Added, shown.Removed+step.Removed
 	}
 	if utf8.RuneCountInString(shown.diff) > room {
-		return shown, fmt.Sprintf("not shown: +%d -%d lines would overfill the diff", shown.Added, shown.Removed)
+		return shown, "not shown: it would overfill the diff"
 	}
 	shown.diff = strings.ToValidUTF8(shown.diff, "\ufffd")
 	return shown, ""

@@ -164,10 +164,10 @@ func TestReviewOnlySummarisesBinaryAndOversizedFiles(t *testing.T) {
 	deleted := f.command("rm huge")
 	f.create("long", strings.Repeat("123456789\n", 12_000))
 	f.create("short", "x\n")
-	wantSummary(t, f.review(), `Changed 4 files in 4 edits (+1 -0)
+	wantSummary(t, f.review(), `Changed 4 files in 4 edits (+12001 -0)
   image +0 -0 (deleted; binary, 3 bytes)
   huge +0 -0 (deleted; not shown: 1048577 bytes)
-  long +0 -0 (new; not shown: +12000 -0 lines would overfill the diff)
+  long +12000 -0 (new; not shown: it would overfill the diff)
   short +1 -0 (new)`)
 
 	f.apply(f.PrepareUndo(session, deleted.ID))
@@ -180,7 +180,7 @@ func TestReviewShowsSixtyFourFilesAndListsTwelve(t *testing.T) {
 		f.create(fmt.Sprint("f", i), "x\n")
 	}
 	r := f.review()
-	if len(r.Files) != 66 || strings.Count(r.Diff, "diff --git") != 64 || !strings.HasSuffix(r.Summary(), "f11 +1 -0 (new)\n  and 54 more") {
+	if len(r.Files) != 66 || r.Added != 66 || strings.Count(r.Diff, "diff --git") != 64 || !strings.HasSuffix(r.Summary(), "f11 +1 -0 (new)\n  and 54 more") {
 		t.Error(r.Summary())
 	}
 }

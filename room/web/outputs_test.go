@@ -64,12 +64,12 @@ func TestTheBuiltInAgentPublishesAnApp(t *testing.T) {
 	t.Parallel()
 	m := rig.New(t)
 	m.UseModel(scripted.Handler(func(r scripted.Request) scripted.Reply {
-		switch published := r.Results("publish_app"); {
-		case !r.Offers("publish_app"):
+		switch results := r.Results("room_apps"); {
+		case len(results) == 0:
 			return scripted.Call("room_apps", map[string]any{})
-		case len(published) == 0 && r.Mentions("onSharedChange"):
-			return scripted.Call("publish_app", map[string]any{"title": "Poll", "html": "<h1>Lunch?</h1>"})
-		case len(published) == 1 && strings.Contains(published[0], `"bundleRevision":1`):
+		case len(results) == 1 && r.Mentions("onSharedChange"):
+			return scripted.Call("room_apps", map[string]any{"tool": "publish_app", "args": map[string]any{"title": "Poll", "html": "<h1>Lunch?</h1>"}})
+		case len(results) == 2 && strings.Contains(results[1], `"bundleRevision":1`):
 			return scripted.Text("I created the poll.")
 		}
 		return scripted.Fail(400, "off the script")
@@ -78,5 +78,5 @@ func TestTheBuiltInAgentPublishesAnApp(t *testing.T) {
 	p.StartTask("Create a poll about lunch")
 	p.App("Poll").See("h1", "Lunch?")
 	p.WaitTask("completed")
-	p.Read("No file in the project was changed.")
+	p.Read("No files changed.")
 }

@@ -158,7 +158,7 @@ func servePatch(w http.ResponseWriter, r *http.Request, human *server.Human) err
 	if err != nil {
 		return err
 	}
-	if e.Report == nil {
+	if e.Report == nil || e.Report.NoPatch {
 		return errNotKept
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

@@ -93,7 +93,7 @@ func (m *mail) attachText(t *task.Task, stem, extension, mimeType, text string) 
 // attachPatch posts a change that was too large for its report, if there is one.
 func (m *mail) attachPatch(t *task.Task, patch string) {
 	if patch != "" {
-		m.notify(t, "The change is too large to show here. Its patch is attached as "+m.attachText(t, "changes", ".diff", "text/plain", patch)+".")
+		m.notify(t, "The patch is too large for the summary, and is attached as "+m.attachText(t, "changes", ".diff", "text/plain", patch)+".")
 	}
 }
 

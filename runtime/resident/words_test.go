@@ -52,7 +52,7 @@ func TestAReviewThatCannotGoWithTheRejectionGetsTheNextTurn(t *testing.T) {
 }
 
 func TestAPlainRejectionHasNoWordsAndATimeoutIsUnanswered(t *testing.T) {
-	profiles(t, func(t *testing.T, g *rig) {
+	profiles(t, func(_ *testing.T, g *rig) {
 		task := g.start().task(reasoned)
 		g.Decide(g.WaitApproval(), room.RejectOnce)
 		g.WaitTask(task, room.TaskCompleted)

@@ -125,7 +125,9 @@ func TestChangesRequestedOnOneOfManyFilesAreMadeInTheSameRun(t *testing.T) {
 			picture(t, ada, "check")
 			ada.Allow()
 			ada.WaitTask("completed")
-			ada.Summary("Verification: passed")
+			if summary := ada.Summary("Verification: passed"); strings.Count(summary, "+0 −0") > 1 {
+				t.Errorf("only the moved file has no changed line, but the summary is %q", summary)
+			}
 			picture(t, ada, "summary")
 			wantFile(t, "at the end", filepath.Join(m.Project, note(last)), fmt.Sprintf("title\nNewer %03d\n", last))
 			wantFile(t, "at the end", filepath.Join(m.Project, "moved/kept.txt"), "title\nOld 001\n")

@@ -76,6 +76,8 @@ type Response struct {
 	ProposalDiff string `json:"proposal_diff"` // unified: what it proposed, applied or not
 	// Patch is the change exactly, for git apply at the repository's root.
 	Patch string `json:"patch,omitempty"`
+	// PatchNote says what Patch leaves out, or why there is none.
+	PatchNote string `json:"patch_note,omitempty"`
 
 	ChangeReview         *Review       `json:"change_review"` // nil unless the run changed files
 	Verification         *Verification `json:"verification"`  // nil when there was nothing to verify

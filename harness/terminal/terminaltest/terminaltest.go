@@ -54,9 +54,10 @@ func reply(r scripted.Request) scripted.Reply {
 	var turn int
 	var heard string
 	for _, m := range r.Messages {
-		if m.Role == model.Assistant {
+		switch m.Role {
+		case model.Assistant:
 			turn++
-		} else if m.Role == model.ToolResult {
+		case model.ToolResult:
 			heard = m.Text
 		}
 	}

@@ -32,6 +32,7 @@ type graphResult struct {
 	Note         string
 	Diff         string
 	Patch        string
+	PatchNote    string `json:"patch_note"`
 	Trace        string
 	Verification room.Verification
 	Review       struct {
@@ -129,15 +130,18 @@ func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, large
 		Status:       fit(g.Status, 40),
 		Verification: room.Verification{Status: fit(g.Verification.Status, 40), Line: fit(g.Verification.Line, room.MaxSummary)},
 		Edits:        g.Review.Edits,
-		Note:         fit(g.Note, room.MaxSummary),
+		Note:         fit(strings.TrimSpace(g.Note+" "+g.PatchNote), room.MaxSummary),
 		Diff:         secrets.String(g.Diff),
 		Trace:        fit(g.Trace, maxTrace),
 	}
-	if g.Patch != g.Diff {
-		report.Patch = secrets.String(g.Patch)
-	}
-	if len(report.Diff)+len(report.Patch) > maxDiffBytes {
-		report.Diff, report.Patch, largePatch = "", "", cmp.Or(report.Patch, report.Diff)
+	switch patch := secrets.String(g.Patch); {
+	case len(report.Diff) > maxDiffBytes:
+		report.Diff, largePatch = "", cmp.Or(patch, report.Diff)
+	case patch == report.Diff:
+	case patch == "" || len(report.Diff)+len(patch) > maxDiffBytes:
+		report.NoPatch, largePatch = true, patch
+	default:
+		report.Patch = patch
 	}
 	for i, f := range g.Review.Files {
 		f.Path, f.Note = fit(f.Path, maxLine), fit(f.Note, maxLine/2)

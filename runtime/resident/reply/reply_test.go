@@ -119,8 +119,10 @@ func TestThePatchIsKeptExactlyOrSaidNotToBe(t *testing.T) {
 	if r := read("shown\n", "exact\r\n\n"); r.Report.Diff != "shown\n" || r.Report.Patch != "exact\r\n\n" || r.Notices != nil {
 		t.Errorf("report = %+v; notices %q", r.Report, r.Notices)
 	}
-	if large := strings.Repeat("x", maxDiffBytes); read("shown\n", large).Patch != large || read("shown\n", large).Report.Diff != "" {
-		t.Error("a large patch does not take the place of the diff")
+	for _, patch := range []string{"", strings.Repeat("x", maxDiffBytes)} {
+		if r := read("shown\n", patch); r.Patch != patch || r.Report.Diff != "shown\n" || !r.Report.NoPatch {
+			t.Errorf("the diff stands in for a patch of %d bytes: %+v", len(patch), r.Report)
+		}
 	}
 	if r := read("shown\n", "+"+secret); strings.Contains(r.Report.Patch, secret) || len(r.Notices) != 1 {
 		t.Errorf("patch = %q; notices %q", r.Report.Patch, r.Notices)
