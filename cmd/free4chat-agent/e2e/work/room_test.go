@@ -62,7 +62,7 @@ func TestFeatureOverFourFilesWithAFailingTestToDebug(t *testing.T) {
 		task.allow(card)
 	}
 	task.model.addFeature()
-	end := task.want(verified(featureAnswer, "4 files", suite, "1 files", suite))
+	end := task.want(verifiedAfterwards(featureAnswer, "4 files", suite, "1 files", suite))
 	task.wantFeature()
 
 	task.apply(task.ada.Patch(end.Sequence), "--reverse")
