@@ -6,6 +6,7 @@ import (
 	"html"
 	"html/template"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -39,6 +40,7 @@ var markdownParser = sync.OnceValue(func() parser.Parser {
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
 			util.Prioritized(parser.NewLinkParser(), 200),
 			util.Prioritized(parser.NewAutoLinkParser(), 300),
+			util.Prioritized(dunderParser{}, 400),
 			util.Prioritized(parser.NewEmphasisParser(), 500),
 			util.Prioritized(extension.NewStrikethroughParser(), 500),
 			util.Prioritized(extension.NewLinkifyParser(), 999),
@@ -49,6 +51,23 @@ var markdownParser = sync.OnceValue(func() parser.Parser {
 		parser.WithASTTransformers(util.Prioritized(extension.NewTableASTTransformer(), 0)),
 	)
 })
+
+// dunderParser keeps a name such as __init__ from being read as bold.
+type dunderParser struct{}
+
+var dunder = regexp.MustCompile(`^__[a-z][a-z0-9_]*__`)
+
+func (dunderParser) Trigger() []byte { return []byte{'_'} }
+
+func (dunderParser) Parse(_ ast.Node, block text.Reader, _ parser.Context) ast.Node {
+	line, at := block.PeekLine()
+	name := dunder.Find(line)
+	if name == nil {
+		return nil
+	}
+	block.Advance(len(name))
+	return ast.NewTextSegment(at.WithStop(at.Start + len(name)))
+}
 
 // printer renders one message at a time. Making one costs more than most
 // messages do.

@@ -81,6 +81,14 @@ func TestMarkdownFormatsAReply(t *testing.T) {
 	}
 }
 
+func TestNamesInDoubleUnderscoresAreNotBold(t *testing.T) {
+	const names = "src/click/__init__.py, __tests__/a.js, x.__init_subclass__() and __main__"
+	got := string(markup.Markdown(names + " __are names__ **of __all__**"))
+	if want := "<p>" + names + " <strong>are names</strong> <strong>of __all__</strong></p>\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func FuzzMarkdown(f *testing.F) {
 	for source := range hostileMarkdown {
 		f.Add(source)
