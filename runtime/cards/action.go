@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -141,26 +140,40 @@ func (d *describer) command(in input) *room.Command {
 	return c
 }
 
-// targets picks out what a tool would touch.
+// targetKeys are the entries of an input that may name each kind of target.
+var targetKeys = map[string][]string{
+	"url":    {"url", "uri"},
+	"host":   {"host", "hostname"},
+	"server": {"server", "serverName"},
+	"glob":   {"glob", "pattern"},
+	"path":   {"path", "filePath", "file_path", "filesystemPath", "filesystem_path"},
+}
+
+// targets takes from the input what a tool would touch.
 func (d *describer) targets(call acp.ToolCall, in input) map[string]string {
-	targets := map[string]string{
-		"url":    in.text("url", "uri"),
-		"host":   in.text("host", "hostname"),
-		"server": in.text("server", "serverName"),
-		"glob":   in.text("glob", "pattern"),
-	}
-	var paths []string
-	for _, path := range append([]string{in.text("path", "filePath", "file_path", "filesystemPath", "filesystem_path")}, call.Paths...) {
-		if path != "" {
-			paths = append(paths, d.relative(path))
+	targets := map[string]string{}
+	for name, keys := range targetKeys {
+		key := keys[max(0, slices.IndexFunc(keys, func(key string) bool { return in.text(key) != "" }))]
+		value := in.text(key)
+		if name == "path" {
+			value = d.paths(append([]string{value}, call.Paths...))
+		}
+		if value = plain.Line(d.hide(value)); value != "" && room.Length(value) <= room.MaxDetailValue {
+			targets[name] = value
+			in.takeText(key)
 		}
 	}
-	targets["path"] = strings.Join(plain.Distinct(paths), ", ")
-	for key, value := range targets {
-		targets[key] = plain.Line(d.hide(value))
-	}
-	maps.DeleteFunc(targets, func(_, value string) bool { return value == "" || room.Length(value) > room.MaxDetailValue })
 	return targets
+}
+
+func (d *describer) paths(paths []string) string {
+	var shown []string
+	for _, path := range paths {
+		if path != "" {
+			shown = append(shown, d.relative(path))
+		}
+	}
+	return strings.Join(plain.Distinct(shown), ", ")
 }
 
 // rest returns the part of the input that has no other place on the card, so
@@ -199,7 +212,7 @@ func (d *describer) hideAll(value any) any {
 // fingerprint ties a card to its audit entry. It covers the redacted action,
 // so it cannot be used to test guesses at a secret.
 func (a action) fingerprint() string {
-	encoded, _ := json.Marshal([]any{a.title, a.kind, a.summary, a.review}) // plain data
+	encoded, _ := json.Marshal([]any{a.title, a.kind, a.summary, a.targets, a.review}) // plain data
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }
@@ -207,7 +220,7 @@ func (a action) fingerprint() string {
 // vague reports whether a card would ask people to run they know not what.
 func (a action) vague() bool {
 	generic := []string{"use a tool", "command", "execute", "execute command", "execute tool", "run", "run command", "run tool"}
-	return a.kind == "execute" && a.review.Command == nil && a.summary == "" && a.review.Input == "" &&
+	return a.kind == "execute" && a.review.Command == nil && a.summary == "" && a.review.Input == "" && len(a.targets) == 0 &&
 		slices.Contains(generic, strings.ToLower(strings.Join(strings.Fields(a.title), " ")))
 }
 

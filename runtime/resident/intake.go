@@ -148,7 +148,7 @@ func (in *intake) admit(name string, e room.Event) {
 		Seq: e.Sequence, Scope: name, Addressed: e.Addressed, Urgent: e.ReviewOf != "",
 		Human: e.Participant.Kind == room.Human, Body: body,
 	}
-	if why := in.unable(); e.Addressed && why != "" {
+	if why := in.objection(e); e.Addressed && why != "" {
 		event.Addressed = false
 		in.mail.refuse(name, e, why)
 	}
@@ -172,13 +172,15 @@ func (in *intake) admit(name string, e room.Event) {
 	}
 }
 
-// unable says why the resident can take on no work at all, if that is so.
-func (in *intake) unable() string {
+// objection says why the resident will not take on e in any scope, if that is so.
+func (in *intake) objection(e room.Event) string {
 	switch {
 	case in.ending != notEnding:
 		return "I am leaving the Room."
 	case in.mail.backlog() >= maxBacklog:
 		return "I had too many messages of my own waiting for the Room to take them. Please send it again."
+	case in.commandIn(e) != "" && !e.Participant.CanApprove():
+		return "Only the Room's owner or an approver can run a slash command. Anyone can read the diff and the trace in a reply's report."
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package resident
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"sync"
 	"time"
@@ -51,6 +52,15 @@ func (l *liveReply) text(chunk acp.Chunk) {
 			l.tail = append(l.tail[:0], l.tail[len(l.tail)-room.MaxProgressText:]...)
 		}
 	})
+}
+
+// outdating returns ask, which then takes down the text that led up to its
+// card. Below the closed card it would read as an answer to the decision.
+func outdating[R, A any](l *liveReply, ask func(context.Context, R) A) func(context.Context, R) A {
+	return func(ctx context.Context, request R) A {
+		defer l.change(func() { l.tail = l.tail[:0] })
+		return ask(ctx, request)
+	}
 }
 
 func (l *liveReply) tool(call acp.ToolCall) {

@@ -90,6 +90,9 @@ func (r *record) task(name string) *task.Task {
 
 // commandIn returns the advertised slash command with which a request starts.
 func (r *record) commandIn(e room.Event) string {
+	if e.ReviewOf != "" {
+		return "" // a review is words about a card, however it starts
+	}
 	for word := range strings.FieldsSeq(prompt.Request(e)) {
 		if name, ok := strings.CutPrefix(word, "/"); ok && slices.Contains(r.Commands, name) {
 			return word

@@ -3,7 +3,6 @@ package resident
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"strings"
 
 	"free4chat-agent/acp"
@@ -12,7 +11,6 @@ import (
 	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/resident/lanes"
 	"free4chat-agent/runtime/resident/prompt"
-	"free4chat-agent/runtime/resident/reply"
 	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
 )
@@ -100,7 +98,7 @@ func (r *runner) run(ctx context.Context, j *job) attempt {
 		turn.Self.Name, turn.Local = r.config.Name, r.host.offered()
 		t := r.task(j.task.Scope())
 		turn.RoomApps, turn.AppFault = r.roomApps, t.AppFault
-		command, chosen = r.isCommand(j), !t.Choice.IsZero()
+		command, chosen = r.commandIn(j.trigger) != "" && j.trigger.Participant.CanApprove(), !t.Choice.IsZero()
 		t.Acceptance = max(t.Acceptance, r.mail.tell(t, t.Begin(r.instruction(j.trigger))...))
 		accepted = t.Acceptance
 	})
@@ -124,15 +122,6 @@ func (r *runner) run(ctx context.Context, j *job) attempt {
 	}
 	result, err := r.converse(ctx, j, session, p, turn.Roster)
 	return attempt{prompted: true, command: command, heard: heard, result: result, err: err}
-}
-
-// isCommand reports whether a job's request goes to the Harness as it is.
-func (r *runner) isCommand(j *job) bool {
-	command, from := r.commandIn(j.trigger), j.trigger.Participant
-	if command != "" && from.Kind == room.Human && !from.CanApprove() && j.Failures == 0 {
-		r.mail.notify(&j.task, fmt.Sprintf("Only an approver can run %s, so I am passing it on as an ordinary message.", reply.Code(command)))
-	}
-	return command != "" && from.CanApprove()
 }
 
 // trace looks up the request of a Task that a Human has brought the Agent into,
@@ -175,6 +164,7 @@ func (r *runner) converse(ctx context.Context, j *job, session *lanes.Session, p
 		live := newLiveReply(r.board, r.secrets, j.task.Scope(), j.Event.Seq, project)
 		defer live.close()
 		handler.Text, handler.Tool, handler.Plan = live.text, live.tool, live.plan
+		handler.Permission, handler.Question = outdating(live, asks.Permission), outdating(live, asks.Question)
 	}
 	r.later(func() { j.prompting = true })
 	return session.Prompt(ctx, p, handler)

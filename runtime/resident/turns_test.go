@@ -243,17 +243,28 @@ func TestSlashCommandIsVerbatimAndKeepsTheTasksState(t *testing.T) {
 
 func TestOnlyApproversRunSlashCommands(t *testing.T) {
 	g := ours(t).start()
-	roomtest.Join(t, g.keys.RoomURL, "Bob").Say("/status bob", g.id)
-	g.WaitText("Only an approver can run `/status`")
+	task := g.run("say first")
+	bob := roomtest.Join(t, g.keys.RoomURL, "Bob")
+	bob.SayInTask(task, "/status")
+	g.contains(g.WaitText("I will not act on `/status` from `Bob`").Text, "owner or an approver", "report")
 	_, err := g.peer().SendText(t.Context(), room.TextArgs{Text: "/status peer", TargetParticipantIDs: []string{g.id}})
 	must(t, err)
-	g.ask("", "say done")
-	g.want(g.requests(), "/status bob", "/status peer", "say done")
-	for _, m := range g.received("session/prompt") {
-		if strings.HasPrefix(m.text(), "/") {
-			t.Errorf("passed on verbatim: %q", m.text())
-		}
-	}
+	g.WaitText("I will not act on `/status peer`")
+	bob.Say("/etc/hosts is no command", g.id)
+	g.WaitTask(bob.StartTask(g.id, "/status alone"), room.TaskFailed)
+	g.idle()
+	g.want(g.requests(), "say first", "/etc/hosts is no command")
+	g.WaitTask(task, room.TaskCompleted)
+}
+
+func TestAReviewIsNeverASlashCommand(t *testing.T) {
+	g := ours(t).start()
+	task := g.task("permit")
+	g.Send(roomtest.Frame{Type: room.FrameRequestChanges, RequestID: g.WaitApproval().RequestID, Text: "/status is the wrong route"})
+	g.WaitText("chose reject")
+	g.WaitTask(task, room.TaskCompleted)
+	g.idle()
+	g.contains(g.lastPrompt().text(), "asked for changes", "/status is the wrong route")
 }
 
 func TestFollowUpReturnsATaskToWorking(t *testing.T) {
@@ -371,6 +382,17 @@ func TestProgressShowsWorkButNoThoughts(t *testing.T) {
 	g.Wait("the progress to clear", func(s room.State) bool {
 		return !strings.Contains(toJSON(s.Agents), "So far") && !strings.Contains(toJSON(s.Agents), "working")
 	})
+}
+
+func TestADraftDoesNotOutlastTheCardThatItLedUpTo(t *testing.T) {
+	g := ours(t).start()
+	drafted := func(s room.State) bool { return strings.Contains(toJSON(s.Agents), "Proposing") }
+	g.task("say Proposing && permit && await go")
+	g.Wait("the draft", drafted)
+	g.Decide(g.WaitApproval(), room.AllowOnce)
+	g.Wait("the draft to go", func(s room.State) bool { return !drafted(s) })
+	g.proceed()
+	g.WaitText("Proposing")
 }
 
 func TestNoticesAreShownInEitherRoom(t *testing.T) {

@@ -26,7 +26,7 @@ func TestAHarnessThatTakesReasonsHearsEachReviewInTheSameTurn(t *testing.T) {
 	}
 	g.WaitTask(task, room.TaskCompleted)
 	g.idle()
-	g.contains(g.WaitText("done").Text, "Ada wrote:", "Remark 0", "Remark 8", "b.go:7", "x := 1", "Name it.")
+	g.contains(g.WaitText("done").Text, `Ada wrote:\nRemark 0`, "Remark 8", "b.go:7", "x := 1", "Name it.")
 	g.want(g.steps(task), "accepted", "completed")
 	if asked := g.requests(); len(asked) != 1 {
 		t.Errorf("requests = %q", asked)
