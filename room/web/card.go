@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"free4chat-agent/internal/plain"
 	"free4chat-agent/room"
 	"free4chat-agent/room/web/markup"
 )
@@ -78,6 +79,20 @@ func (s *screen) card(request, outcome *room.Event, earlier []room.Event) block 
 func (c card) AskAgain() (string, error) {
 	return frame(room.FrameChat, "taskRequestId", c.screen.Place.Task, "targets", []string{c.Participant.ID},
 		"text", "Your last request expired before anyone saw it. Please ask again.")
+}
+
+// Title returns the card's title, unless it is only the command that the card
+// shows anyway, or the start of it.
+func (c card) Title() string {
+	title, review := c.Permission.ToolCall.Title, c.Permission.Review
+	if review == nil || review.Command == nil {
+		return title
+	}
+	start := strings.Trim(strings.TrimPrefix(title, "Run "), "`… ")
+	if strings.HasPrefix(plain.Line(review.Command.Line), start) {
+		return ""
+	}
+	return title
 }
 
 // Summary returns the card's summary, unless it only counts the lines or

@@ -3,14 +3,17 @@ package web_test
 import (
 	"encoding/base64"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/internal/diff"
+	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
@@ -289,11 +292,113 @@ func TestACommandStandsApartFromItsInheritedVariables(t *testing.T) {
 	p.Click(".inherited summary", "1 variable")
 	p.See(".inherited[open]", "HOME=/home/ada")
 
-	p.Click(`[data-decide="changes"]`, "")
 	p.Type(".remark textarea", "Use search instead.")
 	p.RequestChanges()
-	if got := a.hears("Use search instead.").Text; !strings.Contains(got, "it was not run") || strings.Contains(got, "propose it again") {
+	if got := a.hears("Use search instead.").Text; got != "Use search instead." {
 		t.Errorf("the Agent heard %q", got)
+	}
+}
+
+func command(title, line string) room.PermissionRequest {
+	return room.PermissionRequest{ToolCall: room.ToolCall{Title: title, Kind: "execute"}, Review: &room.Review{Command: &room.Command{Line: line}}}
+}
+
+func TestATitleDoesNotRepeatTheCommand(t *testing.T) {
+	t.Parallel()
+	p, a, task := working(t)
+	const line = "cd src &&\n  python -m pytest -q tests/test_types.py"
+	for title, want := range map[string]string{
+		"Run " + plain.Cut(plain.Line(line), 30): "Proto asks to run a command",
+		"`" + plain.Line(line) + "`":             "Proto asks to run a command",
+		"Run the tests":                          "Run the tests",
+	} {
+		a.proposes(task, command(title, line))
+		if got := p.See(openCard+" h2", ""); got != want {
+			t.Errorf("the title %q is shown as %q", title, got)
+		}
+		p.Allow()
+	}
+}
+
+func TestWordsOnACardGoWithItsRejection(t *testing.T) {
+	t.Parallel()
+	p, a, task := working(t)
+	for _, kind := range []string{room.RejectOnce, room.RejectAlways} {
+		request := command("Test", "pytest")
+		request.Options = []room.Option{{OptionID: room.RejectAlways, Name: "Never", Kind: room.RejectAlways}, {OptionID: room.RejectOnce, Name: "Reject", Kind: room.RejectOnce}}
+		card := a.proposes(task, request)
+		p.Type(openCard+" .remark textarea", "Too slow: "+kind)
+		p.Click(`[data-decide="`+kind+`"]`, "")
+		if got := a.hears("Too slow: " + kind); got.ReviewOf != card {
+			t.Errorf("the Agent heard %+v", got)
+		}
+		if got := a.decision(card).SelectedOptionID; got != kind {
+			t.Errorf("%s was decided as %q", kind, got)
+		}
+		p.See(`[data-request="`+card+`"][data-state="rejected"]:not([data-busy])`, "")
+	}
+	a.proposes(task, fix())
+	p.Comment("a + b", "Not this way.")
+	p.Reject()
+	a.hears("Not this way.")
+	if left := p.Value("#message"); left != "" {
+		t.Errorf("the message box holds %q", left)
+	}
+}
+
+func TestThePlusBesideALineOpensAComment(t *testing.T) {
+	t.Parallel()
+	p, a, task := working(t)
+	a.proposes(task, fix())
+	p.See(openCard+":not([data-arming])", "")
+	// click clicks a line's text box at a distance from its left edge.
+	click := func(selector string, right float64) {
+		at := browsertest.Eval[[2]float64](p, `s => { const r = document.querySelector(s).getBoundingClientRect(); return [r.x, r.y]; }`, selector)
+		p.Do(chromedp.MouseClickXY(at[0]+right, at[1]+10))
+	}
+	for _, layout := range []string{"[data-split]", ":root:not([data-split])"} {
+		p.See(layout+" .rows", "")
+		for _, line := range []string{".row > ins", ".row > del", ".row > code"} {
+			click(line, 40)
+			wantNone(t, p, ".comment")
+			click(line, 11)
+			p.See(".row:has(> "+line[len(".row > "):]+") + .comment", "")
+			p.Press(kb.Escape)
+			p.Gone(".comment")
+		}
+		p.Click(".layout", "")
+	}
+}
+
+func TestAPageThatStoppedAtACardFollowsOnOnceItIsDecided(t *testing.T) {
+	t.Parallel()
+	s, browser := newStage(t), browsertest.Start(t)
+	a, approver, phone := s.agent("Proto", proto), browser.Join(s.OwnerURL, "Ada"), browser.NewPage()
+	phone.Phone()
+	phone.Join(s.RoomURL, "Ben")
+	phone.StartTask("Fix the sum")
+	task := a.takes("Fix the sum")
+	approver.Visit("Fix the sum")
+	const scrolled = `() => document.querySelector("#scroller").scrollTop`
+	decide := func(reply string, meanwhile func()) {
+		a.proposes(task, longCard(120))
+		phone.See(openCard+":not([data-arming])", "")
+		meanwhile()
+		approver.Allow()
+		a.says(room.TextArgs{TaskRequestID: task, Text: reply})
+		phone.Read(reply)
+	}
+
+	decide("Applied.", func() {})
+	phone.Wait("the end of the Task", `() => { const s = document.querySelector("#scroller"); return s.scrollHeight - s.scrollTop - s.clientHeight < 2; }`)
+	wantNone(t, phone, ".card-diff[open]")
+
+	var reading float64
+	decide("Applied again.", func() {
+		reading = browsertest.Eval[float64](phone, `() => document.querySelector("#scroller").scrollTop += 300`)
+	})
+	if got := browsertest.Eval[float64](phone, scrolled); math.Abs(got-reading) > 60 || phone.Count(".card-diff[open]", "") != 1 {
+		t.Errorf("a person who was reading at %v is now at %v", reading, got)
 	}
 }
 

@@ -225,8 +225,30 @@ func (h Human) resolve(c *card, option room.Option, changes bool) int64 {
 
 // changeRequest rejects an action and sends the comments as an instruction.
 type changeRequest struct {
-	RequestID, Text string
-	Comments        []room.Comment
+	RequestID, Text  string
+	Comments         []room.Comment
+	SelectedOptionID string // set if they are the reason for choosing this option
+}
+
+// rejection returns the option that goes with the comments, if the card has one.
+func (f changeRequest) rejection(a *room.Approval) room.Option {
+	return seq.Find(a.Options, func(o room.Option) bool {
+		if f.SelectedOptionID == "" {
+			return o.Kind == room.RejectOnce
+		}
+		return o.OptionID == f.SelectedOptionID && (o.Kind == room.RejectOnce || o.Kind == room.RejectAlways)
+	})
+}
+
+// preface tells an Agent that knows no reviews what the comments are about.
+func (f changeRequest) preface(a *room.Approval) string {
+	switch {
+	case a.Command != "":
+		return fmt.Sprintf("I did not approve %q, so it was not run.", a.Title)
+	case f.SelectedOptionID != "":
+		return fmt.Sprintf("I did not approve %q.", a.Title)
+	}
+	return fmt.Sprintf("I did not approve %q, so it was not applied. Change it as follows and propose it again.", a.Title)
 }
 
 func (f changeRequest) apply(h Human) (room.FrameResult, error) {
@@ -234,12 +256,19 @@ func (f changeRequest) apply(h Human) (room.FrameResult, error) {
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	text, err := reviewText(c.approval, f)
+	native, chosen := c.agent.extensions.Has(room.ExtReview), f.SelectedOptionID != ""
+	var preface string
+	if !native {
+		preface = f.preface(c.approval)
+	}
+	text, err := reviewText(preface, f)
 	if err != nil {
 		return room.FrameResult{}, err
 	}
-	reject := seq.Find(c.approval.Options, func(o room.Option) bool { return o.Kind == room.RejectOnce })
-	native := c.agent.extensions.Has(room.ExtReview)
+	reject := f.rejection(c.approval)
+	if chosen && reject.OptionID == "" {
+		return room.FrameResult{}, room.Refuse("invalid_permission_option", "Comments go only with an option of the card that rejects.")
+	}
 	if !native && reject.OptionID == "" {
 		return room.FrameResult{}, room.Refuse("invalid_permission_option", "This card has no plain way to reject. Choose an option, then send your comments as a message.")
 	}
@@ -255,14 +284,14 @@ func (f changeRequest) apply(h Human) (room.FrameResult, error) {
 	if t != nil {
 		t.revising = true
 	}
-	h.resolve(c, reject, native)
+	h.resolve(c, reject, native && !chosen)
 	return room.FrameResult{Sequence: sequence}, nil
 }
 
 const maxComments = 200
 
 // reviewText spells out a review so that any Harness can act on it.
-func reviewText(a *room.Approval, f changeRequest) (string, error) {
+func reviewText(preface string, f changeRequest) (string, error) {
 	const invalid room.Code = "invalid_comment"
 	note := strings.TrimSpace(f.Text)
 	switch {
@@ -272,11 +301,7 @@ func reviewText(a *room.Approval, f changeRequest) (string, error) {
 		return "", invalid.Because("A review has at most %d comments.", maxComments)
 	}
 	var b strings.Builder
-	if a.Command != "" {
-		fmt.Fprintf(&b, "I did not approve %q, so it was not run.", a.Title)
-	} else {
-		fmt.Fprintf(&b, "I did not approve %q, so it was not applied. Change it as follows and propose it again.", a.Title)
-	}
+	b.WriteString(preface)
 	if note != "" {
 		b.WriteString("\n\n" + note)
 	}
@@ -296,7 +321,8 @@ func reviewText(a *room.Approval, f changeRequest) (string, error) {
 		}
 		b.WriteString("\n" + strings.TrimSpace(c.Text))
 	}
-	return b.String(), checkLength(b.String())
+	text := strings.TrimSpace(b.String())
+	return text, checkLength(text)
 }
 
 type answer struct {

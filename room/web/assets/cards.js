@@ -56,11 +56,30 @@ async function settle(card, frame) {
   prepareCard(card);
 }
 
+/**
+ * @param {HTMLElement} card
+ * @returns {import("./types").Frame | undefined} nothing if nothing is written on the card
+ */
+function reviewFrame(card) {
+  const { text, comments } = reviewOf(card);
+  return text || comments.length > 0 ? { type: "request-changes", requestId: card.dataset.request, text, comments } : undefined;
+}
+
+/**
+ * Chooses an option. What is written on the card goes with one that rejects.
+ * @param {HTMLElement} card
+ * @param {HTMLElement} button
+ */
+async function choose(card, button) {
+  const review = button.dataset.decide?.startsWith("reject") && reviewFrame(card);
+  await settle(card, { ...JSON.parse(button.dataset.frame ?? ""), ...review });
+}
+
 /** @param {HTMLElement} card */
 async function requestChanges(card) {
-  const { text, comments } = reviewOf(card);
-  if (text || comments.length > 0) {
-    await settle(card, { type: "request-changes", requestId: card.dataset.request, text, comments });
+  const review = reviewFrame(card);
+  if (review) {
+    await settle(card, review);
     return;
   }
   find(".remark", HTMLElement, card).toggleAttribute("data-shown", true);
@@ -90,7 +109,7 @@ const withCard = (handle) => (element) => {
 };
 
 export function initCards() {
-  on("click", "[data-decide][data-frame]", withCard((card, button) => settle(card, JSON.parse(button.dataset.frame ?? ""))));
+  on("click", "[data-decide][data-frame]", withCard(choose));
   action("request-changes", withCard(requestChanges));
   action("share-comments", withCard((card) => {
     addToDraft(spell(reviewOf(card)));

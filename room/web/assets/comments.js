@@ -73,7 +73,7 @@ function attach(card, row, comment) {
   const title = `Comment on ${comment.side === "old" ? "removed " : ""}line ${comment.line}`;
   const text = make("textarea", { rows: 2, maxLength: 4000, value: comment.text, ariaLabel: title });
   const remove = make("button", { type: "button", className: "quiet small" }, "Delete");
-  const fate = card.querySelector(".decide") ? "Sent with Request changes" : "Only you see this until you send it";
+  const fate = card.querySelector(".decide") ? "Sent with Request changes or Reject" : "Only you see this until you send it";
   const box = make("div", { className: "comment" }, make("p", {}, make("b", {}, title), make("span", {}, fate), remove), text);
   const leave = (/** @type {boolean} */ keep) => {
     row.tabIndex = -1;
@@ -112,9 +112,18 @@ function open(row) {
   box.querySelector("textarea")?.focus();
 }
 
+/**
+ * Reports whether a click was before a line's text: on its number, or on the "+".
+ * @param {MouseEvent} event
+ */
+function inMargin({ target, clientX }) {
+  const text = closest(target, ".row > *");
+  return !text || clientX < text.getBoundingClientRect().left + parseFloat(getComputedStyle(text).paddingLeft) - 2;
+}
+
 export function initComments() {
-  // With a mouse, a click on the text may be the start of a selection. Only the numbers comment.
-  on("click", ".row", (row, event) => (event.target === row || (touch() && getSelection()?.isCollapsed)) && open(row));
+  // With a mouse, a click on the text may be the start of a selection.
+  on("click", ".row", (row, event) => (inMargin(event) || (touch() && getSelection()?.isCollapsed)) && open(row));
   on("keydown", ".row", (row, event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();

@@ -7,7 +7,10 @@ import { bookmarks, placeKey, state } from "./state.js";
 
 const scroller = byId("scroller");
 const feed = byId("feed");
+const margin = 12;
 let following = true;
+/** @type {HTMLElement | undefined} the open card whose top the page last went to */
+let stop;
 
 const conversation = () => ["chat", "task", "transcript"].includes(state.facts.place.view);
 const distanceToEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
@@ -35,7 +38,8 @@ export function restore(bookmark, fresh) {
   if (block) {
     const drift = offsetOf(block) - bookmark.offset;
     if (Math.abs(drift) >= 1) scroller.scrollTop += drift; // a write would stop a flick on a phone
-  } else if (conversation()) {
+  }
+  if ((leaveStop() || !block) && conversation()) {
     toEnd();
     const card = fresh.find((element) => element.matches('.card[data-state="open"]'));
     if (card && offsetOf(card) < 0) bringToTop(card);
@@ -43,9 +47,23 @@ export function restore(bookmark, fresh) {
   note();
 }
 
+/**
+ * Folds the card that the page stopped at, once it has closed, unless the
+ * reader has moved since. It reports whether it did.
+ */
+function leaveStop() {
+  const card = stop;
+  if (!card || card.dataset.state === "open") return false;
+  stop = undefined;
+  if (Math.abs(offsetOf(card) - margin) > 2) return false;
+  card.querySelector(".card-diff")?.removeAttribute("open");
+  return true;
+}
+
 /** @param {HTMLElement} block */
 export function bringToTop(block) {
-  scroller.scrollTop += offsetOf(block) - 12;
+  scroller.scrollTop += offsetOf(block) - margin;
+  stop = block.dataset.state === "open" ? block : undefined;
 }
 
 export function toEnd() {
