@@ -204,9 +204,8 @@ func TestACommandIsAllowedForGoodOrRejectedWithWords(t *testing.T) {
 	}
 
 	ada.StartTask("Shout in another Task")
-	ada.Click(browsertest.OpenCard+` [data-decide="changes"]`, "")
 	ada.Type(".remark textarea", "Keep your voice down.")
-	ada.RequestChanges()
+	ada.Reject()
 	ada.WaitTask("completed")
 	ada.See(".message:has(.report)", "Keep your voice down.")
 }
