@@ -128,15 +128,43 @@ func TestAQueuedTaskSaysSoAndCanBeCancelled(t *testing.T) {
 	p.Gone(".turn")
 }
 
+func TestAHandOverShowsWhoGaveTheTaskToWhomAndWithWhat(t *testing.T) {
+	t.Parallel()
+	in, s := newInspector(t), newStage(t)
+	a := s.agent("Proto", proto)
+	p := browsertest.Start(t).Join(s.OwnerURL, "Ada")
+	p.StartTask("Fix the coupons")
+	task := a.takes("Fix the coupons")
+	p.Say("Leave prod.yaml alone.")
+	a.hears("prod.yaml")
+	a.ends(task, room.CollabArgs{Status: room.Completed, Summary: "Finished.", Result: room.Result{Outcome: room.Changed, Verified: true}})
+	s.agent("Codex", room.AgentInfo{Harness: "codex"})
+	p.See("#task-state", "checks passed")
+	p.Click("#hand-over summary", "")
+	p.Click("#hand-over button", "Codex")
+	p.See(".step", "Ada handed this Task from Proto to Codex")
+	p.See(".header", "Codex")
+	p.See(`#task-state[data-state="completed"]`, "checks passed")
+	p.Click(".attachment summary", "handover-conversation")
+	p.See(".attachment .preview", "Leave prod.yaml alone.")
+	in.inspect(p, "handed-over")
+}
+
 func TestAPageGetsLongHistoryInPartsAndSaysWhatIsGone(t *testing.T) {
 	t.Parallel()
 	in, s := newInspector(t), newStage(t)
 	grace := roomtest.Join(t, s.RoomURL, "Grace")
 	p := browsertest.Start(t).Join(s.OwnerURL, "Ada")
+	p.Visit("Room chat")
 	p.Say("Mine stays.")
-	for i := range 90 {
-		grace.Say(strings.Repeat("<", room.MaxLongText-10) + fmt.Sprint(" end ", i))
+	grace.WaitText("Mine stays.")
+	for range 90 {
+		grace.Say(strings.Repeat("<", room.MaxLongText))
 	}
+	for i := range 129 {
+		grace.Upload(room.Upload{FileName: fmt.Sprint(i, ".txt"), MimeType: "text/plain", Data: []byte("x")})
+	}
+	grace.Say(strings.Repeat("A long story. ", 2000) + "The end.")
 	grace.Say("That was all.")
 	for _, when := range []string{"while open", "after a reload"} {
 		p.Read("That was all.")
@@ -148,8 +176,9 @@ func TestAPageGetsLongHistoryInPartsAndSaysWhatIsGone(t *testing.T) {
 	p.See(".gone", "no longer kept")
 	in.inspect(p, "long-history")
 	p.Click(".message:nth-last-child(2) .whole summary", "")
-	p.See(".whole .md", "end 89")
+	p.See(".whole .md", "The end.")
 	p.Wait("the start", `() => (document.querySelector('[data-do="earlier"]')?.click(), document.querySelector("#feed").textContent.includes("Mine stays."))`)
+	p.Read("0.txt is no longer kept")
 }
 
 func TestLargeOpenCardsShowAFewAtATime(t *testing.T) {

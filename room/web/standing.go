@@ -13,7 +13,7 @@ type standing struct {
 func (s standing) Icon() string { return markIcons[s.Mark] }
 
 var markIcons = map[string]string{
-	"working": "spin", "waiting": "dot", "queued": "clock", "verified": "pass", "changed": "diff",
+	"working": "spin", "waiting": "dot", "queued": "clock", "verified": "pass", "unverified": "diff",
 	"answered": "chat", "failed": "fail", "halted": "halt", "finished": "ring",
 }
 
@@ -25,16 +25,16 @@ var outcomes = map[room.Outcome]standing{
 	room.Reverted:  {"Reverted", "Its changes were taken back", "halted"},
 	room.Discarded: {"Discarded", "", "halted"},
 	room.InReview:  {"In review", "", "waiting"},
-	room.Changed:   {"Changed", "", "changed"},
-	room.Applied:   {"Applied", "", "changed"},
-	room.Committed: {"Committed", "", "changed"},
+	room.Changed:   {"Changed", "", "unverified"},
+	room.Applied:   {"Applied", "", "unverified"},
+	room.Committed: {"Committed", "", "unverified"},
 }
 
 // ended returns the standing of a Task that is no longer open.
 func ended(state room.TaskState, result room.Result, holder room.Kind) standing {
 	s, told := outcomes[result.Outcome]
 	files := ""
-	if s.Mark == "changed" {
+	if s.Mark == "unverified" {
 		files = ", files changed"
 	}
 	switch {
@@ -47,9 +47,9 @@ func ended(state room.TaskState, result room.Result, holder room.Kind) standing 
 		return standing{Label: "Finished", Mark: "finished"}
 	case !told:
 		return standing{"Finished", "The Agent did not report what changed", "finished"}
-	case s.Mark == "changed" && result.Verified:
+	case s.Mark == "unverified" && result.Verified:
 		s.Label, s.Mark = s.Label+", checks passed", "verified"
-	case s.Mark == "changed":
+	case s.Mark == "unverified":
 		s.Label += ", not verified"
 	}
 	return s
