@@ -99,7 +99,7 @@ func (c *call) reply(result any) (*mcp.CallToolResult, error) {
 
 // toolError words a refusal as the hosted service would. Ours keeps the true
 // code, and adds a sentence, except where a Runtime acts on the hosted one.
-func (s *Server) toolError(t tool, err error) *mcp.CallToolResult {
+func (s endpoint) toolError(t tool, err error) *mcp.CallToolResult {
 	_, refusal := Explain(err)
 	if errors.Is(err, room.CodeInvalidRequest) {
 		return mcp.NewToolResultError("Input validation error: " + refusal.Message)

@@ -20,20 +20,6 @@ type Human struct {
 	origin string // of their links
 }
 
-// credential returns the token of a request, from its Authorization header or
-// else its cookie. A browser sends a cookie by itself, so that counts only on
-// a request from our own pages.
-func (s *Server) credential(r *http.Request) (token string, err error) {
-	cookie, missing := r.Cookie(cookieName)
-	if token := bearer(r); token != "" || missing != nil {
-		return token, s.checkOrigin(r, false)
-	}
-	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
-		return "", errOrigin
-	}
-	return cookie.Value, s.checkOrigin(r, r.Method != http.MethodGet || r.Header.Get("Upgrade") != "")
-}
-
 // Authenticate returns the person behind a request, and checks its Origin. A
 // browser sends its cookie only to paths under room.APIPath.
 func (s *Server) Authenticate(r *http.Request, roomID string) (*Human, error) {

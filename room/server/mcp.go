@@ -23,12 +23,15 @@ const (
 
 type requestKey struct{}
 
-func (s *Server) mcpHandler() http.Handler {
+// endpoint is the MCP side of a Server.
+type endpoint struct{ *Server }
+
+func (s endpoint) handler() http.Handler {
 	tools := mcpserver.NewMCPServer("free4chat-agent-room", "1.0.0",
 		mcpserver.WithToolCapabilities(true), mcpserver.WithRecovery(), mcpserver.WithCacheHints(0, mcp.CacheScopePrivate))
 	for _, t := range s.tools() {
 		tools.AddTool(t.describe(), func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			c := &call{Server: s, request: ctx.Value(requestKey{}).(*http.Request), args: request.Params.RawArguments}
+			c := &call{Server: s.Server, request: ctx.Value(requestKey{}).(*http.Request), args: request.Params.RawArguments}
 			result, err := c.run(t)
 			if err != nil {
 				return s.toolError(t, err), nil
@@ -65,7 +68,7 @@ func (s *Server) mcpHandler() http.Handler {
 	})
 }
 
-func (s *Server) readMCP(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+func (s endpoint) readMCP(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if err := s.checkOrigin(r, false); err != nil {
 		return nil, err
 	}
@@ -81,7 +84,7 @@ func (s *Server) readMCP(w http.ResponseWriter, r *http.Request) ([]byte, error)
 
 // intercept covers the cases in which mcp-go differs from the hosted service,
 // and reports whether it has answered the request.
-func (s *Server) intercept(w http.ResponseWriter, r *http.Request, body []byte, tools *mcpserver.MCPServer) bool {
+func (s endpoint) intercept(w http.ResponseWriter, r *http.Request, body []byte, tools *mcpserver.MCPServer) bool {
 	if r.Header.Get(mcp.HeaderProtocolVersion) == statelessRevision && tools.GetTool(r.Header.Get(mcp.HeaderName)) != nil {
 		return false // the usual call, which need not be decoded twice
 	}

@@ -78,7 +78,7 @@ func list(name string, most int, about string) param {
 }
 
 // tools returns the tools that the server offers.
-func (s *Server) tools() []tool {
+func (s endpoint) tools() []tool {
 	tools := slices.Concat(seatTools(), talkTools(s.rules.Text), fileTools(), outputTools())
 	if s.rules.Extensions == nil {
 		for i, t := range tools {

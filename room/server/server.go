@@ -11,8 +11,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
 	"maps"
 	"net/http"
 	"slices"
@@ -66,12 +64,11 @@ type Config struct {
 
 // Server is an http.Handler that serves any number of Rooms.
 type Server struct {
-	config  Config
-	rules   rules.Rules
-	mux     *http.ServeMux
-	limiter limiter
-	bytes   atomic.Int64
-	store   *store.Store // nil if Rooms are only in memory
+	guard
+	rules rules.Rules
+	mux   *http.ServeMux
+	bytes atomic.Int64
+	store *store.Store // nil if Rooms are only in memory
 
 	closing context.Context // done once Close has been called
 	cancel  context.CancelFunc
@@ -93,13 +90,13 @@ func New(config Config) *Server {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	s := &Server{config: config, rules: rules.New(config.Strict), mux: http.NewServeMux(), hubs: map[string]*hub{}}
+	s := &Server{guard: guard{config: config}, rules: rules.New(config.Strict), mux: http.NewServeMux(), hubs: map[string]*hub{}}
 	s.rules.Apps = config.Apps
 	s.rules.Lease = cmp.Or(config.Lease, room.Lease)
 	s.rules.Media = config.SFU != nil
 	s.closing, s.cancel = context.WithCancel(context.Background())
 	s.sockets, s.cut = context.WithCancel(context.Background())
-	s.mux.Handle(room.PathMCP, s.mcpHandler())
+	s.mux.Handle(room.PathMCP, endpoint{s}.handler())
 	s.mux.HandleFunc("GET /agent.md", s.serveGuide)
 	s.mux.HandleFunc("GET "+pathHealth, s.serveHealth)
 	s.addAgentRoutes()
@@ -245,20 +242,6 @@ func (s *Server) Lookup(roomID string) (exists, owned bool) {
 		return nil
 	})
 	return err == nil, owned
-}
-
-// NeedsCreateKey reports whether creating a Room takes a key.
-func (s *Server) NeedsCreateKey() bool { return s.config.CreateKey != "" }
-
-func (s *Server) mayCreate(key string) error {
-	given, want := sha256.Sum256([]byte(strings.TrimSpace(key))), sha256.Sum256([]byte(s.config.CreateKey))
-	switch {
-	case !s.NeedsCreateKey(), subtle.ConstantTimeCompare(given[:], want[:]) == 1:
-		return nil
-	case key == "":
-		return room.CodeKeyRequired.Because("Creating a Room on this server takes its creation key. Ask whoever runs it.")
-	}
-	return room.CodeInvalidKey.Because("That is not this server's creation key. Ask whoever runs it.")
 }
 
 // checkBytes refuses new content while the server is full. Decisions and

@@ -157,7 +157,7 @@ func TestAPageGetsLongHistoryInPartsAndSaysWhatIsGone(t *testing.T) {
 	p := browsertest.Start(t).Join(s.OwnerURL, "Ada")
 	p.Visit("Room chat")
 	p.Say("Mine stays.")
-	grace.WaitText("Mine stays.")
+	grace.WaitEvent("Ada's message", func(e room.Event) bool { return e.Text == "Mine stays." })
 	for range 90 {
 		grace.Say(strings.Repeat("<", room.MaxLongText))
 	}

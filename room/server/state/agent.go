@@ -15,7 +15,7 @@ type Agent struct{ *seat }
 
 // Agent returns the Agent that a handle's id and token belong to.
 func (r *Room) Agent(id, token string) (Agent, error) {
-	s, err := r.authenticate(room.Agent, id, token)
+	s, err := r.seats.authenticate(room.Agent, id, token)
 	return Agent{s}, err
 }
 
@@ -43,7 +43,7 @@ func (r *Room) Info(key string) (room.Info, error) {
 	}
 	info := NoInfo(r.rules)
 	info.Exists, info.Owned, info.ExpiresAt = true, r.Owned(), new(r.ExpiresAt())
-	info.Participants, info.RuntimeHosts = r.participants(connected), r.hosts()
+	info.Participants, info.RuntimeHosts = r.seats.participants(connected), r.seats.hosts()
 	r.Media.Describe(&info)
 	return info, nil
 }
@@ -86,7 +86,7 @@ func (r *Room) admitAgent(args room.JoinArgs, former *seat) (*seat, error) {
 	case p.role == room.Viewer:
 		return nil, room.CodeInvalidKey.Because("A viewer's link admits no Agent. Ask the Room's owner for a collaborator's.")
 	}
-	if err := r.checkSpace(""); err != nil {
+	if err := r.seats.checkSpace(""); err != nil {
 		return nil, err
 	}
 	if former != nil {
@@ -105,7 +105,7 @@ func (r *Room) admitAgent(args room.JoinArgs, former *seat) (*seat, error) {
 // shows otherwise, but for those that stay open for their App to be tried.
 func (s *seat) resume() error {
 	if s.standing == away {
-		if err := s.r.checkSpace(""); err != nil {
+		if err := s.r.seats.checkSpace(""); err != nil {
 			return err
 		}
 	}
@@ -132,7 +132,7 @@ func (a Agent) Leave() {
 // Dismiss ends the lease of an Agent that has stopped without leaving. Unless
 // it may return, it loses its seat too.
 func (r *Room) Dismiss(agentID string, mayReturn bool) {
-	switch s := r.seat(agentID); {
+	switch s := r.seats.byID(agentID); {
 	case s == nil || s.Kind != room.Agent:
 	case !mayReturn:
 		Agent{s}.Leave()
@@ -179,7 +179,7 @@ func (a Agent) SetHost(host room.RuntimeHost) (map[string]room.RuntimeHost, erro
 	a.setHost(&host)
 	a.renew()
 	a.r.rosterChanged()
-	return a.r.hosts(), nil
+	return a.r.seats.hosts(), nil
 }
 
 // once runs send unless a send with the same client key has succeeded.
@@ -221,7 +221,7 @@ func (a Agent) SendText(args room.TextArgs) (room.Sent, error) {
 // cannot.
 func (s *seat) addressees(ids []string) (targets []*seat, missing bool) {
 	for _, id := range ids {
-		switch target := s.r.seat(id); {
+		switch target := s.r.seats.byID(id); {
 		case !target.reachable():
 			missing = true
 		case target != s && !slices.Contains(targets, target):

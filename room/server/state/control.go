@@ -64,7 +64,7 @@ func (h Human) roomExecutor(f interrupt) (s *seat, current bool, err error) {
 		e := h.r.log.at(f.TurnSequence)
 		return s.Kind == room.Agent && e != nil && slices.Contains(e.Targets, s.ID)
 	}
-	s = cmp.Or(h.r.seat(f.TargetParticipantID), seq.Find(h.r.seats, inTurn), seq.Find(h.r.seats, addressed))
+	s = cmp.Or(h.r.seats.byID(f.TargetParticipantID), seq.Find(h.r.seats, inTurn), seq.Find(h.r.seats, addressed))
 	switch {
 	case !h.r.rules.Offers(room.ExtRoomInterrupt):
 		return nil, false, errUnknownTask

@@ -129,7 +129,7 @@ func (a Agent) PublishSurface(mimeType string, image []byte) (*room.Surface, err
 		return nil, room.Refuse("surface_too_large", "An image may have at most %d KiB.", room.MaxAttachmentBytes>>10)
 	case a.Surface != nil && r.now-a.Surface.UpdatedAt < surfacePauseMs:
 		return nil, room.Refuse("surface_rate_limited", "Wait two seconds between snapshots.")
-	case a.Surface == nil && len(r.participants(func(s *seat) bool { return s.Surface != nil })) >= maxSurfaces:
+	case a.Surface == nil && len(r.seats.participants(func(s *seat) bool { return s.Surface != nil })) >= maxSurfaces:
 		return nil, room.Refuse("surface_capacity_exceeded", "%d Agents already show a snapshot, which is the limit.", maxSurfaces)
 	}
 	a.snapshot = image
@@ -151,7 +151,7 @@ func (a Agent) ClearSurface() bool {
 
 // ReadSurface returns an Agent's snapshot, if it is still the current one.
 func (s *seat) ReadSurface(participantID, snapshotID string) (*room.Surface, []byte, error) {
-	switch source := s.r.seat(participantID); {
+	switch source := s.r.seats.byID(participantID); {
 	case source == nil || source.Surface == nil:
 		return nil, nil, room.Refuse("surface_not_found", "That participant shows no snapshot.")
 	case source.Surface.SnapshotID != snapshotID:

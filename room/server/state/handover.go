@@ -18,7 +18,7 @@ func (f handOver) apply(h Human) (room.FrameResult, error) {
 	if t == nil {
 		return room.FrameResult{}, errUnknownTask
 	}
-	next, err := h.r.agent(f.TargetParticipantID)
+	next, err := h.r.seats.agent(f.TargetParticipantID)
 	if err != nil {
 		return room.FrameResult{}, err
 	}
@@ -42,7 +42,7 @@ func (f handOver) apply(h Human) (room.FrameResult, error) {
 // pass makes next the holder, and returns what it needs to go on, or nil in a
 // Room that has no way to say so.
 func (h Human) pass(t *task, next *seat, remark string) *room.HandOver {
-	view := h.r.taskView(t)
+	view := t.describe()
 	over := &room.HandOver{
 		From: t.holder.Name, Asker: t.from.Kind, Request: t.summary, Remark: room.Cut(remark, room.MaxText), State: view.State, Result: view.Result,
 	}

@@ -21,8 +21,8 @@ func (s *seat) setHost(host *room.RuntimeHost) {
 
 // senior returns the Agent that named a host first, or nil. Any other may have
 // copied the id from it.
-func (r *Room) senior(hostID string) (first *seat) {
-	for _, s := range r.seats {
+func (all seats) senior(hostID string) (first *seat) {
+	for _, s := range all {
 		if s.host != nil && s.host.ID == hostID && s.standing != removed && (first == nil || s.hostClaim < first.hostClaim) {
 			first = s
 		}
@@ -30,11 +30,11 @@ func (r *Room) senior(hostID string) (first *seat) {
 	return first
 }
 
-func (r *Room) hosts() map[string]room.RuntimeHost {
+func (all seats) hosts() map[string]room.RuntimeHost {
 	hosts := map[string]room.RuntimeHost{}
-	for _, s := range r.seats {
+	for _, s := range all {
 		if s.Connected && s.host != nil {
-			hosts[s.host.ID] = *r.senior(s.host.ID).host
+			hosts[s.host.ID] = *all.senior(s.host.ID).host
 		}
 	}
 	return hosts

@@ -20,12 +20,12 @@ type Human struct {
 // Human returns the person that a token belongs to, and keeps them present.
 func (r *Room) Human(token string) (Human, error) {
 	id, _, _ := strings.Cut(token, ".")
-	s, err := r.authenticate(room.Human, id, token)
+	s, err := r.seats.authenticate(room.Human, id, token)
 	if err != nil {
 		return Human{}, err
 	}
 	if s.standing == away {
-		if err := r.checkSpace(s.Role); err != nil {
+		if err := r.seats.checkSpace(s.Role); err != nil {
 			return Human{}, err
 		}
 		s.sit()
@@ -48,7 +48,7 @@ func (r *Room) Enter(entry room.Entry, token string) (room.Seat, error) {
 	p, err := r.check(entry.Key)
 	if !known {
 		if err == nil {
-			err = r.checkSpace(p.role)
+			err = r.seats.checkSpace(p.role)
 		}
 		if err != nil {
 			return room.Seat{}, err
@@ -105,7 +105,7 @@ func (h Human) Open(page bool) (Socket, error) {
 	}
 	h.sockets++
 	if page {
-		h.r.resync()
+		h.r.seats.resync()
 	}
 	return Socket{h.seat, page}, nil
 }
@@ -123,7 +123,7 @@ func (c Socket) Close() {
 
 type resync struct{}
 
-func (resync) apply(h Human) (_ room.FrameResult, _ error) { h.r.resync(); return }
+func (resync) apply(h Human) (_ room.FrameResult, _ error) { h.r.seats.resync(); return }
 
 type leave struct{}
 

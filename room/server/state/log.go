@@ -152,7 +152,7 @@ func (s *seat) batch(cursor int64) room.Batch {
 	r := s.r
 	b := room.Batch{
 		Events: []room.Event{}, Cursor: r.log.head, ExpiresAt: r.ExpiresAt(), Truncated: s.missed(cursor),
-		Participants: r.roster(), RuntimeHosts: r.hosts(), RoomApps: r.apps.Opened(),
+		Participants: r.seats.roster(), RuntimeHosts: r.seats.hosts(), RoomApps: r.apps.Opened(),
 	}
 	size := 0
 	for _, e := range r.log.after(max(cursor, r.log.Evicted)) {

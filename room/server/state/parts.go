@@ -16,10 +16,10 @@ func (r asRoom) Now() int64                  { return r.now }
 func (r asRoom) NewID() string               { return r.newID() }
 func (r asRoom) Changed()                    { r.version++ }
 func (r asRoom) RosterChanged()              { r.rosterChanged() }
-func (r asRoom) Present() []room.Participant { return r.participants(connected) }
+func (r asRoom) Present() []room.Participant { return r.seats.participants(connected) }
 
 func (r asRoom) User(id string) *apps.User {
-	if s := r.seat(id); s != nil {
+	if s := r.seats.byID(id); s != nil {
 		return s.User
 	}
 	return nil
@@ -48,7 +48,7 @@ func (s asSeat) Speech() room.Speech {
 }
 
 func (s asSeat) SpeaksForHost() bool {
-	return s.host != nil && (!s.r.Owned() || s.seat == s.r.senior(s.host.ID))
+	return s.host != nil && (!s.r.Owned() || s.seat == s.r.seats.senior(s.host.ID))
 }
 
 func (s asSeat) Offers() ([]room.Descriptor, bool) {
@@ -66,8 +66,8 @@ func (s asSeat) Relay(call *room.RelayedCall, backlog int) bool {
 func (r *Room) Peer(id, token string) (*media.Peer, error) {
 	var s *seat
 	var err error
-	if named := r.seat(id); named != nil && named.Kind == room.Agent {
-		s, err = r.authenticate(room.Agent, id, token)
+	if named := r.seats.byID(id); named != nil && named.Kind == room.Agent {
+		s, err = r.seats.authenticate(room.Agent, id, token)
 	} else {
 		var h Human
 		h, err = r.Human(token)

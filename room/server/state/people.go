@@ -43,7 +43,7 @@ func (f revocation) apply(h Human) (room.FrameResult, error) {
 
 // subject returns the participant whom an owner wants to change.
 func (h Human) subject(id string) (*seat, error) {
-	s := h.r.seat(id)
+	s := h.r.seats.byID(id)
 	switch {
 	case s == nil || s.standing == removed:
 		return nil, errNoTarget

@@ -52,7 +52,7 @@ type Room struct {
 	expired    bool
 	held       bool // it does not end, even when empty
 
-	seats     []*seat // by time of joining
+	seats     seats
 	owner     *digest // of the owner's key; nil in a Room with no owner
 	invites   []*invite
 	hostCount int64 // orders the Agents' claims to their hosts
@@ -180,7 +180,7 @@ func (r *Room) rosterChanged() {
 	for _, s := range r.seats {
 		s.wake()
 	}
-	if r.occupants() > 0 {
+	if r.seats.occupants() > 0 {
 		r.emptySince = 0
 	} else if r.emptySince == 0 {
 		r.emptySince = r.now

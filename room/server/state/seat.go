@@ -63,12 +63,15 @@ type receipt struct {
 	File room.Attachment `json:"file,omitzero"`
 }
 
-func (r *Room) seat(id string) *seat {
-	return seq.Find(r.seats, func(s *seat) bool { return s.ID == id })
+// seats are the participants that a Room remembers, by time of joining.
+type seats []*seat
+
+func (all seats) byID(id string) *seat {
+	return seq.Find(all, func(s *seat) bool { return s.ID == id })
 }
 
-func (r *Room) occupants() (n int) {
-	for _, s := range r.seats {
+func (all seats) occupants() (n int) {
+	for _, s := range all {
 		if s.standing == seated {
 			n++
 		}
@@ -79,12 +82,12 @@ func (r *Room) occupants() (n int) {
 // ownerSeats are kept back, so that a full Room's owner can come and make space.
 const ownerSeats = 2
 
-func (r *Room) checkSpace(role room.Role) error {
+func (all seats) checkSpace(role room.Role) error {
 	limit := room.MaxParticipants
 	if role == room.Owner {
 		limit += ownerSeats
 	}
-	if r.occupants() >= limit {
+	if all.occupants() >= limit {
 		return room.Refuse("room_full", "This Room has %d participants, which is the limit. Try again when someone has left.", room.MaxParticipants)
 	}
 	return nil
@@ -166,8 +169,8 @@ var (
 )
 
 // authenticate returns the seat that a token belongs to.
-func (r *Room) authenticate(kind room.Kind, id, token string) (*seat, error) {
-	s := r.seat(id)
+func (all seats) authenticate(kind room.Kind, id, token string) (*seat, error) {
+	s := all.byID(id)
 	switch {
 	case s == nil || !s.token.matches(token):
 		return nil, errUnauthorized
@@ -181,9 +184,9 @@ func (r *Room) authenticate(kind room.Kind, id, token string) (*seat, error) {
 	return s, nil
 }
 
-func (r *Room) participants(match func(*seat) bool) []room.Participant {
+func (all seats) participants(match func(*seat) bool) []room.Participant {
 	list := []room.Participant{}
-	for _, s := range r.seats {
+	for _, s := range all {
 		if match(s) {
 			list = append(list, s.Participant)
 		}
@@ -193,9 +196,9 @@ func (r *Room) participants(match func(*seat) bool) []room.Participant {
 
 func connected(s *seat) bool { return s.Connected }
 
-func (r *Room) roster() []room.RosterEntry {
+func (all seats) roster() []room.RosterEntry {
 	list := []room.RosterEntry{}
-	for _, p := range r.participants(connected) {
+	for _, p := range all.participants(connected) {
 		entry := room.RosterEntry{Author: p.Author, RuntimeHostID: p.RuntimeHostID, Surface: p.Surface}
 		if p.Capabilities != nil {
 			entry.Advertised = p.Capabilities.Advertised

@@ -46,7 +46,7 @@ func (f sessionStart) ask(h Human) *Call {
 }
 
 func (h Human) askAgent(control *room.SessionControl, request taskRequest) *Call {
-	agent, err := h.r.agent(request.TargetParticipantID)
+	agent, err := h.r.seats.agent(request.TargetParticipantID)
 	switch {
 	case err != nil:
 		return refused(err)

@@ -50,7 +50,7 @@ func (a Agent) SetActivity(next room.Activity) (changed bool, err error) {
 	case next.State == nil:
 		changed = known
 		delete(a.activity, next.ScopeID)
-	case !known && a.r.activities() >= maxActivities:
+	case !known && a.r.seats.activities() >= maxActivities:
 		return false, errTooBusy
 	default:
 		changed = !known || *last.State != *next.State || last.TurnSequence != next.TurnSequence
@@ -62,8 +62,8 @@ func (a Agent) SetActivity(next room.Activity) (changed bool, err error) {
 	return changed, nil
 }
 
-func (r *Room) activities() (n int) {
-	for _, s := range r.seats {
+func (all seats) activities() (n int) {
+	for _, s := range all {
 		n += len(s.activity)
 	}
 	return n

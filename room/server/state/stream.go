@@ -126,8 +126,8 @@ func (st *Stream) end(code int) {
 }
 
 // resync asks the Agents that understand it to publish their state again.
-func (r *Room) resync() {
-	for _, s := range r.seats {
+func (all seats) resync() {
+	for _, s := range all {
 		if s.RuntimeFeatures.TaskExecutionReconciliation && s.stream != nil && len(s.stream.controls) == 0 {
 			s.control(&room.Signal{Type: room.FrameResync})
 		}

@@ -178,8 +178,8 @@ func (h Human) respond(kind room.CollabKind, taskID, summary string) (room.Frame
 }
 
 // agent returns the Agent that a frame is meant for.
-func (r *Room) agent(id string) (*seat, error) {
-	s := r.seat(id)
+func (all seats) agent(id string) (*seat, error) {
+	s := all.byID(id)
 	switch {
 	case !s.reachable():
 		return nil, errNoTarget
@@ -199,7 +199,7 @@ func (f setMode) apply(h Human) (room.FrameResult, error) {
 	if t != nil && f.TargetParticipantID == "" {
 		f.TargetParticipantID = t.holder.ID
 	}
-	s, err := h.r.agent(f.TargetParticipantID)
+	s, err := h.r.seats.agent(f.TargetParticipantID)
 	switch {
 	case err != nil:
 		return room.FrameResult{}, err

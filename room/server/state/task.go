@@ -125,9 +125,10 @@ func (t *task) execution() room.Execution {
 	return best
 }
 
-// taskState says where a Task truly stands. Steps and execution state reach
+// state says where a Task truly stands. Steps and execution state reach
 // the Room by different routes, so either may be the older.
-func (r *Room) taskState(t *task) room.TaskState {
+func (t *task) state() room.TaskState {
+	r := t.from.r
 	e := t.execution()
 	busy := e.CurrentTurnSequence > 0 || e.QueuedCount > 0
 	switch {
@@ -166,7 +167,7 @@ func (s *seat) checkRequest(args *room.CollabArgs) error {
 	if args.RequestID == "" {
 		args.RequestID = r.newID()
 	}
-	target := r.seat(args.TargetParticipantID)
+	target := r.seats.byID(args.TargetParticipantID)
 	switch {
 	case target == s:
 		return room.Refuse("self_request", "A request must go to someone else.")
@@ -186,7 +187,7 @@ func (s *seat) checkRequest(args *room.CollabArgs) error {
 // open starts a Task that checkRequest has allowed. brief, if not empty, is
 // attached first.
 func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
-	r, target := s.r, s.r.seat(args.TargetParticipantID)
+	r, target := s.r, s.r.seats.byID(args.TargetParticipantID)
 	if spare, _ := r.retention().spareTask(s); spare != nil {
 		r.forget(spare)
 	}

@@ -14,8 +14,8 @@ func (h Human) State(q room.Query) room.State {
 	view := room.State{
 		RoomID: r.id, Owned: r.Owned(), Strict: r.rules.Strict, You: h.Author,
 		Now: r.now, Cursor: r.log.head, Version: r.version, Truncated: q.After < r.lost(q.Scope), TasksGone: r.log.Tasks,
-		Participants: r.participants(connected),
-		Away:         r.participants(func(s *seat) bool { return !s.Connected && s.standing <= away }),
+		Participants: r.seats.participants(connected),
+		Away:         r.seats.participants(func(s *seat) bool { return !s.Connected && s.standing <= away }),
 		Agents:       []room.AgentState{},
 		Tasks:        r.Tasks(),
 		Outputs:      r.apps.Outputs(r.liveViews()),
@@ -86,16 +86,17 @@ func (r *Room) Tasks() []room.Task {
 	tasks := make([]room.Task, 0, len(r.tasks))
 	for _, t := range r.tasks {
 		if !t.dead {
-			tasks = append(tasks, r.taskView(t))
+			tasks = append(tasks, t.describe())
 		}
 	}
 	return tasks
 }
 
-func (r *Room) taskView(t *task) room.Task {
+func (t *task) describe() room.Task {
+	r := t.from.r
 	e := t.execution()
 	view := room.Task{
-		RequestID: t.id, State: r.taskState(t), Summary: t.summary,
+		RequestID: t.id, State: t.state(), Summary: t.summary,
 		From: t.from.Author, Holder: t.holder.Author, HolderConnected: t.holder.Connected,
 		Sequence: t.first, LastSequence: t.last, CreatedAt: t.createdAt, UpdatedAt: t.updatedAt,
 		TurnSequence: e.CurrentTurnSequence, Phase: e.Phase, QueuedCount: e.QueuedCount, Availability: e.Availability,
