@@ -173,12 +173,14 @@ func TestAPageGetsLongHistoryInPartsAndSaysWhatIsGone(t *testing.T) {
 		}
 		p.Reload()
 	}
-	p.See(".gone", "no longer kept")
 	in.inspect(p, "long-history")
 	p.Click(".message:nth-last-child(2) .whole summary", "")
 	p.See(".whole .md", "The end.")
 	p.Wait("the start", `() => (document.querySelector('[data-do="earlier"]')?.click(), document.querySelector("#feed").textContent.includes("Mine stays."))`)
 	p.Read("0.txt is no longer kept")
+	p.Read("Some earlier messages are no longer kept")
+	browsertest.Eval[bool](p, `() => (document.querySelector("#scroller").scrollTo(0, 0), true)`)
+	picture(p, "history-gone")
 }
 
 func TestLargeOpenCardsShowAFewAtATime(t *testing.T) {

@@ -28,7 +28,7 @@ var transient = map[string]string{
 	"Room.now": "the server's", "App.listing": "the server's",
 	"log.saved": "describes the store", "log.unsaved": "describes the store",
 	"Room.ledger": "describes the store", "Room.version": "starts above every earlier one", "Room.alerts": "already taken",
-	"Room.emptySince": "time without a server does not count", "Room.expired": "such a Room is deleted",
+	"Room.emptySince": "time without a server does not count", "Room.expired": "such a Room is deleted", "Room.held": "the server's",
 	"seat.deadline": "a new lease", "seat.lastWait": "a rate limit", "User.use": "a rate limit",
 	"Participant.LastSeenAt": "now, for those present", "Participant.Connected": "false for an Agent that had a stream",
 

@@ -241,3 +241,14 @@ func BenchmarkCatchUp(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkPost sends a message to a conversation that is full, so that each
+// also evicts one.
+func BenchmarkPost(b *testing.B) {
+	_, ann, _ := pair(b, "ownerless")
+	chat(b, ann, 5000, "x")
+	frame := roomtest.Frame{Type: room.FrameChat, Text: "x"}.Decoded()
+	for b.Loop() {
+		ann.Apply(frame)
+	}
+}
