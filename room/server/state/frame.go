@@ -10,11 +10,11 @@ import (
 // frames has the type of each frame, and the least role that may send it.
 // Letting an Agent listen or speak is an approval; shutting it out is not.
 var frames = map[string]frameRule{
-	room.FrameHumanResync:        on[resync](room.Viewer),
-	room.FrameLeave:              on[leave](room.Viewer),
+	room.FrameHumanResync:        quiet(room.Viewer, resync.apply),
+	room.FrameLeave:              quiet(room.Viewer, leave.apply),
 	room.FrameChat:               on[chat](room.Collaborator),
 	room.FrameAction:             on[action](room.Collaborator),
-	room.FrameAppState:           on[appWrite](room.Collaborator),
+	room.FrameAppState:           quiet(room.Collaborator, appWrite.apply),
 	room.FrameCollabRequest:      on[taskRequest](room.Collaborator),
 	room.FrameCollabResponse:     on[taskResponse](room.Collaborator),
 	room.FrameCollabResult:       on[taskResult](room.Collaborator),
@@ -30,14 +30,14 @@ var frames = map[string]frameRule{
 	room.FrameSetRole:            on[setRole](room.Owner),
 	room.FrameRemove:             on[removal](room.Owner),
 	room.FrameInviteCreate:       on[newInvite](room.Owner),
-	room.FrameInviteRevoke:       on[revocation](room.Owner),
+	room.FrameInviteRevoke:       quiet(room.Owner, revocation.apply),
 
 	room.FrameTranscriptStart: onMedia[media.StartTranscript](room.Approver),
 	room.FrameTranscriptStop:  onMedia[media.StopTranscript](room.Collaborator),
 	room.FrameNotesStart:      onMedia[media.StartNotes](room.Approver),
 	room.FrameNotesStop:       onMedia[media.StopNotes](room.Collaborator),
 	room.FrameVoiceSet:        onMedia[media.SetVoice](room.Collaborator),
-	room.FrameSpeaking:        rule(room.Collaborator, speaking),
+	room.FrameSpeaking:        quiet(room.Collaborator, speaking),
 	room.FrameVoiceReady:      onMedia[media.VoiceReady](room.Viewer),
 	room.FrameMute:            onMedia[media.Mute](room.Viewer),
 	room.FrameUnpublish:       onMedia[media.Unpublish](room.Viewer),
@@ -64,19 +64,24 @@ func on[F interface {
 	return rule(least, func(f F, h Human) *Call { return h.finish(f.apply(h)) })
 }
 
+// quiet is the rule of a frame whose result says nothing.
+func quiet[F any](least room.Role, do func(F, Human) error) frameRule {
+	return rule(least, func(f F, h Human) *Call { return h.finish(room.FrameResult{}, do(f, h)) })
+}
+
 // onMedia is the rule of a frame that makes no event, but that everyone is told of.
 func onMedia[F interface{ Apply(*media.Peer) error }](least room.Role) frameRule {
-	return rule(least, func(f F, h Human) *Call {
+	return quiet(least, func(f F, h Human) error {
 		err := f.Apply(h.peer)
 		if err == nil {
 			h.r.rosterChanged()
 		}
-		return h.finish(room.FrameResult{}, err)
+		return err
 	})
 }
 
 // speaking is too frequent to tell everyone of.
-func speaking(f media.Speaking, h Human) *Call { return h.finish(room.FrameResult{}, f.Apply(h.peer)) }
+func speaking(f media.Speaking, h Human) error { return f.Apply(h.peer) }
 
 // Frame is one thing that a Human does.
 type Frame struct {

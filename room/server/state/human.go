@@ -123,8 +123,8 @@ func (c Socket) Close() {
 
 type resync struct{}
 
-func (resync) apply(h Human) (_ room.FrameResult, _ error) { h.r.seats.resync(); return }
+func (resync) apply(h Human) error { h.r.seats.resync(); return nil }
 
 type leave struct{}
 
-func (leave) apply(h Human) (_ room.FrameResult, _ error) { h.unseat(gone); return }
+func (leave) apply(h Human) error { h.unseat(gone); return nil }

@@ -56,6 +56,4 @@ func (a Agent) PublishApp(taskID string, bundle room.Bundle) (room.Published, er
 
 type appWrite struct{ room.AppWrite }
 
-func (f appWrite) apply(h Human) (room.FrameResult, error) {
-	return room.FrameResult{}, h.User.Write(f.AppWrite)
-}
+func (f appWrite) apply(h Human) error { return h.User.Write(f.AppWrite) }

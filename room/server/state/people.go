@@ -31,14 +31,14 @@ func (f newInvite) apply(h Human) (room.FrameResult, error) {
 // revocation stops new entries. Those who came in by the key stay.
 type revocation struct{ InviteID string }
 
-func (f revocation) apply(h Human) (room.FrameResult, error) {
+func (f revocation) apply(h Human) error {
 	i := seq.Find(h.r.invites, func(i *invite) bool { return i.id == f.InviteID })
 	if i == nil {
-		return room.FrameResult{}, room.Refuse("unknown_invite", "That invite link is already used up or revoked.")
+		return room.Refuse("unknown_invite", "That invite link is already used up or revoked.")
 	}
 	h.r.invites = seq.Without(h.r.invites, i)
 	h.r.version++
-	return room.FrameResult{}, nil
+	return nil
 }
 
 // subject returns the participant whom an owner wants to change.

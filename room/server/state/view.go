@@ -75,6 +75,9 @@ func (h Human) Events(q room.Query) (events []room.Event, more bool) {
 }
 
 func byScope[V any](m map[string]V) (list []V) {
+	if len(m) == 0 { // as most are; sorting nothing still allocates
+		return nil
+	}
 	for _, scope := range slices.Sorted(maps.Keys(m)) {
 		list = append(list, m[scope])
 	}
