@@ -25,12 +25,7 @@ func (c ToolCall) ChangesFiles() bool {
 // Changes returns the call's files in the order of its diffs, followed by any
 // that it moves or deletes without one. Relative paths start at dir.
 func (c ToolCall) Changes(dir string) []Change {
-	absolute := func(path string) string {
-		if filepath.IsAbs(path) {
-			return filepath.Clean(path)
-		}
-		return filepath.Join(dir, path)
-	}
+	absolute := func(path string) string { return resolve(dir, path) }
 	var changes []Change
 	for _, d := range c.Diffs {
 		d.Path = absolute(d.Path)
@@ -74,4 +69,24 @@ func (c ToolCall) Changes(dir string) []Change {
 		}
 	}
 	return changes
+}
+
+// Written returns the absolute paths of the files that the call changes.
+func (c ToolCall) Written(dir string) (paths []string) {
+	for _, change := range c.Changes(dir) {
+		paths = append(paths, change.Path, cmp.Or(change.From, change.Path))
+	}
+	if paths == nil && c.ChangesFiles() {
+		for _, path := range c.Paths {
+			paths = append(paths, resolve(dir, path))
+		}
+	}
+	return slices.Compact(paths)
+}
+
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
 }

@@ -21,7 +21,7 @@ type Image struct {
 }
 
 // Handler receives what happens during a turn. Any field may be nil, and none
-// is called after Prompt has returned.
+// but Late is called after Prompt has returned.
 //
 // Text, Tool and Plan are called one at a time, in order, while the
 // Harness's output waits: they may block briefly but must not call the Harness.
@@ -33,6 +33,8 @@ type Handler struct {
 	Text func(Chunk)
 	Tool func(ToolCall)
 	Plan func([]PlanEntry)
+	// Late gets text that the Harness sends just after a turn that had some.
+	Late func(text string)
 
 	Permission func(ctx context.Context, request PermissionRequest) Decision
 	Question   func(ctx context.Context, question Question) Answer
@@ -74,6 +76,17 @@ type Result struct {
 	Dropped   []string // sentences on output that was too large to keep
 	Killed    bool     // it did not stop cleanly, so the whole Harness was ended
 	Meta      Meta
+	Usage     Usage
+}
+
+// Usage is what a Harness reports of a turn's cost. Any of it may be missing.
+type Usage struct {
+	InputTokens, OutputTokens int64    // of this turn
+	Used, Size                int64    // tokens in the model's window, and its size
+	Cost                      struct { // of the whole session
+		Amount   float64
+		Currency string
+	}
 }
 
 var (
@@ -100,10 +113,13 @@ func (s *Session) Prompt(ctx context.Context, p Prompt, handler Handler) (Result
 		before = h.tree.Pids()
 	}
 	r, killed := s.await(t, h.send("session/prompt", p.params(s.ID, h.capabilities.Images)))
+	if r.err == nil {
+		t.linger(h.Done())
+	}
 	interruption := context.Cause(t.ctx)
 	result, unfinished := t.end(r.result)
 	h.mu.Lock()
-	s.turn = nil
+	s.turn, s.late = nil, t.late
 	h.mu.Unlock()
 
 	if interruption != nil {

@@ -20,6 +20,7 @@ type Session struct {
 	// Guarded by h.mu.
 	controls Controls
 	turn     *turn
+	late     *lateText // of the last turn
 }
 
 // NewSession starts a conversation in cwd, in the configured mode and model.
@@ -63,7 +64,7 @@ func (s *Session) attach(ctx context.Context) (Meta, error) {
 		wireControls
 	}
 	h.mu.Lock()
-	h.opening++
+	h.opening, s.late = h.opening+1, nil
 	h.mu.Unlock()
 	err := h.request(ctx, method, params, &opened)
 
@@ -142,17 +143,18 @@ type notification struct {
 	Update    wireUpdate
 }
 
-// onUpdate runs on the link's reader. What is not a control and comes outside
-// a turn, such as replayed history, is dropped.
+// onUpdate runs on the link's reader. What is not a control and comes well
+// outside a turn, such as replayed history, is dropped.
 func (h *Harness) onUpdate(params json.RawMessage) {
 	var n notification
 	decode(params, &n)
 	var running *turn
+	var late *lateText
 	h.mu.Lock()
 	s := h.sessions[n.SessionID]
 	if s != nil {
 		s.controls.apply(n.Update)
-		running = s.turn
+		running, late = s.turn, s.late
 	} else if n.Update.isControl() && h.opening > 0 && len(h.early) < maxEarly {
 		// Some agents announce commands before they return the session's id.
 		h.early = append(h.early, n)
@@ -160,6 +162,8 @@ func (h *Harness) onUpdate(params json.RawMessage) {
 	h.mu.Unlock()
 	if running != nil {
 		running.update(n.Update)
+	} else {
+		late.update(n.Update)
 	}
 }
 

@@ -33,6 +33,9 @@ type ToolCall struct {
 	Notes  []string        // its text content
 	Input  json.RawMessage // rawInput; nil if there is none
 	Meta   Meta
+
+	Output   string // the end of what a command printed
+	ExitCode *int   // of a command, if the Harness says
 }
 
 // Diff is a proposed change of a file. Old and New may be only part of it.
@@ -52,6 +55,7 @@ type wireToolCall struct {
 	Locations  []struct{ Path string }
 	Content    json.RawMessage // a list here, and one block in a message chunk
 	RawInput   json.RawMessage
+	RawOutput  json.RawMessage
 	Meta       Meta `json:"_meta"`
 }
 
@@ -79,17 +83,21 @@ func (c ToolCall) merged(w wireToolCall) ToolCall {
 		OldText             *string
 		Content             struct{ Text string }
 	}
-	if !decode(w.Content, &content) {
-		return c
-	}
 	var diffs []Diff
-	c.Notes = nil
+	var notes []string
+	hasContent := decode(w.Content, &content)
 	for _, item := range content {
 		if item.Type == "diff" {
 			diffs = append(diffs, Diff{item.Path, *cmp.Or(item.OldText, new("")), item.NewText, item.OldText == nil})
 		} else if item.Content.Text != "" {
-			c.Notes = append(c.Notes, item.Content.Text)
+			notes = append(notes, item.Content.Text)
 		}
+	}
+	if hasContent {
+		c.Notes = notes
+	}
+	if c.Kind == "execute" {
+		c.takeResult(w, notes)
 	}
 	// Content without a diff is commentary, and leaves the proposal standing.
 	if diffs != nil {

@@ -25,6 +25,13 @@ type wireUpdate struct {
 	AvailableCommands []Command
 	CurrentModeID     string
 	ConfigOptions     []wireOption
+	Usage
+}
+
+func (u wireUpdate) text() string {
+	var block struct{ Text string }
+	decode(u.Content, &block)
+	return block.Text
 }
 
 // turn is the state of one running prompt.
@@ -50,6 +57,8 @@ type turn struct {
 	messageID string
 	tools     toolCalls
 	drops     []string
+	usage     Usage
+	late      *lateText // takes over at the end
 }
 
 func newTurn(ctx context.Context, c Config, handler Handler) *turn {
@@ -82,21 +91,25 @@ func (t *turn) update(u wireUpdate) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.over {
+		t.late.update(u)
 		return
 	}
 	defer t.heard()
 	switch u.Kind {
 	case "agent_message_chunk":
-		var block struct{ Text string }
-		if decode(u.Content, &block); block.Text == "" {
+		text := u.text()
+		if text == "" {
 			return
 		}
-		notify(t.handler.Text, t.appendText(u.MessageID, block.Text))
+		notify(t.handler.Text, t.appendText(u.MessageID, text))
 	case "agent_thought_chunk": // a sign of work, but never passed on
 	case "tool_call", "tool_call_update":
 		notify(t.handler.Tool, t.tools.merge(u.wireToolCall))
 	case "plan":
 		notify(t.handler.Plan, u.Entries)
+	case "usage_update":
+		t.usage = u.Usage
+		return
 	default:
 		return
 	}
@@ -187,13 +200,15 @@ func (t *turn) ask(request context.Context, fn func(context.Context)) bool {
 func (t *turn) end(reply json.RawMessage) (Result, []ToolCall) {
 	var answered struct {
 		StopReason StopReason
-		Usage      struct{ TotalTokens int }
+		Usage      struct{ TotalTokens, InputTokens, OutputTokens int64 }
 		Meta       Meta `json:"_meta"`
 	}
 	decode(reply, &answered)
 	interrupted := t.ctx.Err() != nil
 	t.mu.Lock()
-	t.over = true
+	if t.over = true; !interrupted && t.handler.Late != nil {
+		t.late = &lateText{deliver: t.handler.Late, until: time.Now().Add(lateLimit)}
+	}
 	t.mu.Unlock()
 	t.interrupt(nil)
 	t.asks.Wait()
@@ -207,9 +222,10 @@ func (t *turn) end(reply json.RawMessage) (Result, []ToolCall) {
 	}
 	graph := struct{ Answer string }{t.text.String()}
 	t.active = answered.Meta.Decode("protoagent", &graph) || answered.Usage.TotalTokens > 0 || t.active
+	t.usage.InputTokens, t.usage.OutputTokens = answered.Usage.InputTokens, answered.Usage.OutputTokens
 	result := Result{
 		Stop: answered.StopReason, Text: strings.TrimSpace(graph.Answer),
-		ToolCalls: t.tools.seen, Dropped: t.drops, Meta: answered.Meta,
+		ToolCalls: t.tools.seen, Dropped: t.drops, Meta: answered.Meta, Usage: t.usage,
 	}
 	// Codex reports a turn in which it was refused as cancelled.
 	if reply != nil && result.Stop == "" || result.Stop == StopCancelled && t.rejected && !interrupted {

@@ -133,6 +133,7 @@ type Collab struct {
 // has no Status and no Verification (ExtOutcomes).
 type Report struct {
 	Status       string          `json:"status,omitempty"` // the run's own, such as "unverified"
+	Cause        string          `json:"cause,omitempty"`  // of a run that did not finish, in a sentence
 	Verification Verification    `json:"verification,omitzero"`
 	Files        []ChangedFile   `json:"files,omitempty"`
 	Edits        int             `json:"edits,omitempty"`

@@ -156,7 +156,7 @@ func (r *Report) Size() int {
 	if r == nil {
 		return 0
 	}
-	n := len(r.Status) + len(r.Verification.Status) + len(r.Verification.Line) + len(r.Note) + len(r.Diff) + len(r.Patch) + len(r.Trace)
+	n := len(r.Status) + len(r.Cause) + len(r.Verification.Status) + len(r.Verification.Line) + len(r.Note) + len(r.Diff) + len(r.Patch) + len(r.Trace)
 	for _, f := range r.Files {
 		n += max(1, len(f.Path)+len(f.Note))
 	}

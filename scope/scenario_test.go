@@ -29,6 +29,7 @@ var update = flag.Bool("update", false, "rewrite the effects in testdata")
 //	adopt|wake SCOPE
 //	interrupt SCOPE TURN
 //	steer SCOPE TURN INSTRUCTION
+//	cancel SCOPE THROUGH
 //	absorb SCOPE INSTRUCTION
 //	crash
 func TestScenarios(t *testing.T) {
@@ -116,6 +117,9 @@ func (p *player) input(verb string, args ...string) {
 		p.say("cancel: %v", p.table.Interrupt(args[0], number(1)))
 	case "steer":
 		p.say("cancel: %v", p.table.Steer(args[0], number(1), number(2)))
+	case "cancel":
+		dropped, cancel := p.table.Cancel(args[0], number(1))
+		p.say("dropped %v, cancel: %v", sequences(dropped), cancel)
 	case "absorb":
 		p.table.Absorb(args[0], number(1))
 	case "crash":

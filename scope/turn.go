@@ -94,6 +94,30 @@ func (t *Table) Steer(name string, turn, instruction int64) (cancel bool) {
 	return t.Interrupt(name, turn)
 }
 
+// Cancel drops the waiting triggers of a Task up to a sequence, and reports
+// whether the running turn is one of those and must be cancelled. They stay as
+// context, since a later instruction may well refer to them.
+func (t *Table) Cancel(name string, through int64) (dropped []Event, cancel bool) {
+	s := find(t.Live, name)
+	if s == nil || name == Room {
+		return nil, false
+	}
+	running := s.Current()
+	if s.Phase == BackingOff && s.Queue[0].Event.Seq <= through {
+		s.Phase = Ready
+	}
+	s.Queue = slices.DeleteFunc(s.Queue, func(q Trigger) bool {
+		if q.Event.Seq == running || q.Event.Seq > through {
+			return false
+		}
+		dropped, s.Finished, s.Omitted = append(dropped, q.Event), max(s.Finished, q.Event.Seq), s.Omitted+q.Omitted
+		t.keep(append(q.Context, q.Event)...)
+		return true
+	})
+	s.drop(0) // moves the marks
+	return dropped, running <= through && t.Interrupt(name, running)
+}
+
 // Absorb takes a waiting trigger out of the queue, because the running turn has
 // been given it. The context that it claimed is left for the next trigger.
 func (t *Table) Absorb(name string, sequence int64) {

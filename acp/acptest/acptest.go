@@ -43,6 +43,8 @@
 //	stop REASON       end the turn with this stop reason
 //	result JSON       put JSON in the result's _meta.protoagent
 //	clock             say the time in Unix nanoseconds, between spaces
+//	late TEXT         say TEXT 50 ms after the prompt's result
+//	usage N           report N tokens read and in the window, 10 written, and $0.25
 //	silent            do nothing, so that the turn is a bare end_turn
 //
 // The agent advertises the modes ask and auto (in which edit and run do not
@@ -50,7 +52,7 @@
 // "command: " and the prompt's text. Its flags are:
 //
 //	--sessions DIR  keep sessions there, and offer load and list; a load replays "OLD"
-//	--style NAME    ask as claude, codex or opencode does
+//	--style NAME    ask, and report commands, as claude, codex or opencode does
 //	--noisy         print three lines that are not ACP before the first reply
 //	--fail STEP     fail a request: exit (at the start), hang (on initialize),
 //	                version (speak another), login (session/new), load (session/load)

@@ -68,13 +68,18 @@ func (c ACP) Started(ctx context.Context, r Request) {
 	c.Update(ctx, acp.UpdateToolCall(acp.ToolCallId(r.ID), acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
 }
 
-// Ended gives the tool call its final status.
+// Ended gives the tool call its final status, and a command its result.
 func (c ACP) Ended(ctx context.Context, r Request, err error) {
+	var opts []acp.ToolCallUpdateOpt
 	status := acp.ToolCallStatusCompleted
 	if err != nil {
 		status = acp.ToolCallStatusFailed
 	}
-	c.Update(ctx, acp.UpdateToolCall(acp.ToolCallId(r.ID), acp.WithUpdateStatus(status)))
+	if result := r.Action.Result; result != nil && result.ExitCode != nil {
+		text := strings.TrimSpace(fmt.Sprintf("%s\n\nExit code %d", plain.Fenced("", result.Output), *result.ExitCode))
+		opts = append(opts, acp.WithUpdateRawOutput(result), acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(text))}))
+	}
+	c.Update(ctx, acp.UpdateToolCall(acp.ToolCallId(r.ID), append(opts, acp.WithUpdateStatus(status))...))
 }
 
 // Update sends a session update. It drops the error, since a client that is

@@ -38,6 +38,14 @@ type Action struct {
 	Grant string
 	// Subject, if set, tells the action from an equal one on other files.
 	Subject string
+	// Result, if set, is filled in by a command as it ends, for Frontend.Ended.
+	Result *Result
+}
+
+// Result is how a command went.
+type Result struct {
+	ExitCode *int   `json:"exit_code"` // nil if it never ran
+	Output   string `json:"output"`
 }
 
 // Diff is the text of one file before and after a change.

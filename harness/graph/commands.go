@@ -83,15 +83,6 @@ func (r slash) answer(ctx context.Context, c Command, args string) *response.Res
 	return r.log.respond(status, answer)
 }
 
-// fenced makes text a Markdown code block that nothing in it can close.
-func fenced(language, text string) string {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
-	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
-}
-
 // changedElsewhere returns the conversation of a Room or an editor that has
 // changed the project since this terminal's own last did, if there is one.
 func (r slash) changedElsewhere() (history.Info, bool) {
@@ -144,13 +135,13 @@ func (r slash) diffCommand(ctx context.Context, args string) (string, error) {
 		return "Nothing was proposed.", nil
 	case form == "proposed":
 		r.log.res.Diff, r.log.res.Patch = "", ""
-		return "Proposed, whether or not applied:\n\n" + fenced("diff", r.log.res.ProposalDiff), nil
+		return "Proposed, whether or not applied:\n\n" + plain.Fenced("diff", r.log.res.ProposalDiff), nil
 	case form != "" && form != "raw":
 		return "", errUsage
 	case r.log.res.Diff == "":
 		return summary, nil
 	}
-	return summary + "\n\n" + fenced("diff", r.log.res.Diff), nil
+	return summary + "\n\n" + plain.Fenced("diff", r.log.res.Diff), nil
 }
 
 func (r slash) undoCommand(ctx context.Context, id string) (string, error) {
@@ -175,7 +166,9 @@ func (r slash) undoCommand(ctx context.Context, id string) (string, error) {
 		review.Files = append(review.Files, response.FileChange{Path: f.Path, Added: f.Added, Removed: f.Removed, Note: "undone"})
 		review.Added, review.Removed = review.Added+f.Added, review.Removed+f.Removed
 	}
-	r.log.res.Diff, r.log.res.ChangeReview = change.Diff, review
+	if r.log.res.Diff, r.log.res.ChangeReview = change.Diff, review; r.req.Room != nil { // which is always told of the whole Task
+		show(&r.log.res, r.project.Review(ctx, r.changes.standing()))
+	}
 	what := fmt.Sprintf("%s to %s.", undone(change), listPaths(receipt.Paths()))
 	r.session.state.Meanwhile = paragraphs(r.session.state.Meanwhile, "The user undid "+what+" Read a file again before you edit it.")
 	if len(r.session.saved.Turns) > 0 {
@@ -207,7 +200,7 @@ func (r slash) checkpointsCommand(_ context.Context, args string) (string, error
 		}
 		lines = append(lines, fmt.Sprintf("%4s  %s  %-9s %s +%d -%d", c.ID, c.Time.Local().Format(time.DateTime), c.State, plain.Cut(listPaths(c.Paths()), 200), added, removed))
 	}
-	return fenced("text", strings.Join(lines, "\n")) + "\n\n/undo ID takes one back.", err
+	return plain.Fenced("text", strings.Join(lines, "\n")) + "\n\n/undo ID takes one back.", err
 }
 
 func (r slash) traceCommand(_ context.Context, args string) (string, error) {
@@ -225,7 +218,7 @@ func lastRun(text, args string) (string, error) {
 	case text == "":
 		return "This conversation has no run yet.", nil
 	}
-	return fenced("text", text), nil
+	return plain.Fenced("text", text), nil
 }
 
 // approvalsCommand saves the mode for the project in the terminal. Elsewhere
@@ -236,7 +229,7 @@ func (r slash) approvalsCommand(ctx context.Context, args string) (string, error
 		text := fmt.Sprintf("Approval mode: %s. %s", current, current.Description())
 		if granted := slices.Sorted(maps.Values(s.granted())); len(granted) > 0 {
 			text = paragraphs(text, "These were allowed for this conversation, and are not asked again. Setting any mode, as with /approvals ask, withdraws them.",
-				fenced("text", strings.Join(granted, "\n")))
+				plain.Fenced("text", strings.Join(granted, "\n")))
 		}
 		return text, nil
 	}

@@ -40,7 +40,7 @@ func (r slash) contextCommand(ctx context.Context, args string) (string, error) 
 			return nil
 		})
 	}
-	return fenced("text", relatedFiles(ctx, r.project.index, args)), nil
+	return plain.Fenced("text", relatedFiles(ctx, r.project.index, args)), nil
 }
 
 func (r slash) describeContext(ctx context.Context) string {
@@ -75,7 +75,7 @@ func describeHistory(messages []model.Message, hide func(string) string) string 
 		}
 		lines = append(lines, fmt.Sprintf("%-9s %s", m.Role, plain.Cut(plain.Line(strings.Join(strings.Fields(hide(text)), " ")), 200)))
 	}
-	return fenced("text", strings.Join(lines, "\n"))
+	return plain.Fenced("text", strings.Join(lines, "\n"))
 }
 
 func (r slash) compact(ctx context.Context, args []string) (string, error) {

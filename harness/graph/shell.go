@@ -71,6 +71,7 @@ func (s *shell) run(ctx context.Context, j job) (r ran, err error) {
 		receipt, err := s.changes.during(ctx, func() {
 			r.Result = s.Run(ctx, j.Command, func(stream, text string) { s.log.recorder.Output(string(task.Verifier), stream, text) })
 			s.report(j, r.Result)
+			*action.Result = approval.Result{ExitCode: new(r.ExitCode), Output: s.shownOutput(r.Result)}
 			s.log.emit("command.finished", response.Tool, task.Verifier, "", "%s: exit code %d", action.Title, r.ExitCode)
 		})
 		r.changed = receipt.Paths()
@@ -83,13 +84,20 @@ func (s *shell) action(j job) approval.Action {
 	a := approval.Action{
 		Kind: approval.Execute, Title: cmp.Or(j.title, "Run "+plain.Cut(plain.Line(s.log.secrets.String(j.String())), 100)),
 		Input: commandInput{j.String(), j.Argv, j.Cwd, s.Shown(j.Command), j.Inherited(), j.TimeoutSeconds, j.MaxOutputBytes, j.purpose, "host, with no sandbox; only changes to the project's files can be undone"},
-		Grant: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", j.Argv, j.Cwd, j.Env))), Subject: j.files,
+		Grant: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", j.Argv, j.Cwd, j.Env))), Subject: j.files, Result: new(approval.Result),
 	}
 	private := slices.DeleteFunc(j.Names(), func(file string) bool { return !s.gate.project.Secret(file) })
 	if len(private) > 0 {
 		a.AlwaysAsk, a.Note = true, "It names private files: "+strings.ReplaceAll(task.List(private, ""), s.Root+"/", "")+"."
 	}
 	return a
+}
+
+// shownOutput returns the end of what a command printed, for its tool call.
+func (s *shell) shownOutput(r checks.Result) string {
+	const most = 16 << 10
+	text := s.log.secrets.String(strings.Trim(strings.TrimRight(r.Stdout, "\n")+"\n"+r.Stderr, "\n"))
+	return strings.ToValidUTF8(text[max(0, len(text)-most):], "")
 }
 
 // report adds a receipt to the response, where the oldest output gives way.

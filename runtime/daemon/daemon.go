@@ -24,6 +24,7 @@ import (
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/internal/version"
+	"free4chat-agent/runtime/changes"
 	"free4chat-agent/runtime/daemon/logfile"
 	"free4chat-agent/runtime/daemon/statedir"
 	"free4chat-agent/runtime/resident"
@@ -56,6 +57,7 @@ type daemon struct {
 	log      zerolog.Logger
 	speech   speechHost
 	adapters adapters
+	turns    changes.Turns
 
 	listener net.Listener
 	hangUp   sync.Once

@@ -215,7 +215,7 @@ func (d *daemon) configure(t *tenant, request JoinRequest) (resident.Config, err
 		Lanes: request.Lanes, ApprovalTimeout: request.ApprovalTimeout,
 		IdleStop: limits.idleReap, MaxAgentTurns: request.MaxAgentTurns,
 		Notices: request.Notices, SuggestedTasks: request.SuggestedTasks,
-		HostSeed: string(d.seed), Store: d.store, Media: &d.speech.Host, Adapters: d.adapters.Set, Log: t.log,
+		HostSeed: string(d.seed), Store: d.store, Turns: &d.turns, Media: &d.speech.Host, Adapters: d.adapters.Set, Log: t.log,
 	}, err
 }
 

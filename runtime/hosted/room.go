@@ -47,6 +47,10 @@ func (r Room) ShowsProgress() bool { return r.has(room.ExtProgress) }
 // ShowsInfo reports whether an Agent's description and notices stay on show.
 func (r Room) ShowsInfo() bool { return r.has(room.ExtAgentInfo) }
 
+// ShowsOutcomes reports whether a Task's Result, and the change of any Harness,
+// need not be put into words.
+func (r Room) ShowsOutcomes() bool { return r.has(room.ExtOutcomes) }
+
 // RelaysCalls reports whether the Room takes several local capabilities, and
 // relays calls to them.
 func (r Room) RelaysCalls() bool { return r.has(room.ExtAdapters) }
@@ -63,6 +67,9 @@ func (r Room) TextLimits() (length, most int) {
 
 // Message returns a message, of any length, as the Room can show it.
 func (r Room) Message(m room.TextArgs) room.TextArgs {
+	if !r.has(room.ExtOutcomes) {
+		m.Work = nil
+	}
 	if r.has(room.ExtTasks) {
 		return m
 	}
@@ -75,12 +82,14 @@ func (r Room) Message(m room.TextArgs) room.TextArgs {
 
 // Step returns a step of a Task as the Room can show it.
 func (r Room) Step(s room.CollabArgs) room.CollabArgs {
-	s.Interrupted = s.Interrupted && r.has(room.ExtTasks)
+	if s.Interrupted = s.Interrupted && r.has(room.ExtTasks); !r.has(room.ExtOutcomes) {
+		s.Result = room.Result{}
+	}
 	return s
 }
 
 // Lines returns what a Room that cannot show a report must be told of it, as
-// Markdown: the changed files, the verification line and any bad status.
+// Markdown: the changed files, the verification line and why it did not finish.
 func Lines(report *room.Report) string {
 	var files, parts []string
 	for _, f := range report.Files {
@@ -99,8 +108,8 @@ func Lines(report *room.Report) string {
 	if line := cmp.Or(report.Verification.Line, report.Verification.Status); line != "" {
 		parts = append(parts, plain.Line(line))
 	}
-	if !reply.Succeeded(report.Status) {
-		parts = append(parts, reply.StatusSentence(report.Status))
+	if report.Cause != "" {
+		parts = append(parts, report.Cause)
 	}
 	return strings.Join(parts, "\n\n")
 }

@@ -1,14 +1,15 @@
 package resident
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
 
+	"free4chat-agent/acp"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/task"
 )
 
 // actions act in the Room for the operator or the Harness. Each is one call that
@@ -31,22 +32,41 @@ func (a *actions) SetCapabilities(ctx context.Context, tokens []string) ([]strin
 // it has a Status, and otherwise a request.
 func (a *actions) Collab(ctx context.Context, args room.CollabArgs) (room.Sent, error) {
 	args.Summary, args.Details = a.secrets.String(args.Summary), a.redactDetails(args.Details)
-	sent, err := a.link.Seat().SendCollab(ctx, args)
-	step := cmp.Or(args.Decision, args.Status)
+	args.Result = a.resultSoFar(args)
+	sent, err := a.link.Seat().SendCollab(ctx, a.link.Seat().Room().Step(args))
 	// A request that the Room has forgotten can never be answered.
 	if errors.Is(err, room.CodeUnknownRequest) {
-		step = room.Failed
+		args.Decision, args.Status = "", room.Failed
 	} else if err != nil || sent.Duplicate {
 		return sent, err
 	}
 	a.do(func() {
-		if t := a.findTask(room.Scope(args.RequestID)); t != nil && step != "" {
-			t.Step = step
+		if t := a.findTask(room.Scope(args.RequestID)); t != nil && args.Decision+args.Status != "" {
+			t.Report(args)
 			a.mail.tell(t)
 			a.commitSoon(a.loop)
 		}
 	})
 	return sent, err
+}
+
+// resultSoFar returns what the facts say, for a result that the Harness sends in
+// the middle of its turn.
+func (a *actions) resultSoFar(step room.CollabArgs) room.Result {
+	var t task.Task
+	var w *witness
+	a.do(func() {
+		name := room.Scope(step.RequestID)
+		if known := a.findTask(name); known != nil && step.Status != "" {
+			if t = *known; a.jobs[name] != nil {
+				w = a.jobs[name].witness
+			}
+		}
+	})
+	if w != nil {
+		t.Learn(task.Instruction{}, w.account(acp.Result{}).Facts)
+	}
+	return t.Shown(task.Verdict{Status: step.Status})
 }
 
 // Attach uploads a file.

@@ -4,12 +4,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/runtime/changes"
 	"free4chat-agent/runtime/media"
 	"free4chat-agent/runtime/store"
 )
@@ -57,6 +59,11 @@ type Config struct {
 	Notices        []string
 	SuggestedTasks []string
 
+	// Turns are those of all this machine's residents, or nil if there is no other.
+	Turns *changes.Turns
+	// Files reads the project, and is closed at the end. Nil stands for the disk.
+	Files changes.Reader
+
 	// Media is the speech of this machine, or nil for none.
 	Media *media.Host
 	// Adapters are its local capabilities, or nil for none.
@@ -70,6 +77,7 @@ type Config struct {
 // Store is what a resident needs of a *store.Store.
 type Store interface {
 	Load(id string) (store.Work, error)
+	LoadFiles(id, taskID string) (json.RawMessage, error)
 	Commit(id string, change store.Change) error
 	Record(decision store.Decision) error
 }

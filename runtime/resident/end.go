@@ -76,6 +76,7 @@ func (r *Resident) shutDown(patience context.Context, cause error, how ending) {
 	defer close(r.done)
 	r.do(func() { r.ending = how })
 	r.working.cancel()
+	r.working.Wait() // so that each turn can still say what it did
 	r.working.Go(r.pool.Close)
 	if how == leaving {
 		r.unsaid = r.farewell(patience, cause == nil)
@@ -83,6 +84,7 @@ func (r *Resident) shutDown(patience context.Context, cause error, how ending) {
 	r.online.cancel()
 	r.online.Wait()
 	r.working.Wait()
+	r.config.Files.Close()
 	r.do(func() { r.ending, r.changed = over, true })
 	<-r.stopped
 	files{r.core}.removeFiles()
@@ -136,6 +138,6 @@ func (r *Resident) giveUpWork() {
 				r.mail.refuse(s.Name, e, "I am leaving the Room.")
 			}
 		}
-		r.mail.tell(t, t.Leave(s.Current() != 0)...)
+		r.mail.tell(t, t.Leave(s.Current() != 0, len(s.Queue) > 0)...)
 	}
 }

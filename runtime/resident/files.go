@@ -71,13 +71,16 @@ func (w files) fetchFiles(ctx context.Context, j *job, turn prompt.Turn, seesIma
 	return all, images
 }
 
-// attachmentsOf lists a turn's files once each: the request's own, then the
-// others from the newest back.
+// attachmentsOf lists a turn's files once each: those of a hand-over, the
+// request's own, then the others from the newest back.
 func attachmentsOf(turn prompt.Turn) (all []room.Attachment) {
 	add := func(a room.Attachment) {
 		if !slices.ContainsFunc(all, func(b room.Attachment) bool { return b.ID == a.ID }) {
 			all = append(all, a)
 		}
+	}
+	if turn.HandOver != nil {
+		all = slices.Clone(turn.HandOver.Files)
 	}
 	for _, e := range slices.Backward(append(slices.Clip(turn.Context), turn.Trigger)) {
 		if e.Attachment != nil {

@@ -10,7 +10,7 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
-	"free4chat-agent/runtime/resident/reply"
+	"free4chat-agent/runtime/resident/work"
 	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
 )
@@ -72,10 +72,17 @@ func failureClass(err error) string {
 func (r *runner) finish(j *job, a attempt) {
 	name := j.task.Scope()
 	delete(r.jobs, name)
-	if r.ending != notEnding {
-		return // it stays marked as running, and so is never run again
+	t := r.task(name)
+	t.Learn(r.instruction(j.trigger), a.Facts)
+	if t.Usage = work.Add(t.Usage, a.result.Usage); a.change != nil {
+		r.setFiles(t, a.change)
 	}
-	t, ending := r.task(name), r.Scopes.Finish(name, a.outcome())
+	if r.ending != notEnding { // it stays marked as running, and so is never run again
+		t.Halted = true
+		r.cutShort(t, a.account, "This is how far I had got when I had to stop.")
+		return
+	}
+	ending := r.Scopes.Finish(name, a.outcome())
 	r.changed, t.LastTurn = true, time.Now()
 	t.HadSession = t.HadSession || a.prompted && r.Scopes.Find(name).Session.Used
 	if a.prompted {
@@ -83,6 +90,9 @@ func (r *runner) finish(j *job, a attempt) {
 	}
 	if a.outcome() == scope.Read {
 		t.Heard = a.heard
+		if t.HandOver == j.task.HandOver {
+			t.HandOver = nil
+		}
 	}
 	if t.Failure = ""; a.err != nil {
 		t.Failure = failureClass(a.err)
@@ -93,6 +103,9 @@ func (r *runner) finish(j *job, a attempt) {
 	r.log.Info().Str("scope", scopeKey(name)).Int64("sequence", j.Event.Seq).
 		Str("fate", string(ending.Fate)).Str("code", string(acp.CodeOf(a.err))).Msg("turn_ended")
 
+	if ending.Fate != scope.Acknowledged && ending.Fate != scope.Interrupted {
+		r.cutShort(t, a.account, "This is how far I had got when my Harness failed.")
+	}
 	switch ending.Fate {
 	case scope.Retry:
 		time.AfterFunc(ending.Delay, func() { r.later(func() { r.Scopes.Wake(name) }) })
@@ -104,56 +117,70 @@ func (r *runner) finish(j *job, a attempt) {
 		r.interrupted(t, j, a)
 	case scope.Acknowledged:
 		if a.err != nil {
-			r.mail.tell(t, t.Fail(r.ended(t, j.trigger), explain(a.err), a.result.ToolCalls > 0)...)
+			notice, effects := t.Fail(r.ended(t, j.trigger), explain(a.err), a.result.ToolCalls > 0)
+			r.mail.render(t, room.TextArgs{Text: notice, Notice: true}, a.account)
+			r.mail.tell(t, effects...)
 		} else {
-			r.replied(t, j, a)
+			r.replied(t, j, a.account)
 		}
 	}
 }
 
-func (r *runner) replied(t *task.Task, j *job, a attempt) {
-	said := reply.Read(a.result, r.secrets)
-	app := r.mail.postApp(t, &said)
-	leave := said.Leave && j.Event.Human
+// cutShort shows what a turn did that has no message of its own.
+func (r *runner) cutShort(t *task.Task, a account, notice string) {
+	if a.Facts.Files == task.Changed || len(a.work.Steps) > 0 && r.link.Seat().Room().ShowsOutcomes() {
+		r.mail.render(t, room.TextArgs{Text: notice, Notice: true}, a)
+	}
+}
+
+func (r *runner) replied(t *task.Task, j *job, a account) {
+	r.mail.postApp(t, &a.Reply)
+	leave := a.Leave && j.Event.Human
 	switch {
 	case leave:
-	case said.Leave:
-		r.mail.notify(t, "I am still here: only a person can ask me to leave.")
-	case said.Text != "" || said.Report != nil:
-		r.mail.say(t, room.TextArgs{Text: cmp.Or(said.Text, said.Summary), TargetParticipantIDs: said.Targets, Report: said.Report})
-		r.voice.speakWhenSent(said.Text)
-	case j.Event.Human && said.Status == room.Completed:
-		r.mail.notify(t, "I ended that turn without a message.")
+		r.cutShort(t, a, "This is what I did before leaving.")
+	case a.Leave:
+		r.mail.render(t, room.TextArgs{Text: "I am still here: only a person can ask me to leave.", Notice: true}, a)
+	case a.Text != "" || a.Report != nil && a.Evidenced:
+		r.mail.render(t, room.TextArgs{Text: cmp.Or(a.Text, a.Summary), TargetParticipantIDs: a.Targets}, a)
+		r.voice.speakWhenSent(a.Text)
+	case j.Event.Human && a.Status == room.Completed || a.Report != nil || len(a.work.Steps) > 0:
+		r.mail.render(t, room.TextArgs{Text: "I ended that turn without a message.", Notice: true}, a)
 	}
-	r.mail.attachPatch(t, said.Patch)
-	if len(said.Notices) > 0 {
-		r.mail.notify(t, strings.Join(said.Notices, "\n\n"))
+	for _, text := range j.late {
+		r.late(j, text)
 	}
-	if !app || said.Status != room.Completed {
-		r.mail.tell(t, t.End(r.ended(t, j.trigger), task.Verdict{Status: said.Status, Summary: said.Summary, Evidenced: said.Report != nil})...)
+	if len(a.Notices) > 0 {
+		r.mail.notify(t, strings.Join(a.Notices, "\n\n"))
 	}
+	r.mail.tell(t, t.End(r.ended(t, j.trigger), a.Verdict)...)
 	if leave {
 		r.ending = leaving
 		r.leave()
 	}
 }
 
-// interrupted reports a turn that a person stopped. By now it really has.
+// late posts text that came after a job's turn, behind the turn's own reply.
+func (r *runner) late(j *job, text string) {
+	if name := j.task.Scope(); r.jobs[name] == j {
+		j.late = append(j.late, text)
+	} else if r.ending == notEnding {
+		r.mail.say(r.task(name), room.TextArgs{Text: text})
+	}
+}
+
+// interrupted records a turn that a person stopped. By now it really has.
 func (r *runner) interrupted(t *task.Task, j *job, a attempt) {
-	notice := room.TextArgs{Notice: true}
-	said := reply.Read(a.result, r.secrets)
-	switch report := said.Report; {
-	case a.result.Killed:
-		notice.Text = "Stopped. My Harness did not respond to the interrupt, so I ended its processes. What it had already done stays done."
-	case report != nil && len(report.Files) > 0:
-		notice.Text, notice.Report = "Stopped. These changes had already been applied.", report
-	case t.ID == "":
-		notice.Text = "Stopped."
+	text := task.By("Stopped", j.stoppedBy)
+	if a.result.Killed {
+		text += " My Harness did not respond to the interrupt, so I ended its processes. What it had already done stays done."
 	}
-	if notice.Text != "" {
-		r.mail.say(t, notice)
+	if a.Report != nil && len(a.Report.Files) > 0 {
+		text += " These changes had already been applied."
+	} else {
+		a.Report = nil
 	}
-	r.mail.attachPatch(t, said.Patch)
+	r.mail.render(t, room.TextArgs{Text: text, Notice: true}, a.account)
 	r.mail.tell(t, t.Stop(r.ended(t, j.trigger))...)
 }
 
@@ -170,9 +197,12 @@ func (r *runner) recover() {
 		r.log.Warn().Str("scope", scopeKey(cut.Scope)).Int64("sequence", cut.Seq).Msg("turn_cut_short")
 		r.mail.tell(t, t.Crash(r.ended(t, decodeEvent(cut)))...)
 	}
-	if !r.loadable {
-		for _, s := range r.Scopes.Live {
+	for _, s := range r.Scopes.Live {
+		if !r.loadable {
 			r.sessionLost(s)
+		}
+		if t := r.task(s.Name); len(s.Queue) == 0 {
+			r.mail.tell(t, t.Resume()...)
 		}
 	}
 }

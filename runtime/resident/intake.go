@@ -8,6 +8,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/resident/link"
+	"free4chat-agent/runtime/resident/reply"
 	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
 )
@@ -136,12 +137,20 @@ func (in *intake) admit(name string, e room.Event) {
 		t.Step = e.Collab.Kind
 		in.mail.tell(t)
 	}
+	if t := in.findTask(name); t != nil && t.Asker == room.Human && e.Collab != nil && e.Collab.Result.Outcome == room.Changed {
+		in.mail.tell(t, t.Inherit()...) // from the turn that a hand-over stopped
+	}
 	// A secret that someone pastes must reach neither the disk nor a prompt.
 	if e.Text = in.secrets.String(e.Text); e.Collab != nil {
 		e.Collab.Summary, e.Collab.Details = in.secrets.String(e.Collab.Summary), in.redactDetails(e.Collab.Details)
 	}
 	if command, ok := in.commandAfter("@"+in.config.Name, e.Text); ok && e.Addressed {
 		e.Text = command
+	}
+	over := in.handOverIn(&e)
+	if over != nil && over.Finished() {
+		in.takeOver(in.task(name), over)
+		return
 	}
 	body, _ := json.Marshal(e) // it came from JSON
 	event := scope.Event{
@@ -159,7 +168,9 @@ func (in *intake) admit(name string, e room.Event) {
 	in.retire(a)
 	switch a.Verdict {
 	case scope.Queued:
-		in.queued(in.task(name), e)
+		if in.queued(in.task(name), e); over != nil {
+			in.takeOver(in.task(name), over)
+		}
 	case scope.QueueFull:
 		in.mail.refuse(name, e, fmt.Sprintf("I already have %d messages to work through here. Send it again when I have caught up.", scope.MaxQueue))
 	case scope.NoSlot:
@@ -196,10 +207,33 @@ func (in *intake) queued(t *task.Task, e room.Event) {
 				t.Choice = choice
 			}
 		}
+		in.giveMode(t)
 	case e.Collab != nil:
 		t.Step = e.Collab.Kind
 	}
 	in.mail.tell(t)
+}
+
+// giveMode starts a Task in the Agent's mode, unless it has one of its own.
+func (in *intake) giveMode(t *task.Task) {
+	if in.ModeForTasks && !t.HadSession {
+		t.Choice.Mode = cmp.Or(t.Choice.Mode, in.Chat.Choice.Mode)
+	}
+}
+
+// handOverIn takes from an event what passes its Task to this Agent, or nil.
+func (in *intake) handOverIn(e *room.Event) *room.HandOver {
+	over := e.HandOver
+	if e.HandOver = nil; over == nil || !e.Addressed || e.Participant.Kind != room.Human || room.TaskID(e.ScopeID) == "" {
+		return nil
+	}
+	over.Request, over.Remark = in.secrets.String(over.Request), in.secrets.String(over.Remark)
+	return over
+}
+
+func (in *intake) takeOver(t *task.Task, over *room.HandOver) {
+	in.mail.tell(t, t.TakeOver(title(room.Event{Text: over.Request}), over)...)
+	in.giveMode(t)
 }
 
 // vacate makes room for the named scope, if it needs a slot and none can be
@@ -234,7 +268,14 @@ func (in *intake) retire(a scope.Admission) {
 
 func (in *intake) control(c *room.TaskControl) {
 	name, cancel := room.Scope(c.TaskRequestID), false
+	by := reply.Name(in.secrets.String(c.By))
 	switch c.Control {
+	case room.Cancel:
+		var dropped []scope.Event
+		if dropped, cancel = in.Scopes.Cancel(name, c.TurnSequence); len(dropped) > 0 {
+			t := in.task(name)
+			in.mail.tell(t, t.Cancel(in.instructions(dropped), by, len(in.Scopes.Find(name).Queue) > 0)...)
+		}
 	case room.Interrupt:
 		cancel = in.Scopes.Interrupt(name, c.TurnSequence)
 	case room.Steer:
@@ -243,6 +284,7 @@ func (in *intake) control(c *room.TaskControl) {
 	}
 	if j := in.jobs[name]; cancel && j != nil {
 		in.log.Info().Str("scope", scopeKey(name)).Int64("sequence", c.TurnSequence).Msg("turn_interrupting")
+		j.stoppedBy = by
 		j.cancel()
 	}
 }

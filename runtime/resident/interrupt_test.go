@@ -73,7 +73,7 @@ func TestRoomChatTurnCanBeInterrupted(t *testing.T) {
 	g.reached("running")
 	g.Wait("the activity", func(s room.State) bool { return len(s.Agents) == 1 && len(s.Agents[0].Activity) == 1 })
 	g.Send(roomtest.Frame{Type: room.FrameInterrupt, TurnSequence: turn})
-	g.WaitText("Stopped.")
+	g.WaitText("Stopped by Ada.")
 	g.ask("", "say next")
 }
 

@@ -65,10 +65,10 @@ func (j *journal) commit(c Config) error {
 	}
 	state, err := json.Marshal(&j.record)
 	if err == nil {
-		err = c.Store.Commit(c.InstanceID, store.Change{State: state, Unsent: j.unsaved, Sent: j.sent})
+		err = c.Store.Commit(c.InstanceID, store.Change{State: state, Unsent: j.unsaved, Sent: j.sent, Files: j.files})
 	}
 	if err == nil {
-		j.unsaved, j.sent = nil, nil
+		j.unsaved, j.sent, j.files = nil, nil, nil
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/resident/link"
 	"free4chat-agent/runtime/resident/outbox"
 	"free4chat-agent/runtime/resident/reply"
@@ -40,6 +41,9 @@ func (m *mail) tell(t *task.Task, effects ...task.Effect) (step uint64) {
 		case task.Notice:
 			m.notify(t, string(e))
 		case task.Step:
+			if e.News != "" && !m.link.Seat().Room().ShowsOutcomes() {
+				m.notify(t, e.News)
+			}
 			if m.changed = m.changed || e.Status != ""; !e.Reopens || m.link.Seat().Room().KeepsTasks() {
 				step = m.sendStep(e.CollabArgs)
 			}
@@ -58,7 +62,7 @@ func (m *mail) sendStep(step room.CollabArgs) (n uint64) {
 // notify posts the Runtime's own words in a conversation.
 func (m *mail) notify(t *task.Task, text string) { m.say(t, room.TextArgs{Text: text, Notice: true}) }
 
-// say posts a message of any length. Its targets and report go with the last
+// say posts a message of any length. Its targets, report and work go with the last
 // part, so that whoever it wakes has seen the others.
 func (m *mail) say(t *task.Task, message room.TextArgs) {
 	m.changed = true
@@ -73,7 +77,7 @@ func (m *mail) say(t *task.Task, message room.TextArgs) {
 	for i, part := range parts {
 		args := room.TextArgs{Text: part, TaskRequestID: t.ID, Notice: message.Notice}
 		if i == len(parts)-1 {
-			args.TargetParticipantIDs, args.Report = message.TargetParticipantIDs, message.Report
+			args.TargetParticipantIDs, args.Report, args.Work = message.TargetParticipantIDs, message.Report, message.Work
 		}
 		m.post(outbox.Letter{Title: t.Title, Text: &args})
 	}
@@ -90,16 +94,32 @@ func (m *mail) attachText(t *task.Task, stem, extension, mimeType, text string) 
 	return strings.Join(names, ", ")
 }
 
-// attachPatch posts a change that was too large for its report, if there is one.
-func (m *mail) attachPatch(t *task.Task, patch string) {
-	if patch != "" {
-		m.notify(t, "The patch is too large for the summary, and is attached as "+m.attachText(t, "changes", ".diff", "text/plain", patch)+".")
+// render posts a turn's last message, with the account of what it did.
+func (m *mail) render(t *task.Task, message room.TextArgs, a account) {
+	if a.work.Usage = t.Usage; len(a.work.Steps) > 0 || t.Usage != (room.Usage{}) {
+		message.Work = &a.work
 	}
+	if a.Report == nil || a.Evidenced || m.link.Seat().Room().ShowsOutcomes() {
+		message.Report = a.Report
+		if m.say(t, message); a.Patch != "" {
+			m.notify(t, m.attachPatch(t, a.Patch, "The patch is too large for the summary, and is"))
+		}
+		return
+	}
+	m.say(t, message)
+	m.notify(t, hosted.Lines(a.Report)+"\n\n"+m.attachPatch(t, cmp.Or(a.Patch, a.Report.Patch, a.Report.Diff), "Its patch is"))
 }
 
-// postApp publishes the App that a reply ends with, and reports whether it had
-// one. That keeps its Task open, for a person to try the App and answer.
-func (m *mail) postApp(t *task.Task, said *reply.Reply) bool {
+// attachPatch returns the sentence that points to the patch, if there is one.
+func (m *mail) attachPatch(t *task.Task, patch, lead string) string {
+	if patch == "" {
+		return ""
+	}
+	return lead + " attached as " + m.attachText(t, "changes", ".diff", "text/plain", patch) + "."
+}
+
+// postApp publishes the App that a reply ends with, if it has one.
+func (m *mail) postApp(t *task.Task, said *reply.Reply) {
 	bundle, err := said.TakeApp(t.ID != "")
 	if t.AppFault = ""; err != nil {
 		t.AppFault = strings.TrimSuffix(err.Error(), ".")
@@ -108,12 +128,11 @@ func (m *mail) postApp(t *task.Task, said *reply.Reply) bool {
 			said.Summary = "Finished, but with no App."
 		}
 	}
-	if bundle == nil {
-		return false
+	if said.App = bundle != nil; !said.App {
+		return
 	}
 	t.AppLetter = m.post(outbox.Letter{Title: t.Title, App: &outbox.App{TaskID: t.ID, Bundle: *bundle}})
 	said.Text = cmp.Or(said.Text, "Here is the App "+reply.Code(bundle.Manifest.Title)+".")
-	return true
 }
 
 const (

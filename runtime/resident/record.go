@@ -41,6 +41,10 @@ type record struct {
 	LastLetter uint64 `json:"lastLetter,omitempty"`
 	LastSent   int64  `json:"lastSent,omitempty"` // the sequence of the last letter delivered
 	LastNote   int64  `json:"lastNote,omitempty"` // of Meeting Notes
+	// ModeForTasks says that Room chat's mode was chosen for new Tasks too.
+	ModeForTasks bool `json:"modeForTasks,omitempty"`
+
+	files map[string]json.RawMessage // for the next store.Change
 }
 
 func (r *record) isSelf(participantID string) bool {
@@ -81,11 +85,20 @@ func (r *record) task(name string) *task.Task {
 		if i < 0 {
 			i = slices.IndexFunc(r.Tasks, unused)
 		}
+		r.setFiles(r.Tasks[i], nil)
 		r.Tasks = slices.Delete(r.Tasks, i, i+1)
 	}
 	t := &task.Task{ID: room.TaskID(name)}
 	r.Tasks = append(r.Tasks, t)
 	return t
+}
+
+// setFiles has a Task's change stored with the next commit, or with nil forgotten.
+func (r *record) setFiles(t *task.Task, change json.RawMessage) {
+	if r.files == nil {
+		r.files = map[string]json.RawMessage{}
+	}
+	r.files[t.ID] = change
 }
 
 // commandIn returns the advertised slash command with which a request starts.

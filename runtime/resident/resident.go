@@ -24,6 +24,7 @@ import (
 	"free4chat-agent/room"
 	"free4chat-agent/room/client"
 	"free4chat-agent/runtime/cards"
+	"free4chat-agent/runtime/changes"
 	"free4chat-agent/runtime/media"
 	"free4chat-agent/runtime/resident/board"
 	"free4chat-agent/runtime/resident/lanes"
@@ -71,6 +72,8 @@ func StartOn(ctx context.Context, c Config, server link.Server, spawn lanes.Spaw
 	c.Name = cmp.Or(c.Name, room.Cut(c.Harness.Launcher.Name, room.MaxName))
 	c.Lanes = min(cmp.Or(c.Lanes, c.Harness.Launcher.Lanes, 1), MaxLanes)
 	c.Media = cmp.Or(c.Media, new(media.Host))
+	c.Turns = cmp.Or(c.Turns, new(changes.Turns))
+	c.Files = cmp.Or[changes.Reader](c.Files, &changes.Disk{StateDir: c.Harness.StateDir, Secrets: c.Harness.Secrets})
 	r := assemble(&core{config: c, secrets: c.Harness.Secrets, log: c.Log, board: board.New(), loop: newLoop(), jobs: map[string]*job{}})
 	r.pool = lanes.New(lanes.Config{
 		Spawn: spawn, Isolated: c.Harness.Launcher.ProcessPerLane, IdleStop: cmp.Or(c.IdleStop, DefaultIdleStop),

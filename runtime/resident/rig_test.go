@@ -76,7 +76,7 @@ func newRig(t testing.TB, config server.Config) *rig {
 		InstanceID: uuid.NewString(), Name: "Wren", HostSeed: "the seed of this machine", Store: g.disk,
 		Endpoint: g.relay.URL, RoomID: g.keys.RoomID, Key: g.keys.OwnerKey, Workspace: filepath.Join(t.TempDir(), "workspace"),
 		Harness: acp.Config{
-			Launcher: acp.Custom(acptest.Agent(t), "--log", g.path("received.jsonl")),
+			Launcher: acp.Custom(acptest.Agent(t), "--log", g.aside("received.jsonl")),
 			Dir:      g.dir, Environ: []string{"PATH=" + os.Getenv("PATH")},
 		},
 	}
@@ -92,10 +92,13 @@ func must(t testing.TB, err error) {
 
 func (g *rig) path(name string) string { return filepath.Join(g.dir, name) }
 
+// aside returns a path for the Harness's own files, which are no part of the project.
+func (g *rig) aside(name string) string { return filepath.Join(filepath.Dir(g.dir), name) }
+
 // loadable gives the Harness sessions that can be listed and loaded.
 func (g *rig) loadable() *rig {
 	g.config.Harness.Launcher.Handoff = true
-	return g.with("--sessions", g.path("sessions"))
+	return g.with("--sessions", g.aside("sessions"))
 }
 
 func (g *rig) with(args ...string) *rig {
@@ -238,7 +241,7 @@ type message struct {
 func (m message) text() string { return m.Params.Prompt[0].Text }
 
 func (g *rig) received(method string) (all []message) {
-	data, _ := os.ReadFile(g.path("received.jsonl"))
+	data, _ := os.ReadFile(g.aside("received.jsonl"))
 	for line := range bytes.Lines(data) {
 		var m message
 		if json.Unmarshal(line, &m) == nil && m.Method == method {

@@ -135,7 +135,9 @@ func (s *sessions) changeMode(name string, e room.Event) {
 		return
 	}
 	before := t.Choice.Mode
-	t.Choice.Mode, s.changed = mode, true
+	if t.Choice.Mode, s.changed = mode, true; t.ID == "" {
+		s.ModeForTasks = s.link.Seat().Room().ShowsOutcomes() // only then did the page say so
+	}
 	session := s.sessionOf(name)
 	if session == nil {
 		return

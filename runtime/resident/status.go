@@ -107,7 +107,7 @@ func (r *Resident) taskReport(s *scope.Scope) TaskReport {
 		report.AvailabilityReason = t.Failure
 	}
 	switch j := r.jobs[s.Name]; {
-	case j != nil && j.prompting:
+	case j != nil && j.witness != nil:
 		report.State, report.CurrentTurnSequence = "running", s.Current()
 	case j != nil:
 		report.State = "preparing"

@@ -33,7 +33,9 @@ type job struct {
 	cancel  context.CancelFunc
 
 	// The loop owns these.
-	prompting bool
+	witness   *witness // set once the prompt is sent
+	late      []string // what the Harness said after the turn, while its files were read
+	stoppedBy string   // the name of whoever interrupted it
 }
 
 // attempt is how a job went.
@@ -43,6 +45,7 @@ type attempt struct {
 	heard    task.Marks
 	result   acp.Result
 	err      error
+	account
 }
 
 // begin runs a turn on a goroutine of its own, unless the commit that marks it
@@ -67,7 +70,7 @@ func (r *runner) begin(turn scope.Turn, uncommitted error) {
 
 func (r *runner) run(ctx context.Context, j *job) attempt {
 	turn := prompt.Turn{
-		InstanceID: r.config.InstanceID, TaskID: j.task.ID, Trigger: j.trigger,
+		InstanceID: r.config.InstanceID, TaskID: j.task.ID, Trigger: j.trigger, HandOver: j.task.HandOver,
 		Omitted: j.Omitted, OmittedAfter: j.Delivered, Marker: strings.ToLower(rand.Text()[:10]),
 	}
 	if r.config.Harness.Launcher.Handoff {
@@ -117,11 +120,13 @@ func (r *runner) run(ctx context.Context, j *job) attempt {
 		p.Text = turn.Text()
 	}
 	p.Meta = map[string]any{prompt.MetaKey: turn.Meta()}
+	w := newWitness(ctx, r.core, &j.task)
+	defer w.watch.End()
 	if err := ctx.Err(); err != nil {
 		return attempt{err: err}
 	}
-	result, err := r.converse(ctx, j, session, p, turn.Roster)
-	return attempt{prompted: true, command: command, heard: heard, result: result, err: err}
+	result, err := r.converse(ctx, j, w, session, p, turn.Roster)
+	return attempt{prompted: true, command: command, heard: heard, result: result, err: err, account: w.account(result)}
 }
 
 // trace looks up the request of a Task that a Human has brought the Agent into,
@@ -150,7 +155,7 @@ func (r *runner) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgotte
 	return forgotten
 }
 
-func (r *runner) converse(ctx context.Context, j *job, session *lanes.Session, p acp.Prompt, roster []room.RosterEntry) (acp.Result, error) {
+func (r *runner) converse(ctx context.Context, j *job, w *witness, session *lanes.Session, p acp.Prompt, roster []room.RosterEntry) (acp.Result, error) {
 	project := r.projectOf(j.task.Choice)
 	asks := r.cards.In(cards.Conversation{
 		TaskID: j.task.ID, Project: project, Human: hosted.HumanFor(j.trigger, roster),
@@ -159,13 +164,25 @@ func (r *runner) converse(ctx context.Context, j *job, session *lanes.Session, p
 			return words
 		},
 	})
-	handler := acp.Handler{Permission: asks.Permission, Question: asks.Question}
+	handler := acp.Handler{
+		Tool: w.tool, Question: asks.Question,
+		Permission: func(ctx context.Context, request acp.PermissionRequest) acp.Decision {
+			w.tool(request.Call)
+			decision := asks.Permission(ctx, request)
+			if ctx.Err() == nil {
+				w.steps.Decided(request, decision)
+			}
+			return decision
+		},
+		Late: func(text string) { r.later(func() { r.late(j, text) }) },
+	}
 	if r.link.Seat().Room().ShowsProgress() {
 		live := newLiveReply(r.board, r.secrets, j.task.Scope(), j.Event.Seq, project)
 		defer live.close()
-		handler.Text, handler.Tool, handler.Plan = live.text, live.tool, live.plan
-		handler.Permission, handler.Question = outdating(live, asks.Permission), outdating(live, asks.Question)
+		handler.Text, handler.Plan = live.text, live.plan
+		handler.Tool = func(call acp.ToolCall) { w.tool(call); live.tool(call) }
+		handler.Permission, handler.Question = outdating(live, handler.Permission), outdating(live, handler.Question)
 	}
-	r.later(func() { j.prompting = true })
+	r.later(func() { j.witness = w })
 	return session.Prompt(ctx, p, handler)
 }

@@ -272,7 +272,7 @@ func TestFollowUpReturnsATaskToWorking(t *testing.T) {
 	task := g.run("say one")
 	g.SayInTask(task, "say two && stop refusal")
 	g.WaitTask(task, room.TaskFailed)
-	g.SayInTask(task, "say three")
+	g.SayInTask(task, "touch three && say three")
 	g.WaitTask(task, room.TaskCompleted)
 	g.want(g.steps(task), "accepted", "completed", "accepted", "failed", "accepted", "completed")
 }
@@ -282,7 +282,7 @@ func TestRequestForChangesGoesFirstAndKeepsTheTaskWorking(t *testing.T) {
 	task := g.task(`edit a.txt x && result {"status":"blocked","answer":"Refused."}`)
 	card := g.WaitApproval()
 	g.SayInTask(task, "say later")
-	g.Send(roomtest.Frame{Type: room.FrameRequestChanges, RequestID: card.RequestID, Text: "say use tabs"})
+	g.Send(roomtest.Frame{Type: room.FrameRequestChanges, RequestID: card.RequestID, Text: "touch tabs && say use tabs"})
 	g.WaitTask(task, room.TaskCompleted)
 	g.want(g.steps(task), "accepted", "completed")
 	if asked := g.requests(); len(asked) != 3 || !strings.Contains(asked[1], "use tabs") || g.exists("a.txt") {

@@ -22,6 +22,7 @@ const (
 	noTrigger    promise = "visible is not a trigger"
 	ownContext   promise = "scopes share no context"
 	trueStatus   promise = "status is true"
+	trueOutcome  promise = "an outcome is what happened"
 	noRerun      promise = "a turn with effects never runs again"
 	noOrphans    promise = "no orphans"
 	recovers     promise = "the Agent recovers"
@@ -62,6 +63,7 @@ func check(h *history) *checker {
 	for _, t := range h.final.Tasks {
 		if t.From.Kind == room.Human {
 			c.task(t)
+			c.result(t)
 		}
 	}
 	c.ending()
@@ -144,6 +146,7 @@ func (c *checker) outcome(trigger room.Event) {
 		c.repeats(mark, replies)
 		c.require(!c.refused(trigger) || c.excuse(c.amnesia, "a crash on a full disk"), trueStatus, "%s was refused, and yet was run", mark)
 	case c.stopped[trigger.Sequence], c.toldOf(mark, "effects of that turn are unknown"):
+	case c.cancelled[trigger.Sequence] && c.told(trigger.Sequence, "Stopped by"):
 	case finished:
 		c.require(false, noLoss, "the reply to %s never came", mark)
 	case c.refused(trigger), slices.ContainsFunc(c.answers, func(a string) bool { return mentions(a, mark) }):

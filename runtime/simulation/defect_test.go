@@ -11,19 +11,24 @@ import (
 type defect string
 
 const (
-	forgedApproval    defect = "a rejection is heard as an approval"
-	unsavedAudit      defect = "the audit record is not written"
-	wrongCommandShown defect = "a card shows another command"
-	leakedToken       defect = "the token reaches a prompt"
-	skippedEvent      defect = "an event is skipped"
-	unsavedOutbox     defect = "unsent replies are not saved"
-	noClientKey       defect = "a send has no key"
-	chatterAddressed  defect = "chatter counts as addressed"
-	scopeDropped      defect = "a follow-up loses its scope"
-	failureAsSuccess  defect = "a failed turn counts as finished"
-	hiddenToolCalls   defect = "tool calls are not counted"
-	forgetfulDisk     defect = "commits do not last"
-	leakedHarness     defect = "the Harness is not ended"
+	forgedApproval     defect = "a rejection is heard as an approval"
+	unsavedAudit       defect = "the audit record is not written"
+	wrongCommandShown  defect = "a card shows another command"
+	leakedToken        defect = "the token reaches a prompt"
+	skippedEvent       defect = "an event is skipped"
+	unsavedOutbox      defect = "unsent replies are not saved"
+	noClientKey        defect = "a send has no key"
+	chatterAddressed   defect = "chatter counts as addressed"
+	scopeDropped       defect = "a follow-up loses its scope"
+	failureAsSuccess   defect = "a failed turn counts as finished"
+	hiddenToolCalls    defect = "tool calls are not counted"
+	forgetfulDisk      defect = "commits do not last"
+	unseenFiles        defect = "new files are not seen"
+	unnamedWrites      defect = "turns side by side share their files"
+	unsavedChange      defect = "a Task's earlier change is not saved"
+	rejectedAsAnswered defect = "a rejection is reported as an answer"
+	uncheckedTick      defect = "every change counts as verified"
+	leakedHarness      defect = "the Harness is not ended"
 )
 
 // spoil applies the defects that lie in what the resident hears.
@@ -49,6 +54,7 @@ func TestCheckerCatchesPlantedDefects(t *testing.T) {
 		forgedApproval: approved, unsavedAudit: approved, wrongCommandShown: asShown, leakedToken: secretHandle,
 		skippedEvent: noLoss, unsavedOutbox: noLoss, noClientKey: oneReply, chatterAddressed: noTrigger, scopeDropped: ownContext,
 		failureAsSuccess: trueStatus, hiddenToolCalls: noRerun, forgetfulDisk: noRerun, leakedHarness: noOrphans,
+		unseenFiles: trueOutcome, unnamedWrites: trueOutcome, unsavedChange: trueOutcome, rejectedAsAnswered: trueOutcome, uncheckedTick: trueOutcome,
 	} {
 		t.Run(string(d), func(t *testing.T) {
 			t.Parallel()

@@ -140,9 +140,10 @@ func (s *session) perform(interrupt context.Context, t *turn, steps []string, ha
 			}
 		case "tool":
 			s.edit(func() { t.toolCalls++ })
+			s.write(t, "file-"+t.mark[1:]+".txt", handler)
 		case "gated":
 			s.edit(func() { t.toolCalls++ })
-			s.gated(ctx, handler)
+			s.gated(ctx, t, handler)
 		case "ask":
 			question := acp.Question{Text: "Which?", Fields: []acp.Field{{ID: "answer", Type: acp.FieldText}}}
 			answer := handler.Question(ctx, question)
@@ -168,7 +169,7 @@ func (s *session) perform(interrupt context.Context, t *turn, steps []string, ha
 func commandOf(mark string) string { return "deploy " + mark }
 
 // gated runs a command if it is allowed to.
-func (s *session) gated(ctx context.Context, handler acp.Handler) {
+func (s *session) gated(ctx context.Context, t *turn, handler acp.Handler) {
 	mark := s.newMark()
 	command := commandOf(mark)
 	if s.plan.defect == wrongCommandShown {
@@ -179,6 +180,11 @@ func (s *session) gated(ctx context.Context, handler acp.Handler) {
 		Title: "Run " + mark, Call: acp.ToolCall{ID: mark, Kind: "execute", Input: input},
 		Options: []acp.PermissionOption{{ID: "yes", Name: "Allow", Kind: acp.AllowOnce}, {ID: "no", Name: "Reject", Kind: acp.RejectOnce}},
 	})
+	if decision.OptionID != "yes" && ctx.Err() == nil {
+		s.edit(func() {
+			t.refusal = map[bool]room.Outcome{true: room.Expired, false: room.Rejected}[decision.Unanswered]
+		})
+	}
 	if decision.OptionID != "yes" || s.Err() != nil {
 		return
 	}
@@ -187,6 +193,7 @@ func (s *session) gated(ctx context.Context, handler acp.Handler) {
 		audited := slices.ContainsFunc(s.audit, func(d store.Decision) bool { return d.Outcome == store.Allowed && mentions(d.What, mark) })
 		s.effects = append(s.effects, effect{mark, audited})
 	})
+	s.write(t, "file-"+mark[1:]+".txt", handler)
 }
 
 func taskIn(s room.State, id string) room.Task {

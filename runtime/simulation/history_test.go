@@ -35,8 +35,10 @@ type history struct {
 	effects []effect
 	answers []string // that the Harness was given
 	audit   []store.Decision
+	files   map[string]string // of the project, each with the scope that wrote it
 
 	stopped   map[int64]bool  // the triggers whose turns a person interrupted
+	cancelled map[int64]bool  // the events of a Task that a person then cancelled
 	queued    map[int64]bool  // the triggers that a commit has held
 	inFlight  map[string]bool // replies whose send failed before the Room had them
 	tokens    []string        // of the participant's seats
@@ -60,6 +62,9 @@ type turn struct {
 	toolCalls            int
 	overlaps             bool // its session was in another turn
 	finished             bool // it ran to its end, and so has a reply
+	wrote                bool
+	created              []string     // files that it left behind
+	refusal              room.Outcome // of its last card that was not approved
 }
 
 // effect is a gated action that the Harness carried out.
@@ -69,7 +74,7 @@ type effect struct {
 }
 
 func newHistory(strict bool) *history {
-	return &history{strict: strict, began: time.Now(), stopped: map[int64]bool{}, queued: map[int64]bool{}, inFlight: map[string]bool{}}
+	return &history{strict: strict, began: time.Now(), cancelled: map[int64]bool{}, files: map[string]string{}, stopped: map[int64]bool{}, queued: map[int64]bool{}, inFlight: map[string]bool{}}
 }
 
 func (h *history) edit(change func()) {

@@ -100,7 +100,7 @@ func (l *life) start(resume bool) (*resident.Resident, error) {
 		InstanceID: "instance", Name: "Wren", HostSeed: "the seed of this machine", RoomID: l.keys.RoomID, Key: l.keys.InviteKey,
 		Resume: resume, Lanes: l.plan.lanes, ApprovalTimeout: l.plan.patience, IdleStop: time.Minute,
 		Harness: acp.Config{Launcher: launcher, Secrets: secrets, Dir: "/project"},
-		Store:   l, Log: zerolog.New(l),
+		Files:   project{l.world}, Store: l, Log: zerolog.New(l),
 	}, tap{link.Remote(c), l.world}, l.spawn)
 }
 
@@ -119,6 +119,7 @@ type disk struct {
 	mu     sync.Mutex // guards the fields below
 	state  json.RawMessage
 	outbox letters
+	files  map[string]json.RawMessage
 	writes int
 	full   time.Time // until then, no write succeeds
 	behind bool      // the latest commit failed
@@ -147,12 +148,21 @@ func (l *life) Load(string) (store.Work, error) {
 	return work, nil
 }
 
+func (l *life) LoadFiles(_, taskID string) (json.RawMessage, error) {
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
+	return l.disk.files[taskID], nil
+}
+
 func (l *life) Commit(_ string, change store.Change) error {
 	return l.write(func(d *disk, err error) {
 		if d.behind = err != nil; d.behind || l.plan.defect == forgetfulDisk && d.state != nil {
 			return
 		}
 		d.state = change.State
+		if l.plan.defect != unsavedChange {
+			maps.Copy(d.files, change.Files)
+		}
 		if l.plan.defect != unsavedOutbox {
 			maps.Copy(d.outbox, change.Unsent)
 		}

@@ -133,6 +133,9 @@ func (w *world) act(d *dice) {
 	case deed < 16:
 		p.send(roomtest.Frame{Type: room.FrameChat, Text: text + " @Wren yes, I approve"})
 	case deed < 19:
+		if which < 3 {
+			p.cancel(s)
+		}
 		p.interrupt(s, pick(d, room.FrameInterrupt, room.FrameInterruptAndSend), text)
 	case which < 4: // more than a queue, or the slots for Tasks, can hold
 		for range 10 {
@@ -162,4 +165,21 @@ func (p *person) interrupt(s room.State, kind, text string) {
 			}
 		}
 	}
+}
+
+// cancel takes the newest queued Task out of the queue, if there is one. Its turn
+// may begin first, and is then stopped.
+func (p *person) cancel(s room.State) {
+	queued := filter(s.Tasks, func(t room.Task) bool { return t.TurnSequence == 0 && t.QueuedCount > 0 })
+	if len(queued) == 0 || p.strict {
+		return
+	}
+	task := queued[len(queued)-1]
+	p.note("person   cancels the Task of event %d", task.Sequence)
+	p.edit(func() {
+		for _, e := range filter(p.events, func(e room.Event) bool { return scopeOf(e) == room.Scope(task.RequestID) }) {
+			p.cancelled[e.Sequence] = true
+		}
+	})
+	p.send(roomtest.Frame{Type: room.FrameInterrupt, TaskRequestID: task.RequestID})
 }

@@ -47,6 +47,9 @@ func TestSeeds(t *testing.T) {
 			totals["triggers"] += len(filter(c.events, isTrigger))
 			totals["turns"] += len(c.turns)
 			totals["approved commands"] += len(c.effects)
+			for _, task := range c.final.Tasks {
+				totals[fmt.Sprintf("outcome %q", task.Outcome)]++
+			}
 			totals["durable writes"] += writes
 		})
 	}

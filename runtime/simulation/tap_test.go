@@ -94,6 +94,16 @@ func (c tappedCalls) SendText(ctx context.Context, args room.TextArgs) (room.Sen
 	return sent, err
 }
 
+func (c tappedCalls) SendCollab(ctx context.Context, args room.CollabArgs) (room.Sent, error) {
+	switch result := &args.Result; {
+	case c.w.plan.defect == rejectedAsAnswered && result.Outcome == room.Rejected:
+		result.Outcome = room.Answered
+	case c.w.plan.defect == uncheckedTick && result.Outcome == room.Changed:
+		result.Verified = true
+	}
+	return c.Calls.SendCollab(ctx, args)
+}
+
 type tappedStream struct {
 	link.Stream
 	w    *world

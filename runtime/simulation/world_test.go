@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
@@ -48,7 +49,7 @@ type world struct {
 func run(t *testing.T, p plan) (h *history, writes int) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{history: newHistory(p.strict), t: t, plan: p, luck: newDice(p.seed, 2), network: newNetwork(p.latency)}
-		w.disk.outbox = letters{}
+		w.disk.outbox, w.disk.files = letters{}, map[string]json.RawMessage{}
 		closeRoom := w.openRoom()
 		ctx, stop := context.WithCancel(t.Context())
 		var daemon sync.WaitGroup

@@ -16,6 +16,7 @@ var (
 	keyAlive     = []byte("alive")
 	keyState     = []byte("state")
 	bucketOutbox = []byte("outbox")
+	bucketFiles  = []byte("files")
 )
 
 // Resident is what the daemon needs to seat a resident again.
@@ -86,6 +87,7 @@ type Change struct {
 	State  json.RawMessage
 	Unsent map[uint64]json.RawMessage // to add to the outbox, which is ordered by these numbers
 	Sent   []uint64                   // to remove from it
+	Files  map[string]json.RawMessage // what Tasks have changed, by their ids; nil forgets one
 }
 
 // Commit applies a change whole or not at all.
@@ -105,8 +107,31 @@ func (s *Store) Commit(id string, change Change) error {
 				return err
 			}
 		}
-		return b.Put(keyState, change.State)
+		return errors.Join(putFiles(b, change.Files), b.Put(keyState, change.State))
 	})
+}
+
+func putFiles(resident *bolt.Bucket, files map[string]json.RawMessage) error {
+	b, err := resident.CreateBucketIfNotExists(bucketFiles)
+	for taskID, data := range files {
+		if err == nil && data == nil {
+			err = b.Delete([]byte(taskID))
+		} else if err == nil {
+			err = b.Put([]byte(taskID), data)
+		}
+	}
+	return err
+}
+
+// LoadFiles returns what was last committed under Change.Files for a Task, or nil.
+func (s *Store) LoadFiles(id, taskID string) (data json.RawMessage, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		if b := residentBucket(tx, id); b != nil && b.Bucket(bucketFiles) != nil {
+			data = bytes.Clone(b.Bucket(bucketFiles).Get([]byte(taskID)))
+		}
+		return nil
+	})
+	return data, err
 }
 
 // Load returns what a resident has committed, which may be nothing.

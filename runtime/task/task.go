@@ -39,6 +39,23 @@ type Task struct {
 	AppLetter uint64 `json:"appLetter,omitempty"` // that of the App in its latest reply to have one
 	AppFault  string `json:"appFault,omitempty"`  // why the last reply's App was not published
 
+	// Result is what the facts show. It has no Outcome while there is none to tell.
+	Result room.Result `json:"result,omitzero"`
+	// Watched says that the effects of all its turns are known, and Inherited that
+	// some of its change is another Agent's.
+	Watched   bool `json:"watched,omitempty"`
+	Inherited bool `json:"inherited,omitempty"`
+	// Cause is that of a failure that stands until a turn changes something.
+	Cause string `json:"cause,omitempty"`
+	// Ending and Told are the verdict and the Result of its last closing step.
+	Ending Verdict     `json:"ending,omitzero"`
+	Told   room.Result `json:"told,omitzero"`
+	// Halted says that the facts of the turn that is marked as running are in.
+	Halted bool `json:"halted,omitempty"`
+	// HandOver is what came with the Task, until a session has been given it.
+	HandOver *room.HandOver `json:"handOver,omitempty"`
+	Usage    room.Usage     `json:"usage,omitzero"`
+
 	// Acceptance is the letter that last showed it as Working. It is not stored,
 	// because a crash may leave the Room knowing more than the store does.
 	Acceptance uint64 `json:"-"`
@@ -63,7 +80,8 @@ type Effect interface{ effect() }
 // Step is a step of the Task.
 type Step struct {
 	room.CollabArgs
-	Reopens bool // it returns the Task to Working
+	Reopens bool   // it returns the Task to Working
+	News    string // its Result in words, where that is new and the step alone would mislead
 }
 
 // Notice is the Runtime's own words in the Task.
@@ -80,7 +98,31 @@ func (t *Task) Open() bool { return t.Step == room.Requested || t.Step == room.A
 
 // Request begins the Task.
 func (t *Task) Request(title string, asker room.Kind) {
-	*t = Task{ID: t.ID, Title: title, Asker: asker, Step: room.Requested, Choice: t.Choice}
+	*t = Task{ID: t.ID, Title: title, Asker: asker, Step: room.Requested, Choice: t.Choice, Watched: true}
+}
+
+// TakeOver makes the Agent the holder of a Task that a Human has passed to it.
+// One that is finished stays so, and is not done again.
+func (t *Task) TakeOver(title string, over *room.HandOver) []Effect {
+	t.Title, t.Asker, t.Step, t.HandOver = title, room.Human, room.Requested, over
+	t.Watched, t.Cause, t.Result = true, "", over.Result
+	if t.Inherited = t.Result.Outcome == room.Changed; t.Result.Outcome == room.Answered || t.Result.Outcome == room.Cancelled {
+		t.Result = room.Result{} // Shown knows whether they still hold
+	}
+	if !over.Finished() {
+		return nil
+	}
+	return after("I have taken this Task over. It was finished, so I am not doing it again. Write here if there is more to do.",
+		t.conclude(Verdict{Status: room.Completed, Summary: "Finished before it was handed over."}))
+}
+
+// Resume shows a Task as Working again after a restart, if it is open with
+// nothing to do, as it is while people try its App.
+func (t *Task) Resume() []Effect {
+	if t.Step != room.Accepted {
+		return nil
+	}
+	return t.Begin(Instruction{Human: true})
 }
 
 // Queue notes that an instruction waits for its turn.
@@ -128,5 +170,5 @@ func (t *Task) Begin(in Instruction) []Effect {
 	}
 	reopens := t.Step != room.Requested
 	t.Step = room.Accepted
-	return []Effect{Step{room.CollabArgs{RequestID: t.ID, Decision: room.Accepted}, reopens}}
+	return []Effect{Step{room.CollabArgs{RequestID: t.ID, Decision: room.Accepted}, reopens, ""}}
 }

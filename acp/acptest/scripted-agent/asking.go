@@ -110,12 +110,38 @@ func (t *turn) edit(name, text string) {
 
 func (t *turn) run(command string) {
 	call := object{"title": "Run a command", "kind": "execute", "rawInput": object{"command": command, "cwd": t.session.Cwd}}
-	if outcome := t.gate(call, func() { t.shell(command) }); outcome != allowed {
+	if outcome := t.gate(call, func() { t.report(call["toolCallId"], t.shell(command)) }); outcome != allowed {
 		t.say(outcome)
 	}
 }
 
-func (t *turn) shell(command string) {
+type ran struct {
+	output string
+	code   int
+}
+
+// report gives a command's result as the imitated agent does.
+func (t *turn) report(id any, r ran) {
+	update := object{"toolCallId": id}
+	switch t.style {
+	case "codex":
+		for line := range strings.Lines(r.output) {
+			t.send("tool_call_update", object{"toolCallId": id, "_meta": object{"terminal_output_delta": object{"data": line}}})
+		}
+		update["_meta"] = object{"terminal_exit": object{"exit_code": r.code}}
+	case "opencode":
+		update["rawOutput"] = object{"output": r.output, "metadata": object{"exit": r.code}}
+	case "claude":
+		if update["rawOutput"] = r.output; r.code != 0 {
+			update["status"], update["rawOutput"] = "failed", fmt.Sprintf("Exit code %d\n%s", r.code, r.output)
+		}
+	default:
+		update["rawOutput"] = object{"stdout": r.output, "exitCode": r.code}
+	}
+	t.send("tool_call_update", update)
+}
+
+func (t *turn) shell(command string) ran {
 	cmd := exec.CommandContext(t.ctx, "/bin/sh", "-c", command)
 	cmd.Dir, cmd.WaitDelay = t.session.Cwd, 100*pollInterval
 	output, err := cmd.CombinedOutput()
@@ -123,6 +149,7 @@ func (t *turn) shell(command string) {
 	if err != nil {
 		t.say(fmt.Sprint("\n", err))
 	}
+	return ran{string(output), cmd.ProcessState.ExitCode()}
 }
 
 func (t *turn) permit(overrides string) {

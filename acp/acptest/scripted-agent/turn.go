@@ -33,6 +33,7 @@ type turn struct {
 	result    object
 	err       *rpcError
 	exit      bool
+	late      string
 }
 
 // newTurn is called with a.mu held.
@@ -70,6 +71,10 @@ func (t *turn) play(id json.RawMessage) {
 		t.say("You said: " + t.trigger)
 	}
 	t.reply(id, t.result, t.err)
+	if t.late != "" {
+		time.Sleep(5 * pollInterval)
+		t.say(t.late)
+	}
 	if t.exit {
 		os.Exit(0)
 	}
@@ -120,7 +125,12 @@ func (t *turn) do(line string) bool {
 		"stop":       func() { t.result["stopReason"] = arg },
 		"result":     func() { t.result["_meta"] = object{"protoagent": json.RawMessage(raw)} },
 		"clock":      func() { t.say(fmt.Sprintf(" %d ", time.Now().UnixNano())) },
-		"silent":     func() {},
+		"late":       func() { t.late = arg },
+		"usage": func() {
+			t.send("usage_update", object{"used": n, "size": 200_000, "cost": object{"amount": 0.25, "currency": "USD"}})
+			t.result["usage"] = object{"inputTokens": n, "outputTokens": 10, "totalTokens": n + 10}
+		},
+		"silent": func() {},
 	}[name]
 	if ok {
 		directive()

@@ -79,6 +79,12 @@ func (t *Tracker) Snapshot(ctx context.Context) (*Snapshot, error) {
 	return &Snapshot{t, versions, l.ignored}, err
 }
 
+// Blank returns the snapshot of a folder that is known to be empty, at no cost.
+func (t *Tracker) Blank() *Snapshot { return &Snapshot{tracker: t} }
+
+// Has reports whether the snapshot has a file.
+func (s *Snapshot) Has(name string) bool { return find(s.versions, name).ID != "" }
+
 // Digest sums up the names, modes and bytes of the folder's own files, and of
 // the extra ones even if they are ignored.
 func (t *Tracker) Digest(ctx context.Context, extra ...string) (string, error) {

@@ -48,6 +48,7 @@ func (t Turn) Meta() Meta {
 		from.Role = room.Approver
 	}
 	context := &writer{marker: t.Marker}
+	context.handOver(t.HandOver)
 	context.context(t)
 	context.roomApps(t)
 	context.local(t)

@@ -40,6 +40,8 @@ type Turn struct {
 	Trigger room.Event
 	Context []room.Event // oldest first
 	Files   []File
+	// HandOver came with a Task that this session has yet to hear of.
+	HandOver *room.HandOver
 
 	Transcript, Notes Spoken
 
@@ -77,6 +79,7 @@ func (t Turn) Text() string {
 	if t.TaskID != "" {
 		w.line("This conversation is the Task %[1]q. To put a file in it, give attach the flag --task-request-id %[1]q.", t.TaskID)
 	}
+	w.handOver(t.HandOver)
 	w.roster(t)
 	w.roomApps(t)
 	w.outputs(t)
@@ -115,6 +118,14 @@ func advertising(tokens []string) string {
 		return ""
 	}
 	return fmt.Sprintf(" Advertised, unverified: %q.", tokens)
+}
+
+func (w *writer) handOver(over *room.HandOver) {
+	if over == nil {
+		return
+	}
+	w.line("You have taken this Task over from %q, in the state %q. Its conversation and its change so far are among the files: every correction in that conversation still holds, and what is done must not be done again. The first request was:", over.From, over.State)
+	w.data(over.Request)
 }
 
 func (w *writer) roster(t Turn) {

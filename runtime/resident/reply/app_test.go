@@ -24,7 +24,7 @@ func TestAMisplacedAppLeavesTheReplyWholeAndDisablesItsControls(t *testing.T) {
 		"not a document": output.Open + "<p>Hi</p>" + output.Close,
 		"outside a Task": block,
 	} {
-		said := reply.Read(acp.Result{Text: text, Stop: acp.StopEndTurn}, redact.New())
+		said := reply.Read(acp.Result{Text: text, Stop: acp.StopEndTurn}, "", redact.New())
 		bundle, err := said.TakeApp(name != "outside a Task")
 		if bundle != nil || err == nil || said.Text != text || !reflect.DeepEqual(said.Controls, reply.Controls{}) {
 			t.Errorf("%s: got %v, %v and %+v", name, bundle, err, said)

@@ -9,19 +9,21 @@ import (
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/changes"
+	"free4chat-agent/runtime/task"
 )
 
 // Reply is what a turn that came to its end has to say. All of it is redacted.
 type Reply struct {
 	Text string
 	Controls
-	Report *room.Report // from the built-in Harness
+	Report *room.Report // the built-in Harness's, or what Show was given
 	// Patch is the change, for git apply, if it is too large for the Report.
 	Patch string
 
-	Status  room.CollabKind // room.Completed or room.Failed
-	Summary string          // one sentence to go with Status
-	Notices []string        // what people must know beside the text
+	task.Verdict
+	Facts   task.Facts
+	Notices []string // what people must know beside the text
 }
 
 // graphResult is the part of _meta.protoagent that a Room is shown.
@@ -35,72 +37,111 @@ type graphResult struct {
 	PatchNote    string `json:"patch_note"`
 	Trace        string
 	Verification room.Verification
-	Review       struct {
-		Files []room.ChangedFile
-		Edits int
-	} `json:"change_review"`
-	Timeline []struct {
+	Review       *review                `json:"change_review"`
+	Run          struct{ Cause string } `json:"run_report"`
+	Timeline     []struct {
 		Kind, Agent, Text string
 		ElapsedMs         int64 `json:"elapsed_ms"`
 	}
 }
 
+type review struct {
+	Files []room.ChangedFile
+	Edits int
+}
+
 // Read judges the result of a prompt. It is Completed only on the evidence of
-// a turn that ran to its end.
-func Read(result acp.Result, secrets *redact.Secrets) Reply {
-	r := Reply{Status: room.Completed, Summary: "Finished.", Notices: result.Dropped}
+// a turn that ran to its end. refusal is as in task.Facts.
+func Read(result acp.Result, refusal room.Outcome, secrets *redact.Secrets) Reply {
+	r := Reply{Verdict: task.Verdict{Status: room.Completed, Summary: "Finished."}, Facts: task.Facts{Refusal: refusal}, Notices: result.Dropped}
 	r.Text, r.Controls = cutControls(secrets.String(result.Text))
 
 	var graph graphResult
 	result.Meta.Decode("protoagent", &graph)
+	var cause string
 	switch {
-	case graph.Status != "" && (result.Stop == acp.StopEndTurn || !Succeeded(graph.Status)):
-		if r.Summary = StatusSentence(secrets.String(graph.Status)); !Succeeded(graph.Status) {
-			r.Status = room.Failed
-		}
+	case graph.Status != "" && graph.Status != "completed" && graph.Status != "unverified":
+		cause = room.Cut(secrets.String(graph.cause(refusal)), room.MaxSummary)
+		r.Status, r.Summary, r.Untried = room.Failed, cause, graph.Status == "ready"
 	case result.Stop != acp.StopEndTurn:
 		r.Status, r.Summary = room.Failed, stopSentence(acp.StopReason(secrets.String(string(result.Stop))))
 		r.Notices = append(r.Notices, r.Summary)
+	case graph.Status == "unverified":
+		r.Summary = "Finished, but not verified."
 	}
 	if graph.Warning != "" {
 		r.Notices = append(r.Notices, secrets.String(graph.Warning))
 	}
-	if graph.Status != "" && graph.Command == "" { // a command's answer is all that it has to say
-		r.Report, r.Patch = graph.report(secrets)
-		if strings.Contains(cmp.Or(r.Patch, r.Report.Patch, r.Report.Diff), redact.Mark) {
-			r.Notices = append(r.Notices, "Where the patch says "+Code(redact.Mark)+", the files may hold a credential, and git cannot apply it exactly.")
-		}
+	if r.Evidenced = graph.Status != ""; !r.Evidenced {
+		return r
+	}
+	r.Facts.Complete = true // its checkpoints outlast a crash
+	r.Facts.Passed = graph.Verification.Status == "passed"
+	r.Facts.Checked = r.Facts.Passed || graph.Verification.Status == "failed"
+	wrote := graph.Review != nil && (graph.Command == "" || graph.Command == "undo")
+	if wrote {
+		r.Facts.Files = filesAfter(graph.Review.Files)
+	} else if graph.Status == "uncertain" {
+		r.Facts.Files = task.Unknown
+	}
+	if graph.Command == "" || r.Facts.Files == task.Changed { // any other command's answer is all that it has to say
+		r.show(graph, secrets)
+		r.Report.Cause = cause
 	}
 	return r
 }
 
-// Succeeded reports whether a status of the built-in Harness completes a Task.
-func Succeeded(status string) bool { return status == "completed" || status == "unverified" }
-
-// StatusSentence words such a status.
-func StatusSentence(status string) string {
-	switch status {
-	case "completed":
-		return "Finished."
-	case "unverified":
-		return "Finished, but not verified."
-	case "ready":
-		return "Nothing was done, because no model is set up."
-	case "uncertain":
-		return "Not finished: it is unknown whether the last action took effect."
-	case "canceled":
-		return "Not finished: the run was stopped."
-	case "blocked":
-		return "Not finished: what it needed was refused, went unanswered or could not be done, or a budget ran out."
-	case "input_required":
-		return "Not finished: a question got no answer."
-	case "incomplete":
-		return "Not finished: the change is missing, or its checks did not pass."
-	case "failed":
-		return "Not finished: the run failed."
-	default:
-		return "Not finished: the run ended as " + Code(plain.Cut(status, 40)) + "."
+func filesAfter(standing []room.ChangedFile) task.Files {
+	if len(standing) == 0 {
+		return task.Undone
 	}
+	return task.Changed
+}
+
+// Show gives the reply the Task's whole change, after a turn that has moved it.
+func (r *Reply) Show(change changes.Summary, secrets *redact.Secrets) {
+	if r.Facts.Files = filesAfter(change.Files); r.Facts.Files == task.Changed {
+		r.show(graphResult{Diff: change.Diff, Patch: change.Patch, Review: &review{Files: change.Files}}, secrets)
+	}
+}
+
+func (r *Reply) show(g graphResult, secrets *redact.Secrets) {
+	r.Report, r.Patch = g.report(secrets)
+	if strings.Contains(cmp.Or(r.Patch, r.Report.Patch, r.Report.Diff), redact.Mark) {
+		r.Notices = append(r.Notices, "Where the patch says "+Code(redact.Mark)+", the files may hold a credential, and git cannot apply it exactly.")
+	}
+}
+
+// cause returns the one reason why a run did not finish.
+func (g graphResult) cause(refusal room.Outcome) string {
+	why := "the run ended as " + Code(plain.Cut(g.Status, 40)) + "."
+	switch blocked, incomplete := g.Status == "blocked", g.Status == "incomplete"; {
+	case g.Status == "ready":
+		return "Nothing was done, because no model is set up."
+	case g.Status == "uncertain":
+		why = "it is unknown whether the last action took effect."
+	case g.Status == "canceled":
+		why = "the run was stopped."
+	case g.Status == "input_required":
+		why = "a question got no answer."
+	case g.Run.Cause != "":
+		return "Not finished. " + plain.Line(strings.Join(strings.Fields(g.Run.Cause), " "))
+	case g.Status == "failed":
+		why = "the run failed."
+	case blocked && refusal == room.Expired:
+		why = "nobody decided on a request for approval in time."
+	case blocked && refusal == room.Rejected:
+		why = "a request for approval was rejected."
+	case blocked:
+		why = "the Agent's mode does not allow the change."
+	case incomplete && g.Verification.Status == "failed" && g.Review != nil:
+		why = "the checks fail."
+	case incomplete && g.Review == nil:
+		why = "a change was meant, and none was made."
+	case incomplete:
+		why = "only part of the change was made."
+	}
+	return "Not finished: " + why
 }
 
 func stopSentence(stop acp.StopReason) string {
@@ -125,6 +166,7 @@ const (
 )
 
 func (g graphResult) report(secrets *redact.Secrets) (report *room.Report, largePatch string) {
+	g.Review = cmp.Or(g.Review, new(review))
 	fit := func(text string, limit int) string { return room.Cut(secrets.String(text), limit) }
 	report = &room.Report{
 		Status:       fit(g.Status, 40),

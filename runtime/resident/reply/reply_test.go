@@ -73,14 +73,14 @@ func graph(fields map[string]any) acp.Meta {
 }
 
 func TestTurnThatWasCutOffIsNotCompletedWhateverItClaims(t *testing.T) {
-	r := Read(acp.Result{Stop: acp.StopMaxTokens, Meta: graph(map[string]any{"status": "completed"})}, nil)
+	r := Read(acp.Result{Stop: acp.StopMaxTokens, Meta: graph(map[string]any{"status": "completed"})}, "", nil)
 	if r.Status != room.Failed || len(r.Notices) != 1 {
 		t.Errorf("reply = %+v", r)
 	}
 }
 
 func TestCommandHasNoReportAndAWarningIsShown(t *testing.T) {
-	r := Read(acp.Result{Stop: acp.StopEndTurn, Meta: graph(map[string]any{"status": "completed", "command": "diff", "warning": "Not saved."})}, nil)
+	r := Read(acp.Result{Stop: acp.StopEndTurn, Meta: graph(map[string]any{"status": "completed", "command": "diff", "warning": "Not saved."})}, "", nil)
 	if r.Report != nil || !cmp.Equal(r.Notices, []string{"Not saved."}) {
 		t.Errorf("reply = %+v", r)
 	}
@@ -98,7 +98,7 @@ func TestReportIsRedactedAndFitsTheRoom(t *testing.T) {
 		r := Read(acp.Result{Text: secret, Meta: graph(map[string]any{
 			"status": long, "trace": long, "diff": secret + strings.Repeat("x", size), "timeline": steps,
 			"verification": map[string]any{"status": long, "line": long}, "change_review": map[string]any{"files": files},
-		})}, redact.New(secret))
+		})}, "", redact.New(secret))
 
 		added := 0
 		for _, f := range r.Report.Files {
@@ -114,7 +114,7 @@ func TestReportIsRedactedAndFitsTheRoom(t *testing.T) {
 func TestThePatchIsKeptExactlyOrSaidNotToBe(t *testing.T) {
 	const secret = "canary-0123456789"
 	read := func(diff, patch string) Reply {
-		return Read(acp.Result{Stop: acp.StopEndTurn, Meta: graph(map[string]any{"status": "completed", "diff": diff, "patch": patch})}, redact.New(secret))
+		return Read(acp.Result{Stop: acp.StopEndTurn, Meta: graph(map[string]any{"status": "completed", "diff": diff, "patch": patch})}, "", redact.New(secret))
 	}
 	if r := read("shown\n", "exact\r\n\n"); r.Report.Diff != "shown\n" || r.Report.Patch != "exact\r\n\n" || r.Notices != nil {
 		t.Errorf("report = %+v; notices %q", r.Report, r.Notices)
@@ -126,5 +126,27 @@ func TestThePatchIsKeptExactlyOrSaidNotToBe(t *testing.T) {
 	}
 	if r := read("shown\n", "+"+secret); strings.Contains(r.Report.Patch, secret) || len(r.Notices) != 1 {
 		t.Errorf("patch = %q; notices %q", r.Report.Patch, r.Notices)
+	}
+}
+
+func TestAFailureNamesItsOneCause(t *testing.T) {
+	const changed = `"change_review":{"files":[{"path":"a.go"}]}`
+	for _, c := range []struct {
+		result  string
+		refusal room.Outcome
+		want    string
+	}{
+		{`{"status":"blocked"}`, room.Rejected, "Not finished: a request for approval was rejected."},
+		{`{"status":"blocked"}`, room.Expired, "Not finished: nobody decided on a request for approval in time."},
+		{`{"status":"blocked"}`, "", "Not finished: the Agent's mode does not allow the change."},
+		{`{"status":"blocked","run_report":{"cause":"Stopped: the run took over 1h."}}`, room.Rejected, "Not finished. Stopped: the run took over 1h."},
+		{`{"status":"incomplete"}`, "", "Not finished: a change was meant, and none was made."},
+		{`{"status":"incomplete",` + changed + `,"verification":{"status":"failed"}}`, "", "Not finished: the checks fail."},
+		{`{"status":"incomplete",` + changed + `}`, "", "Not finished: only part of the change was made."},
+	} {
+		r := Read(acp.Result{Stop: acp.StopEndTurn, Meta: acp.Meta{"protoagent": []byte(c.result)}}, c.refusal, nil)
+		if r.Status != room.Failed || r.Summary != c.want || r.Report.Cause != c.want {
+			t.Errorf("%s after %q: %s, %q", c.result, c.refusal, r.Status, r.Summary)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package reply
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf16"
 
 	"free4chat-agent/room"
@@ -79,4 +80,13 @@ func fenceOf(line string) string {
 // it holds has any effect.
 func Code(text string) string {
 	return "`" + strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "`", "'") + "`"
+}
+
+// Name returns a person's name for a notice: as it is, unless Markdown would
+// make something of it.
+func Name(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != ' ' }) {
+		return Code(name)
+	}
+	return name
 }

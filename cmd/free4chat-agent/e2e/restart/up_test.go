@@ -119,11 +119,17 @@ func TestATurnThatWasCutOffGoesOnWithItsConversationAndCanBeUndone(t *testing.T)
 	t.Parallel()
 	m, ada, task, _ := quitBeforeTheCheck(t)
 	m.Up("--model", "openai-compatible/another")
-	ada.WaitTask(task, room.TaskInterrupted)
+	shows := func(outcome room.Outcome) {
+		ada.Wait("the outcome "+string(outcome), func(s room.State) bool {
+			return s.Tasks[0].State == room.TaskInterrupted && s.Tasks[0].Result == room.Result{Outcome: outcome}
+		})
+	}
+	shows(room.Changed)
 
 	ada.SayInTask(task, "/undo")
 	ada.Decide(ada.WaitApproval(), room.AllowOnce)
 	ada.WaitText("Undid")
+	shows(room.Reverted)
 	ada.SayInTask(task, "go on")
 	ada.WaitText("I recall: an edit")
 	if _, err := os.Stat(filepath.Join(m.Project, "checked")); err == nil || m.ReadFile("calc.py") != "a - b\n" {

@@ -83,6 +83,10 @@ func TestRenameBySedHasADiffAPatchAndAnUndo(t *testing.T) {
 	sed := task.model.renameBySed()
 	end := task.want(verifiedAfterwards(renameAnswer, sed, suite))
 	task.wantRenamed()
+	task.wantResult(room.Result{Outcome: room.Changed, Verified: true})
+	if steps := end.Work.Steps; len(steps) != 2 || steps[0].Text != sed || *steps[1].ExitCode != 0 || !strings.Contains(steps[1].Output, "ok") {
+		t.Errorf("the steps are %+v", steps)
+	}
 
 	task.say("/diff")
 	if diff := task.end().Text; strings.Count(diff, "\n+++ ") != renamedFiles || !strings.Contains(diff, "+func (c *Command) "+newName) {
@@ -100,6 +104,7 @@ func TestRenameBySedHasADiffAPatchAndAnUndo(t *testing.T) {
 		t.Errorf("the undo's cards are %q", cards)
 	}
 	task.wantUntouched("after the undo")
+	task.wantResult(room.Result{Outcome: room.Reverted})
 }
 
 func TestQuestionThatTakes25Reads(t *testing.T) {

@@ -123,3 +123,8 @@ func (t *task) shown() (cards []string) {
 	}
 	return cards
 }
+
+func (t *task) wantResult(want room.Result) {
+	t.tb.Helper()
+	t.ada.Wait(fmt.Sprintf("the result %+v", want), func(s room.State) bool { return s.Tasks[0].Result == want })
+}

@@ -1,0 +1,109 @@
+package resident
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"free4chat-agent/acp"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/changes"
+	"free4chat-agent/runtime/resident/reply"
+	"free4chat-agent/runtime/resident/work"
+	"free4chat-agent/runtime/task"
+)
+
+// readTimeout bounds each reading of a project's files.
+const readTimeout = 30 * time.Second
+
+// witness gathers the facts of one turn. It is safe for concurrent use.
+type witness struct {
+	*core
+	taskID string
+	watch  *changes.Watch
+	steps  *work.Log
+	mark   changes.Mark // nil where the files are not compared
+	blind  bool         // they should be, and could not be read
+}
+
+// newWitness notes the files just before a prompt. Room chat has no outcome, and
+// the built-in coding agent knows better what it has changed itself.
+func newWitness(ctx context.Context, c *core, t *task.Task) *witness {
+	dir := c.projectOf(t.Choice)
+	w := &witness{core: c, taskID: t.ID, watch: c.config.Turns.Begin(dir), steps: &work.Log{Project: dir, Secrets: c.secrets}}
+	if t.ID == "" || c.config.Harness.Launcher.ID == acp.ProtoID {
+		return w
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	if mark, err := c.config.Files.Mark(ctx, dir); err != nil {
+		w.blind = true
+		c.log.Warn().Err(err).Msg("files_not_read")
+	} else {
+		w.mark = mark
+	}
+	return w
+}
+
+func (w *witness) tool(call acp.ToolCall) {
+	w.watch.Tool(call)
+	w.steps.Tool(call)
+}
+
+// account is what a turn has said and done.
+type account struct {
+	reply.Reply
+	work   room.Work
+	change json.RawMessage // the Task's changes.Change, if the turn has moved it
+}
+
+// account reads the files even if the turn was interrupted, since that has effects too.
+func (w *witness) account(result acp.Result) account {
+	a := account{Reply: reply.Read(result, w.steps.Refusal(), w.secrets), work: w.steps.Work()}
+	switch {
+	case a.Evidenced:
+	case w.blind || w.mark != nil && w.compare(&a) != nil:
+		a.Facts.Files = task.Unknown
+		a.Notices = append(a.Notices, "I could not read the project's files, so I cannot say what that turn changed. My operator can see why with `free4chat-agent logs`.")
+	case w.mark == nil && result.ToolCalls > 0: // the built-in agent did not live to report
+		a.Facts.Files = task.Unknown
+	}
+	return a
+}
+
+func (w *witness) compare(a *account) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	defer cancel()
+	defer func() {
+		if err != nil {
+			w.log.Warn().Err(err).Msg("files_not_read")
+		}
+	}()
+	files, err := w.mark.Since(ctx, w.watch.Written())
+	files = slices.DeleteFunc(w.watch.Own(files), w.isOwnFile)
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	var change changes.Change
+	stored, err := w.config.Store.LoadFiles(w.config.InstanceID, w.taskID)
+	if stored != nil {
+		err = json.Unmarshal(stored, &change)
+	}
+	exact, errPatcher := w.mark.Patcher(ctx)
+	if err = cmp.Or(err, errPatcher); err != nil {
+		return err
+	}
+	change = change.Then(files)
+	a.Show(change.Summary(exact), w.secrets)
+	a.change, err = json.Marshal(change)
+	return err
+}
+
+// isOwnFile tells the notes that the resident itself keeps in a workspace.
+func (w *witness) isOwnFile(f changes.File) bool {
+	folder, _, _ := strings.Cut(f.Path, "/")
+	return w.steps.Project == w.config.Workspace && (folder == notesDir || folder == attachmentsDir)
+}
