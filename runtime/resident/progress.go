@@ -13,31 +13,34 @@ import (
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/output"
 	"free4chat-agent/runtime/resident/board"
+	"free4chat-agent/runtime/resident/work"
 )
 
 // progressInterval is how long output gathers before it is shown. A turn that is
 // over by then shows none.
 const progressInterval = 80 * time.Millisecond
 
-// liveReply shows a running turn's text, plan and tool activity. It keeps only
+// liveReply shows a running turn's text, plan, steps and tool activity. It keeps only
 // what it shows, however much the Harness says.
 type liveReply struct {
 	board   *board.Board
 	secrets *redact.Secrets
 	project string
+	steps   *work.Log
 
 	mu       sync.Mutex // guards the fields below
 	progress room.Progress
 	stream   redact.Stream
 	tail     []byte // the end of the text, redacted
 	toolID   string
+	stepped  bool        // a tool call has moved since the last post
 	timer    *time.Timer // set while a post is due
 	closed   bool
 }
 
-func newLiveReply(b *board.Board, secrets *redact.Secrets, name string, turn int64, project string) *liveReply {
+func newLiveReply(b *board.Board, secrets *redact.Secrets, name string, turn int64, steps *work.Log) *liveReply {
 	return &liveReply{
-		board: b, secrets: secrets, project: project, stream: redact.Stream{Secrets: secrets},
+		board: b, secrets: secrets, project: steps.Project, steps: steps, stream: redact.Stream{Secrets: secrets},
 		progress: room.Progress{ScopeID: name, TurnSequence: turn},
 	}
 }
@@ -65,6 +68,7 @@ func outdating[R, A any](l *liveReply, ask func(context.Context, R) A) func(cont
 
 func (l *liveReply) tool(call acp.ToolCall) {
 	l.change(func() {
+		l.stepped = true
 		switch call.Status {
 		case acp.ToolCompleted, acp.ToolFailed, acp.ToolAbandoned:
 			if l.toolID == call.ID {
@@ -118,8 +122,23 @@ func (l *liveReply) show() {
 	if i := strings.LastIndexByte(text, '\n'); strings.HasPrefix(text[i+1:], "[[") {
 		text = text[:i+1] // it may be a control line
 	}
+	if l.stepped {
+		l.progress.Work, l.stepped = l.stepsSoFar(), false
+	}
 	l.progress.Text = text
 	l.board.SetProgress(l.progress)
+}
+
+// stepsSoFar leaves out the output of a command under way: it may end in half a
+// secret, which cannot be told yet.
+func (l *liveReply) stepsSoFar() *room.Work {
+	w := l.steps.Work()
+	for i := range w.Steps {
+		if w.Steps[i].Status == room.StepUnknown {
+			w.Steps[i].Output = ""
+		}
+	}
+	return &w
 }
 
 func (l *liveReply) close() {

@@ -177,7 +177,7 @@ func (r *runner) converse(ctx context.Context, j *job, w *witness, session *lane
 		Late: func(text string) { r.later(func() { r.late(j, text) }) },
 	}
 	if r.link.Seat().Room().ShowsProgress() {
-		live := newLiveReply(r.board, r.secrets, j.task.Scope(), j.Event.Seq, project)
+		live := newLiveReply(r.board, r.secrets, j.task.Scope(), j.Event.Seq, w.steps)
 		defer live.close()
 		handler.Text, handler.Plan = live.text, live.plan
 		handler.Tool = func(call acp.ToolCall) { w.tool(call); live.tool(call) }

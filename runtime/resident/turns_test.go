@@ -384,6 +384,14 @@ func TestProgressShowsWorkButNoThoughts(t *testing.T) {
 	})
 }
 
+func TestStepsShowWhileTheTurnRuns(t *testing.T) {
+	g := ours(t).start()
+	g.task("run echo so far; exit 3 && await go")
+	g.Decide(g.WaitApproval(), room.AllowOnce)
+	g.Wait("the command's end", func(s room.State) bool { return strings.Contains(toJSON(s.Agents), `"exitCode":3,"output":"so far"`) })
+	g.proceed()
+}
+
 func TestADraftDoesNotOutlastTheCardThatItLedUpTo(t *testing.T) {
 	g := ours(t).start()
 	drafted := func(s room.State) bool { return strings.Contains(toJSON(s.Agents), "Proposing") }
