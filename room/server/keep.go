@@ -102,11 +102,11 @@ func (s *Server) Dismiss(roomID, agentID string, mayReturn bool) error {
 	})
 }
 
-// Tasks returns a Room's Tasks, oldest first.
-func (s *Server) Tasks(roomID string) (tasks []room.Task, err error) {
+// Work returns a Room's Tasks, oldest first, and what an Agent is doing in Room chat.
+func (s *Server) Work(roomID, agentID string) (tasks []room.Task, chat room.Activity, err error) {
 	err = s.in(roomID, func(r *state.Room) error {
-		tasks = r.Tasks()
+		tasks, chat = r.Tasks(), r.ChatActivity(agentID)
 		return nil
 	})
-	return tasks, err
+	return tasks, chat, err
 }

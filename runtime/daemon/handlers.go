@@ -93,7 +93,7 @@ func (d *daemon) hold(ctx context.Context, request JoinRequest) (holdEnd, error)
 	case <-t.done:
 	}
 	d.evict(t, errReleased)
-	return holdEnd{Reason: t.reason(), Signalled: errors.Is(t.why, errSignalled)}, nil
+	return holdEnd{Reason: t.reason(), Signalled: errors.Is(t.why, errSignalled), Unverified: d.residentOf(t).Unverified()}, nil
 }
 
 func (d *daemon) leave(_ context.Context, who For[None]) (Left, error) {

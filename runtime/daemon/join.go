@@ -50,6 +50,8 @@ type Holder struct {
 	Progress   func(line string)
 	Seated     func(Joined) // again after each restart
 	Restarting func()
+	// Stopped gets the ids of the Tasks with changes that no check has passed.
+	Stopped func(unverified []string)
 }
 
 // Hold seats a resident that lasts as long as ctx, and no longer than this
@@ -67,7 +69,9 @@ func Hold(ctx context.Context, dir statedir.Dir, request JoinRequest, h Holder) 
 	for deaths := 1; ; deaths++ {
 		started := time.Now()
 		end, pid, err := callJoin(ctx, dir, WhileUsed, opHold, request, h)
-		daemonPid = pid
+		if daemonPid = pid; err == nil {
+			h.Stopped(end.Unverified)
+		}
 		if time.Since(started) > steadyAfter {
 			deaths = 1
 		}

@@ -94,6 +94,8 @@ type holdEnd struct {
 	Reason string `json:"reason"`
 	// Signalled means that the daemon was ended from outside, not by a command.
 	Signalled bool `json:"signalled,omitempty"`
+	// Unverified has the ids of its Tasks with changes that no check has passed.
+	Unverified []string `json:"unverified,omitempty"`
 }
 
 // NeedsRejoin is the state of a resident that a crash unseated, and that the

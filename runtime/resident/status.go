@@ -152,3 +152,16 @@ func hash(text string, digits int) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])[:digits]
 }
+
+// Unverified returns the ids of the Tasks with changes that no check has passed.
+// It works after the resident has ended, and then counts the turns cut short.
+func (r *Resident) Unverified() (taskIDs []string) {
+	r.view(func() {
+		for _, t := range r.Tasks {
+			if t.Result.Outcome == room.Changed && !t.Result.Verified {
+				taskIDs = append(taskIDs, t.ID)
+			}
+		}
+	})
+	return taskIDs
+}

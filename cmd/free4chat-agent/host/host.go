@@ -188,8 +188,10 @@ func (h *Host) Invite(keys room.Keys, role room.Role, oneUse bool) (room.InviteL
 	return h.rooms.Invite(h.URL, keys, role, oneUse)
 }
 
-// Tasks returns a Room's Tasks, oldest first.
-func (h *Host) Tasks(roomID string) ([]room.Task, error) { return h.rooms.Tasks(roomID) }
+// Work returns a Room's Tasks, oldest first, and what an Agent is doing in Room chat.
+func (h *Host) Work(roomID, agentID string) ([]room.Task, room.Activity, error) {
+	return h.rooms.Work(roomID, agentID)
+}
 
 // NeedsCreateKey reports whether creating a Room takes a key.
 func (h *Host) NeedsCreateKey() bool { return h.rooms.NeedsCreateKey() }

@@ -74,7 +74,7 @@ func (b banner) lines(s screen, opened bool) []string {
 		approvers += " So can whoever uses the phone link first."
 	}
 
-	lines = append(append(lines, ""), s.wrap("  ", "  ", approvers)...)
+	lines = append(append(lines, ""), s.wrap("  ", approvers)...)
 	lines = append(lines, b.notices(s)...)
 
 	next := "Open your link to start."
@@ -97,13 +97,13 @@ func (b banner) lines(s screen, opened bool) []string {
 func (b banner) notices(s screen) []string {
 	var lines []string
 	for _, caveat := range b.joined.Welcome.Caveats {
-		lines = append(lines, s.wrap("  ", "  ", caveat)...)
+		lines = append(lines, s.wrap("  ", caveat)...)
 	}
 	for _, notice := range slices.DeleteFunc(slices.Concat(b.differences, []string{b.notice, b.joined.Welcome.Notice}), func(n string) bool { return n == "" }) {
 		lines = append(lines, "")
 		mark := s.warn("!") + " "
 		for line := range strings.SplitSeq(strings.TrimSpace(notice), "\n") {
-			lines, mark = append(lines, s.wrap(mark, "  ", line)...), "  "
+			lines, mark = append(lines, s.wrap(mark, line)...), "  "
 		}
 	}
 	return lines

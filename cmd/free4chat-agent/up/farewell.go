@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/room"
@@ -17,8 +18,11 @@ const (
 
 // farewell is what the operator is told after Ctrl-C.
 type farewell struct {
-	tasks []room.Task // as they were just before
-	again string      // what opens the Room again; empty if it is gone
+	tasks      []room.Task // as they were just before
+	since      time.Time   // the start of this run
+	unverified []string    // the ids of the Tasks with changes that no check has passed
+	builtIn    bool        // the Harness is the one whose edits the code commands know
+	again      string      // what opens the Room again; empty if it is gone
 }
 
 // looseEnd is a way in which a Task can be unfinished.
@@ -28,18 +32,29 @@ type looseEnd struct {
 	next  string // what becomes of it in a Room that is kept
 }
 
-const nextAfterCut = "A turn that was cut off is not run again by itself. Write in its Task, such as \"go on\", and it continues with its conversation."
+func (f farewell) looseEnds() []looseEnd {
+	const afterCut = `A turn that was cut off is not run again by itself. Write "go on" where it was, and it continues with its conversation.`
+	return []looseEnd{
+		{"Running", func(t room.Task) bool { return t.State != room.TaskWaiting && t.TurnSequence != 0 }, afterCut},
+		{"Waiting on a card", func(t room.Task) bool { return t.State == room.TaskWaiting }, afterCut},
+		{"Queued", func(t room.Task) bool {
+			return t.QueuedCount > 0 || t.State == room.TaskStarting && t.TurnSequence == 0
+		}, "What is queued starts when the Room is open again."},
+		{"Unverified edits", func(t room.Task) bool {
+			return slices.Contains(f.unverified, t.RequestID) && t.UpdatedAt >= f.since.UnixMilli()
+		}, f.reviewAdvice()},
+	}
+}
 
-var looseEnds = []looseEnd{
-	{"Running", func(t room.Task) bool { return t.State != room.TaskWaiting && t.TurnSequence != 0 }, nextAfterCut},
-	{"Waiting on a card", func(t room.Task) bool { return t.State == room.TaskWaiting }, nextAfterCut},
-	{"Queued", func(t room.Task) bool {
-		return t.QueuedCount > 0 || t.State == room.TaskStarting && t.TurnSequence == 0
-	}, "What is queued starts when the Room is open again."},
+func (f farewell) reviewAdvice() string {
+	if f.builtIn {
+		return "The edits stay in the project. free4chat-agent code diff shows the latest, and code undo takes it back."
+	}
+	return "The edits stay in the project, and each Task shows its own."
 }
 
 func (f farewell) underWay() bool {
-	return slices.ContainsFunc(looseEnds, func(end looseEnd) bool { return slices.ContainsFunc(f.tasks, end.has) })
+	return slices.ContainsFunc(f.looseEnds(), func(end looseEnd) bool { return slices.ContainsFunc(f.tasks, end.has) })
 }
 
 func (f farewell) lines(s screen) []string {
@@ -48,7 +63,7 @@ func (f farewell) lines(s screen) []string {
 		head = "Stopped. The Room is kept."
 	}
 	var listed, advice []string
-	for _, end := range looseEnds {
+	for _, end := range f.looseEnds() {
 		tasks := slices.DeleteFunc(slices.Clone(f.tasks), func(t room.Task) bool { return !end.has(t) })
 		for _, t := range tasks[max(0, len(tasks)-maxListed):] {
 			title := plain.Cut(plain.Line(strings.Join(strings.Fields(t.Summary), " ")), maxTitle)
@@ -67,7 +82,7 @@ func (f farewell) lines(s screen) []string {
 	}
 	if f.again != "" {
 		for _, sentence := range append([]string{f.again + " opens it again."}, advice...) {
-			lines = append(lines, s.wrap("  ", "  ", sentence)...)
+			lines = append(lines, s.wrap("  ", sentence)...)
 		}
 	}
 	return lines

@@ -40,7 +40,8 @@ func (s screen) note(text string) { s.print("  " + plain.Line(text)) }
 
 // wrap makes text safe and breaks it at spaces, after a two-column lead on the
 // first line and an indent on the others.
-func (s screen) wrap(lead, indent, text string) []string {
+func (s screen) wrap(lead, text string) []string {
+	const indent = "  "
 	var lines []string
 	for line := range strings.SplitSeq(ansi.Wordwrap(plain.Line(text), s.width-len(indent), ""), "\n") {
 		lines, lead = append(lines, strings.TrimRight(lead+line, " ")), indent

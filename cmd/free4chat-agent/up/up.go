@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
+	"time"
 
+	"free4chat-agent/acp"
 	"free4chat-agent/cmd/free4chat-agent/demo"
 	"free4chat-agent/cmd/free4chat-agent/host"
 	"free4chat-agent/room"
@@ -98,9 +101,10 @@ type session struct {
 	server   *host.Host
 	banner   banner
 	out, err screen
-	ownFile  bool   // the Room is in the project's own file
-	again    string // what opens the Room again, if anything does
-	ready    bool   // the links have been shown
+	ownFile  bool         // the Room is in the project's own file
+	again    string       // what opens the Room again, if anything does
+	agentID  atomic.Value // its participant id, once it is seated
+	ready    bool         // the links have been shown
 }
 
 func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
@@ -112,9 +116,11 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 		atStop <- s.tasks()
 		stop()
 	})()
+	last := farewell{since: time.Now(), builtIn: agent.Agent == acp.ProtoID, again: s.again}
 	err := daemon.Hold(held, s.options.State, agent, daemon.Holder{
 		Progress:   s.err.note,
 		Seated:     s.seated,
+		Stopped:    func(unverified []string) { last.unverified = unverified },
 		Restarting: func() { s.err.note("The daemon died. Starting another.") },
 	})
 	switch {
@@ -128,7 +134,7 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 		s.err.note(fmt.Sprintf("%s is no longer in the Room: %v. The Room stays open until Ctrl-C.", agent.Name, err))
 		s.err.note("To bring an Agent in, run: free4chat-agent room join '" + s.banner.keys.RoomURL + "'")
 	}
-	last := farewell{tasks: <-atStop, again: s.again}
+	last.tasks = <-atStop
 	switch {
 	case !s.options.JSON:
 		s.out.print(last.lines(s.out)...)
@@ -138,12 +144,25 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 	return nil
 }
 
+// tasks returns the Room's Tasks, with Room chat as one more if the Agent is busy there.
 func (s *session) tasks() []room.Task {
-	tasks, _ := s.server.Tasks(s.banner.keys.RoomID) // a server that has failed says so itself
-	return tasks
+	agentID, _ := s.agentID.Load().(string)
+	tasks, chat, _ := s.server.Work(s.banner.keys.RoomID, agentID) // a server that has failed says so itself
+	if chat.State == nil {
+		return tasks
+	}
+	t := room.Task{Summary: "(Room chat)", TurnSequence: chat.TurnSequence}
+	switch *chat.State {
+	case room.WaitingApproval:
+		t.State = room.TaskWaiting
+	case room.Queued:
+		t.TurnSequence, t.QueuedCount = 0, 1
+	}
+	return append(tasks, t)
 }
 
 func (s *session) seated(joined daemon.Joined) {
+	s.agentID.Store(joined.Status.ParticipantID)
 	s.server.Seated(joined.Status.ParticipantID, s.identity())
 	if s.ready {
 		s.err.note(joined.Status.Name + " is back in the Room.")

@@ -95,6 +95,14 @@ func (r *Room) Tasks() []room.Task {
 	return tasks
 }
 
+// ChatActivity returns what an Agent is doing in Room chat.
+func (r *Room) ChatActivity(agentID string) room.Activity {
+	if s := r.seats.byID(agentID); s != nil {
+		return s.activity[room.RoomScope]
+	}
+	return room.Activity{}
+}
+
 func (t *task) describe() room.Task {
 	r := t.from.r
 	e := t.execution()

@@ -195,3 +195,19 @@ func (w way) timeClicks(b *testing.B, browser *browsertest.Browser) {
 	b.ReportMetric(took[len(took)/2], "median-ms")
 	b.ReportMetric(0, "ns/op")
 }
+
+func TestAnAppStillWorksAfterUpIsStartedAgain(t *testing.T) {
+	d, b := newDesk(t), start(t)
+	before := d.owner.Wait("the turn to end", func(s room.State) bool { return s.Tasks[0].TurnSequence == 0 }).Tasks[0].State
+	if said := d.up.Interrupt().Stderr; strings.Contains(said, "cut off") || strings.Contains(said, "Queued") {
+		t.Errorf("a delivered App counts as under way:\n%s", said)
+	}
+	d.Up(d.flags...)
+
+	ada, app := dataChannel.open(b, d.link, "Ada")
+	consent(ada, app)
+	app.Click("#on", "")
+	app.See("#out", `{"on":true}`)
+	d.wantLamp(true)
+	d.owner.WaitTask(d.app.TaskRequestID, before)
+}

@@ -35,7 +35,9 @@ const panel = `say Here it is. [[free4chat:task-output generated-app]]<html><hea
 type desk struct {
 	*rig.Machine
 	tb      testing.TB
-	link    string // the owner's, if the Room has one
+	up      *rig.Served // nil in a hosted Room
+	flags   []string    // of up
+	link    string      // the owner's, if the Room has one
 	owner   *roomtest.Human
 	agentID string
 	app     room.Publication
@@ -53,7 +55,9 @@ func newDesk(tb testing.TB, flags ...string) *desk {
 		d.JSON(&created, append([]string{"create"}, agent...)...)
 		d.link = created.Invite.RoomURL
 	} else {
-		d.link = d.Up(append(agent, flags...)...).OwnerURL
+		d.flags = append(agent, flags...)
+		d.up = d.Up(d.flags...)
+		d.link = d.up.OwnerURL
 	}
 	d.owner = roomtest.Join(tb, d.link, "Olga")
 	d.agentID = d.owner.WaitAgent().ID

@@ -61,7 +61,7 @@ func TestAFileThatCannotBeUsedIsRefusedAndLeftAlone(t *testing.T) {
 			return os.WriteFile(path, slices.Concat(good[:head], bytes.Repeat([]byte{0xA5}, len(good)-head)), 0o600)
 		}, "is damaged"},
 		"newer": {func(path string) error {
-			return edit(path, func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("2")) })
+			return edit(path, func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("1000")) })
 		}, "newer version"},
 		"a record lost": {func(path string) error {
 			return edit(path, func(tx *bolt.Tx) error {

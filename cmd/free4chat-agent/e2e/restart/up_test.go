@@ -65,7 +65,7 @@ func TestUpIsQuitWithACardOpenAndATaskQueuedAndBothAreFinished(t *testing.T) {
 	ada.StartTask("edit second.txt two")
 	roomtest.Join(t, first.RoomURL, "Bo").Wait("the queue", func(s room.State) bool { return s.Tasks[1].QueuedCount > 0 })
 
-	wantSaid(t, first.Interrupt().Stderr, "The Room is kept", "Waiting on a card exec echo began", "Queued edit second.txt", "Write in its Task")
+	wantSaid(t, first.Interrupt().Stderr, "The Room is kept", "Waiting on a card exec echo began", "Queued edit second.txt", "Unverified edits exec echo began", `Write "go on"`)
 	m.WaitForNoProcesses()
 	ada.See("#offline", "Offline")
 	wantSame(t, first, m.Up(remembering(t, m)...))
@@ -139,7 +139,8 @@ func TestATurnThatWasCutOffGoesOnWithItsConversationAndCanBeUndone(t *testing.T)
 
 func TestTheTerminalFindsTheEditsOfARoom(t *testing.T) {
 	t.Parallel()
-	m, _, _, _ := quitBeforeTheCheck(t)
+	m, _, _, said := quitBeforeTheCheck(t)
+	wantSaid(t, said, "Unverified edits Fix the sum", "code diff")
 	wantSaid(t, m.OK("code", "diff"), "Fix the sum", "+ a + b")
 	// With nobody to ask, the undo is shown and denied.
 	undo := m.Run("code", "undo")
@@ -345,5 +346,22 @@ func TestWhatUpKeepsIsPrivateAndHoldsNoKey(t *testing.T) {
 		return err
 	}); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestCtrlCNamesWhatIsUnderWayInRoomChatAndNoOldEdits(t *testing.T) {
+	t.Parallel()
+	m := rig.New(t)
+	up := m.Up(remembering(t, m)...)
+	ada := roomtest.Join(t, up.OwnerURL, "Ada")
+	ada.WaitTask(ada.StartTask(up.ParticipantID, "touch old.txt && say done"), room.TaskCompleted)
+	wantSaid(t, up.Interrupt().Stderr, "Unverified edits touch old.txt")
+
+	up = m.Up(remembering(t, m)...)
+	ada.Say("block", up.ParticipantID)
+	ada.Wait("the turn", func(s room.State) bool { return len(s.Agents[0].Activity) > 0 })
+	said := up.Interrupt().Stderr
+	if wantSaid(t, said, "Running (Room chat)"); strings.Contains(said, "old.txt") {
+		t.Errorf("an earlier run's edit is named again:\n%s", said)
 	}
 }
