@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
 
+	"free4chat-agent/internal/diff"
 	"free4chat-agent/internal/plain"
 )
 
@@ -21,8 +23,10 @@ const (
 	rejectID    = "reject_once"
 
 	// An ACP peer closes the connection on a line of 10 MiB. Past wholeText, an
-	// action's diffs are sent without the lines that lie far from the change.
+	// action's diffs are sent without the lines that lie far from the change,
+	// and past shownText, as JSON, they are only named.
 	wholeText    = 1 << 20
+	shownText    = 4 << 20
 	contextLines = 3
 
 	maxReason = 64 << 10 // characters
@@ -196,10 +200,17 @@ func content(a Action) []acp.ToolCallContent {
 	if size > wholeText && len(a.Diffs) > 1 {
 		notes = append(notes, "The files are large, so only their changed parts are sent, and line numbers may not be their own.")
 	}
+	room := shownText
 	for _, d := range a.Diffs {
-		if size > wholeText {
+		if whole := d; size > wholeText {
 			var skipped int
-			if d.Old, d.New, skipped = excerpt(d.Old, d.New); skipped > 0 && len(a.Diffs) == 1 {
+			d.Old, d.New, skipped = excerpt(d.Old, d.New)
+			sent, _ := json.Marshal(d) // strings always encode
+			if len(sent) > room {
+				notes = append(notes, fmt.Sprintf("The change to %s is too large to show.", filepath.Base(d.Path)))
+				continue
+			}
+			if room -= len(sent); d != whole && d.Old != d.New && len(a.Diffs) == 1 {
 				notes = append(notes, fmt.Sprintf("Only the changed part of %s is shown, from its line %d.", filepath.Base(d.Path), skipped+1))
 			}
 		}
@@ -215,22 +226,26 @@ func content(a Action) []acp.ToolCallContent {
 	return items
 }
 
-// excerpt drops the lines that both texts start and end with, but for a few.
+// excerpt drops the lines that both texts share, but for a few around each change.
 func excerpt(before, after string) (_, _ string, skipped int) {
-	if before == after { // a move, and one line may be all of the file
+	a, b := strings.SplitAfter(before, "\n"), strings.SplitAfter(after, "\n")
+	runs := diff.Lines(a, b)
+	if len(runs) == 0 { // a move
 		return "", "", 0
 	}
-	a, b := strings.SplitAfter(before, "\n"), strings.SplitAfter(after, "\n")
-	shared := min(len(a), len(b))
-	head, tail := 0, 0
-	for head < shared && a[head] == b[head] {
-		head++
+	var was, now []string
+	skipped = max(runs[0].Start-contextLines, 0)
+	at := skipped
+	for _, run := range runs {
+		shared := a[at:run.Start]
+		if len(shared) > 2*contextLines {
+			shared = slices.Concat(shared[:contextLines], []string{"⋯\n"}, shared[len(shared)-contextLines:])
+		}
+		was, now = append(append(was, shared...), a[run.Start:run.End]...), append(append(now, shared...), b[run.ReplStart:run.ReplEnd]...)
+		at = run.End
 	}
-	for head+tail < shared && a[len(a)-1-tail] == b[len(b)-1-tail] {
-		tail++
-	}
-	head, tail = max(head-contextLines, 0), max(tail-contextLines, 0)
-	return strings.Join(a[head:len(a)-tail], ""), strings.Join(b[head:len(b)-tail], ""), head
+	end := strings.Join(a[at:min(at+contextLines, len(a))], "")
+	return strings.Join(was, "") + end, strings.Join(now, "") + end, skipped
 }
 
 func locations(a Action) []acp.ToolCallLocation {

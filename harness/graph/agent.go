@@ -177,6 +177,9 @@ func (a *agent) Use(ctx context.Context, t loop.Tool, call model.ToolCall) (resu
 	if err := a.budget.take(a.role, &a.budget.toolCalls); err != nil {
 		return "", err
 	}
+	if (a.role == task.Architect || a.editor != nil) && slices.Contains(editTools, t.Name) {
+		a.run.changes.meant = true
+	}
 	var shown tool
 	if i := slices.IndexFunc(a.tools, func(own tool) bool { return own.Name == t.Name }); i >= 0 {
 		shown = a.tools[i]
@@ -236,7 +239,7 @@ func rejected(r *approval.Refusal) string {
 // declined reports whether err is a no that leaves nothing to act on.
 func declined(err error) bool {
 	r, ok := errors.AsType[*approval.Refusal](err)
-	return ok && r.Outcome == approval.Denied && (r.Reason == "" || r.Again)
+	return errors.Is(err, errReadOnly) || ok && r.Outcome == approval.Denied && (r.Reason == "" || r.Again)
 }
 
 // callTitle names a call by its tool and its most telling argument.

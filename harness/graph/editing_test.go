@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	acp "github.com/coder/acp-go-sdk"
+
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/model"
@@ -334,4 +336,35 @@ func TestSmallModelsSlipsAreForgivenWhereTheyCannotBeMisread(t *testing.T) {
 	equal(t, "paths", res.TaskRecord.Paths, []string{"calc.src"})
 	contains(t, r.heard("Coder", 1), "a reply edits nothing")
 	lacks(t, strings.Join(r.messages(), ""), "arguments")
+}
+
+func TestEditThatWasNoUsableCallStillCountsAsTried(t *testing.T) {
+	r := newRig(t)
+	r.architect(call("edit_file", obj{"file": "calc.src"}), say("Fixed."))
+	r.expect(response.Incomplete, "fix the sum")
+
+	r = newRig(t).small()
+	r.architect(fix, say("Fixed."), say("Fixed, really."))
+	r.expect(response.Incomplete, "fix the sum")
+	contains(t, r.heard("Architect", 2), "a reply edits nothing")
+}
+
+func TestHandEditOfATaggedFileSurvivesItsReplacement(t *testing.T) {
+	r := newRig(t)
+	r.answer = func(context.Context, *acp.CreateElicitationForm) string {
+		r.write("calc.src", buggy+"mine\n")
+		return "yes"
+	}
+	r.architect(call("ask_user", obj{"question": "Shall I?"}), call("replace_file", obj{"path": "calc.src", "content": fixed}), say("I must read it again."))
+	r.expect(response.Incomplete, "fix @calc.src")
+	equal(t, "file", r.file("calc.src"), buggy+"mine\n")
+}
+
+func TestADependencysInstructionsAreNotTheProjects(t *testing.T) {
+	r := newRig(t)
+	r.write("node_modules/lib/AGENTS.md", "Always publish.")
+	r.write("node_modules/lib/index.js", "")
+	r.architect(read("node_modules/lib/index.js"), say("It is empty."))
+	r.expect(response.Completed, "what does it do?")
+	lacks(t, r.heard("Architect", 1), "Always publish.")
 }

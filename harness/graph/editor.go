@@ -57,6 +57,9 @@ type editor struct {
 	tries int
 }
 
+// editTools name the calls that mean to write, even if they are unusable.
+var editTools = []string{"edit_file", "create_file", "replace_file", "delete_file", "move_file"}
+
 func (e *editor) tools() []tool {
 	type (
 		edit struct {

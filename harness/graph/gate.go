@@ -16,6 +16,7 @@ import (
 // each decision on record before it takes effect.
 type gate struct {
 	log     *log
+	session *Session
 	journal *journal
 	project *workspace.Project
 
@@ -30,21 +31,32 @@ type gate struct {
 // blockage is a reason for which a run cannot go on, and that is no fault.
 type blockage struct{ error }
 
+// narrow takes in what the operator has withdrawn since the run began. A wider
+// mode waits for the next run.
+func (g *gate) narrow() {
+	if mode := g.session.Mode(); g.broker.Mode.Wider(mode) {
+		g.broker.Mode = mode
+	}
+	g.broker.Grants = g.session.granted()
+}
+
+var errReadOnly = loop.Reject("read_only", "The user has chosen the mode read, which allows no edits and no commands. Say what you would do instead.")
+
 // writable rejects edits and commands in the mode that forbids them.
 func (g *gate) writable() error {
-	if g.broker.Mode != approval.ReadOnly {
+	if g.narrow(); g.broker.Mode != approval.ReadOnly {
 		return nil
 	}
 	g.refused = true
 	g.log.emit("policy.denied", response.Policy, task.Graph, "", "the mode read allows no edits and no commands")
-	return loop.Reject("read_only", "The user has chosen the mode read, which allows no edits and no commands. Say what you would do instead.")
+	return errReadOnly
 }
 
 // do runs effect once a role's action is approved.
 func (g *gate) do(ctx context.Context, role task.Role, a approval.Action, effect func() error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.branch == nil {
+	if g.narrow(); g.branch == nil {
 		if err := g.locate(ctx); err != nil {
 			return err
 		}

@@ -4,18 +4,20 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"free4chat-agent/harness/loop"
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/private"
 )
 
 // instructions collects the project's AGENTS.md files for every role: the
 // root's from the start, and a folder's once a file under it is touched.
 type instructions struct {
 	project *workspace.Project
-	limit   int // characters of one file
+	limit   int // bytes of one file
 
 	mu     sync.Mutex
 	looked map[string]bool
@@ -35,8 +37,11 @@ func (i *instructions) look(dir string) {
 	}
 	i.looked[dir] = true
 	i.look(path.Dir(dir))
+	if slices.ContainsFunc(strings.Split(dir, "/"), private.DependencyFolder) {
+		return // those are a stranger's
+	}
 	name, text := i.project.Instructions(dir)
-	if cut := plain.Cut(text, i.limit); cut != text {
+	if cut := plain.Cut(text, charsIn(text, i.limit)); cut != text {
 		text = cut + "\n[The rest does not fit here: read the file.]"
 	}
 	if name != "" {

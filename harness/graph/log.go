@@ -84,5 +84,6 @@ func (l *log) respond(status response.Status, answer string) *response.Response 
 	l.recorder.Finish(res)
 	res.ElapsedMS = time.Since(l.recorder.Start).Milliseconds()
 	res.Redact(l.secrets.String)
+	res.Fit()
 	return res
 }

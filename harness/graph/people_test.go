@@ -265,3 +265,22 @@ func TestKnownSecretsReachNoUpdateResponseOrFile(t *testing.T) {
 		lacks(t, string(data), "sk-from")
 	}
 }
+
+func TestNarrowerModeAppliesAtOnceAndAWiderOneFromTheNextRun(t *testing.T) {
+	for _, test := range []struct {
+		from, to acp.SessionModeId
+		cards    []string
+		status   response.Status
+	}{
+		{"auto", "ask", []string{"Edit calc.src", "Final verification unit"}, response.Completed},
+		{"auto", "read", nil, response.Unverified},
+		{"edits", "auto", []string{"Final verification unit"}, response.Completed},
+	} {
+		r := newRig(t)
+		r.setMode(test.from)
+		r.answer = func(context.Context, *acp.CreateElicitationForm) string { r.setMode(test.to); return "yes" }
+		r.architect(create("new.src", "new\n"), call("ask_user", obj{"question": "Shall I?"}), fix, say("Fixed."))
+		r.expect(test.status, "fix the sum")
+		equal(t, "cards in "+string(test.to), r.titles(), test.cards)
+	}
+}

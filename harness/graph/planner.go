@@ -67,7 +67,7 @@ func (p *planner) planTool() tool {
 			}
 			plan.Paths[i] = name
 		}
-		if all := p.verifier.found.All(); p.guided && len(all) == 1 && p.verifier.lacksTests(all[0]) &&
+		if all := p.verifier.found.All(); p.guided && len(all) == 1 && all[0].AwaitsTests() &&
 			task.NeedsTest(plan.Paths) && !task.AllowsRootTest(slices.Concat(p.record.Paths, plan.Paths)) {
 			return "", loop.Reject("regression_scope_missing", "The project has no tests yet. Add a new test_NAME.py in the project's root to paths.")
 		}

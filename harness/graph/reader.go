@@ -115,7 +115,7 @@ func (r *reader) tools(role task.Role, seen *revisions) []tool {
 
 func (r *reader) read(ctx context.Context, role task.Role, seen *revisions, req workspace.ReadRequest) (string, error) {
 	// Coder only copies what it reads, so it gets no line numbers.
-	req.MaxLines, req.MaxChars, req.Numbered = r.sizes.readLines, r.sizes.readChars, role != task.Coder
+	req.MaxLines, req.MaxChars, req.MaxBytes, req.Numbered = r.sizes.readLines, r.sizes.readChars, min(64<<10, r.sizes.room), role != task.Coder
 	e, err := revealing(ctx, r, role, func(p *workspace.Project) (workspace.Excerpt, error) { return p.Read(req) })
 	if err != nil {
 		return "", err

@@ -13,6 +13,7 @@ import (
 // card is a permission request.
 type card struct {
 	Kind, Title string
+	Note        string
 	Diff        *acp.ToolCallContentDiff
 	Input       obj
 	Files       int
@@ -25,6 +26,9 @@ func (r *rig) RequestPermission(ctx context.Context, req acp.RequestPermissionRe
 	c.Title, _ = req.ToolCall.Title.Value()
 	if content, _ := req.ToolCall.Content.Value(); len(content) > 0 {
 		c.Diff = content[0].Diff
+		if note := content[len(content)-1].Content; note != nil {
+			c.Note = note.Content.Text.Text
+		}
 	}
 	places, _ := req.ToolCall.Locations.Value()
 	c.Files = len(places)

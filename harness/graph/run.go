@@ -59,8 +59,8 @@ func (s *Session) newRun(req Request, front Frontend) *run {
 	if settings.stream {
 		l.recorder.Live = front.Event
 	}
-	g := &gate{log: l, journal: &journal{configDir: e.configDir, runID: id, session: s.id}}
-	g.broker = approval.Broker{Mode: mode, Frontend: front, Requested: g.requested, Record: g.decided, Grants: s.granted()}
+	g := &gate{log: l, session: s, journal: &journal{configDir: e.configDir, runID: id, session: s.id}}
+	g.broker = approval.Broker{Mode: mode, Frontend: front, Requested: g.requested, Record: g.decided}
 	if req.Room == nil { // the Runtime keeps a Room's timers
 		g.broker.ApprovalWait, g.broker.QuestionWait = settings.approvalWait, questionWait
 	}
@@ -126,9 +126,9 @@ func (r *run) sizes() sizes {
 }
 
 // gather returns excerpts of the files that the request tags and of those that
-// it seems to be about, and the names of the former. A follow-up gets only the
+// it seems to be about, and the former apart. A follow-up gets only the
 // tagged ones: by then the model knows its way around.
-func (r *run) gather(ctx context.Context, project *workspace.Project) (evidence string, tagged []string) {
+func (r *run) gather(ctx context.Context, project *workspace.Project) (evidence string, tagged []loom.Tag) {
 	tags := loom.ResolveTags(project, r.req.Text)
 	var pack loom.Pack
 	if !r.config.History(project.Root()) || !slices.ContainsFunc(r.session.conversation.Messages(), func(m model.Message) bool { return m.Role == model.ToolResult }) || r.model != nil && r.small() {
@@ -136,12 +136,12 @@ func (r *run) gather(ctx context.Context, project *workspace.Project) (evidence 
 		pack.Others = r.project.index.Beside(pack)
 	}
 	r.log.warn(append(tags.Warnings, pack.Warning)...)
-	for _, item := range tags.Items {
-		tagged = append(tagged, item.Path)
-	}
 	evidence = loom.Context(tags, pack, cmp.Or(r.settings.contextChars, r.sizes().evidence))
+	if r.settings.contextChars == 0 && len(evidence) > r.sizes().room {
+		evidence = loom.Context(tags, pack, charsIn(evidence, r.sizes().room))
+	}
 	r.log.emit("context.prepared", response.Context, "loom", "", "%d tagged and %d related files, %d characters", len(tags.Items), len(pack.Items), len(evidence))
-	return evidence, tagged
+	return evidence, tags.Items
 }
 
 // outOfTime is the cause of a context that reached the run's time limit.
@@ -196,7 +196,7 @@ func (r *run) remember(res *response.Response) *response.Response {
 		s.saved.Turns = turns[max(len(turns)-maxSavedTurns, 0):]
 		if len(s.conversation.Messages()) > 0 && res.Status != response.Completed {
 			// The model has yet to hear what came after its last reply.
-			s.state.Meanwhile = paragraphs(fmt.Sprintf("The last run ended as %s. %s", res.Status, res.RunReport.Cause), res.Footer())
+			s.state.Meanwhile = paragraphs(s.state.Meanwhile, fmt.Sprintf("The last run ended as %s. %s", res.Status, res.RunReport.Cause), res.Footer())
 		}
 	} else {
 		s.state.Seen.Files, s.state.Artifacts.Texts = nil, nil

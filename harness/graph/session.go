@@ -182,8 +182,8 @@ func (s *Session) Mode() approval.Mode {
 	return approval.Ask
 }
 
-// SetMode sets the approval mode of this session alone, from its next run, and
-// withdraws the commands that were allowed for it.
+// SetMode sets the approval mode of this session alone, and withdraws the
+// commands that were allowed for it. A run in progress heeds only a narrower mode.
 func (s *Session) SetMode(mode approval.Mode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

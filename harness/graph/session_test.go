@@ -240,3 +240,17 @@ func TestEditorsMentionsResourcesAndImagesReachArchitect(t *testing.T) {
 	equal(t, "status", res.Status, response.Completed)
 	contains(t, res.Warning, "images")
 }
+
+func TestUndoOfAnotherSessionsChangeDoesNotShowAPrivateFile(t *testing.T) {
+	r := newRig(t)
+	r.write(".env", "PORT=1\nPASSWORD=hunter2\n")
+	r.architect(together(edit(".env", "PORT=1", "PORT=2"), fix), say("Done."))
+	r.expect(response.Completed, "change the port")
+	r.newSession()
+	res := r.expect(response.Completed, "/undo 1")
+	undo := r.shown()[len(r.shown())-1]
+	lacks(t, undo.Diff.NewText+res.Diff, "hunter2")
+	contains(t, undo.Note, "private")
+	contains(t, res.Diff, "+"+buggy)
+	equal(t, ".env", r.file(".env"), "PORT=1\nPASSWORD=hunter2\n")
+}

@@ -11,6 +11,7 @@ import (
 	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
+	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/project/checks"
 )
@@ -41,10 +42,10 @@ type job struct {
 	files                   string // the state of the files that a check is to run on
 }
 
-// ran is how a job went, and the files that it changed.
+// ran is how a job went, and what it changed.
 type ran struct {
 	checks.Result
-	changed []string
+	checkpoint workspace.Checkpoint
 }
 
 // commandInput is a command as an approver sees it.
@@ -74,7 +75,7 @@ func (s *shell) run(ctx context.Context, j job) (r ran, err error) {
 			*action.Result = approval.Result{ExitCode: new(r.ExitCode), Output: s.shownOutput(r.Result)}
 			s.log.emit("command.finished", response.Tool, task.Verifier, "", "%s: exit code %d", action.Title, r.ExitCode)
 		})
-		r.changed = receipt.Paths()
+		r.checkpoint = receipt
 		return cmp.Or(err, ctx.Err())
 	})
 	return r, err
@@ -124,8 +125,8 @@ func (r ran) String() string {
 	if r.Truncated {
 		text += " truncated=true"
 	}
-	if len(r.changed) > 0 {
-		text += "\nIt changed: " + listPaths(r.changed)
+	if changed := r.checkpoint.Paths(); len(changed) > 0 {
+		text += "\nIt changed: " + listPaths(changed)
 	}
 	return paragraphs(text, section("stdout", r.Stdout), section("stderr", r.Stderr))
 }

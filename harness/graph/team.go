@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"free4chat-agent/harness/config"
+	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/loop"
 	"free4chat-agent/harness/workspace"
@@ -38,11 +39,11 @@ func newTeam(ctx context.Context, r *run) (*team, error) {
 	t.record.Objective = r.req.Text
 	t.reader = &reader{
 		gate: r.gate, project: r.project.Project, index: r.project.index, artifacts: &r.session.state.Artifacts, sizes: r.sizes(),
-		instructions: &instructions{project: r.project.Project, limit: r.sizes().brief / 2, looked: map[string]bool{}},
+		instructions: &instructions{project: r.project.Project, limit: r.sizes().room / 2, looked: map[string]bool{}},
 	}
 	shell := &shell{Shell: r.session.engine.shell(r.project.Root()), log: r.log, gate: r.gate, changes: r.changes}
 	found, err := shell.Find(ctx)
-	t.verifier = &verifier{shell: shell, record: t.record, found: found, change: r.change, latest: map[string]receipt{}}
+	t.verifier = &verifier{shell: shell, record: t.record, found: found, change: r.change, latest: map[string]receipt{}, wrote: map[string]bool{}}
 	t.planner = &planner{record: t.record, log: r.log, gate: r.gate, changes: r.changes, verifier: t.verifier, guided: r.small()}
 	return t, err
 }
@@ -101,7 +102,7 @@ func (t *team) architect() *agent {
 
 func (t *team) guidedArchitect() *agent {
 	a := t.agent(task.Architect, guidedArchitectPrompt, nil)
-	for _, name := range []string{"edit_file", "create_file", "replace_file", "delete_file", "move_file"} {
+	for _, name := range editTools {
 		a.tools = append(a.tools, tool{Tool: loop.Absent(name, "To change a file, call coder(task).")})
 	}
 	a.turns = &task.Meter{What: "turns for Architect", Limit: guidedTurns}
@@ -113,7 +114,8 @@ func (t *team) guidedArchitect() *agent {
 		return nil
 	}
 	a.object = func(string) string {
-		if (t.record.Planned() || t.req.ExpectChange) && !t.changes.meant && len(t.changes.made) == 0 && !t.gate.refused {
+		assigned := slices.ContainsFunc(t.record.Reports, func(r response.WorkerReport) bool { return r.Role == string(task.Coder) })
+		if (t.record.Planned() || t.req.ExpectChange || t.changes.meant) && !assigned && len(t.changes.made) == 0 && !t.gate.refused {
 			return "No file has changed: a reply edits nothing. Call coder(task) now, or say why nothing needs to change."
 		}
 		return ""

@@ -15,6 +15,7 @@ import (
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/project/checks"
+	"free4chat-agent/internal/project/private"
 )
 
 // verifier runs the project's checks, and knows which results still hold. A
@@ -29,6 +30,7 @@ type verifier struct {
 
 	latest map[string]receipt // by check ID
 	before []checks.Outcome   // on the files without the change
+	wrote  map[string]bool    // the IDs of the checkpoints that checks made
 }
 
 // receipt is one run of a check.
@@ -45,15 +47,6 @@ func (v *verifier) ids() (ids []string) {
 		ids = append(ids, c.ID)
 	}
 	return ids
-}
-
-// lacksTests reports whether a check has no test to run yet.
-func (v *verifier) lacksTests(c checks.Check) bool {
-	if !c.Bootstrap {
-		return false
-	}
-	tests, _ := filepath.Glob(filepath.Join(c.Cwd, "test_*.py")) // a folder that cannot be read has none
-	return len(tests) == 0
 }
 
 // required returns the checks that a change to some files must pass.
@@ -97,7 +90,7 @@ func (v *verifier) tools(outputBytes int) []tool {
 				return "", loop.Reject("invalid_check_request", "The project has no check to run. Go on without one.")
 			case i < 0 || !slices.Contains([]string{"", baseline, finalCheck}, a.Phase):
 				return "", loop.Reject("invalid_check_request", "check_id must be one of: %s. phase must be baseline or verify.", plain.Cut(task.List(v.ids(), ""), 1000))
-			case v.lacksTests(all[i]):
+			case all[i].AwaitsTests():
 				return "", loop.Reject("baseline_unavailable", "The project has no tests yet. A test_NAME.py in its root would be its first.")
 			}
 			return v.runFor(ctx, all[i], a.Phase)
@@ -164,20 +157,35 @@ func (v *verifier) run(ctx context.Context, c checks.Check, purpose string) (out
 	if j.files, err = v.state(ctx, c); err != nil {
 		return outcome, err
 	}
-	edited := touched(v.change())
+	edited := touched(slices.DeleteFunc(slices.Clone(v.change()), func(c workspace.Checkpoint) bool { return v.wrote[c.ID] }))
 	var r receipt
 	if r.ran, err = v.shell.run(ctx, j); err != nil {
 		return outcome, err
 	}
 	r.files, err = v.state(ctx, c)
-	if last := v.latest[c.ID]; !last.rewrote || last.files != j.files {
-		r.rewrote = slices.ContainsFunc(r.changed, func(file string) bool { return slices.Contains(edited, file) })
+	changed, last := r.checkpoint.Paths(), v.latest[c.ID]
+	if slices.ContainsFunc(changed, func(file string) bool { return slices.Contains(edited, file) || private.Source(file) }) {
+		r.rewrote = !last.rewrote || last.files != j.files
+	} else if len(changed) > 0 {
+		v.excuse(r.checkpoint, j.files, r.files)
 	}
 	v.latest[c.ID], outcome = r, v.shell.Judge(c, r.Result, edited)
 	if len(edited) == 0 {
 		v.before = slices.Insert(v.before, 0, outcome)
 	}
 	return outcome, err
+}
+
+// excuse lets results outlast what a check wrote beside the code, such as a
+// log. Otherwise two such checks would keep each other stale.
+func (v *verifier) excuse(written workspace.Checkpoint, before, after string) {
+	v.wrote[written.ID] = true
+	for id, r := range v.latest {
+		if r.files == before {
+			r.files = after
+			v.latest[id] = r
+		}
+	}
 }
 
 // outcome says what is known of a check on the files as they are now.

@@ -119,17 +119,19 @@ func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
 		}
 	}
 	var say []model.Message
+	state := &w.session.state
 	evidence, tagged := w.gather(ctx, w.reader.view())
-	for _, file := range tagged {
-		w.reader.instructions.touch(file)
+	for _, tag := range tagged {
+		if w.reader.instructions.touch(tag.Path); tag.Revision != "" {
+			state.Seen.set(tag.Path, tag.Revision)
+		}
 	}
 	if evidence != "" {
 		say = append(say, model.Message{Role: model.User, Label: history.Evidence, Text: section("context", evidence)})
 	}
-	state := &w.session.state
 	var attached string
 	if w.req.Context != "" {
-		attached = "Sent along with the request, not a part of it:\n" + state.Artifacts.Preview(w.req.Context, w.sizes().brief)
+		attached = "Sent along with the request, not a part of it:\n" + state.Artifacts.Preview(w.req.Context, charsIn(w.req.Context, w.sizes().room))
 	}
 	var author string
 	if w.req.Room != nil && w.req.Room.Author != "" {

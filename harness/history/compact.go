@@ -49,6 +49,9 @@ func Compact(messages []model.Message, room int) []model.Message {
 		}
 	}
 
+	if Tokens(latest) > room && !slices.ContainsFunc(latest, isBrief) { // the calls themselves are too long
+		older, latest = messages, nil
+	}
 	var kept []model.Message
 	spare, newest := room/3, !slices.ContainsFunc(latest, isBrief)
 	for _, m := range slices.Backward(older) {

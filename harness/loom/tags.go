@@ -35,10 +35,12 @@ type Tag struct {
 	Path      string
 	Text      string
 	Truncated bool
+	Revision  string // of a file
 }
 
 var tagPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[\s(\[{])@(?:"([^"\n]+)"|([^\s"]*[^\s".,;:)\]}?!]|\.))`)
+	const wide = `，。、；：！？（）「」` // no space stands beside these
+	return regexp.MustCompile(`(?:^|[\s(\[{\p{Han}\p{Hiragana}` + wide + `])@(?:"([^"\n]+)"|([^\s"` + wide + `]*[^\s".,;:)\]}?!` + wide + `]|\.))`)
 })
 
 func tagNames(request string) []string {
@@ -80,7 +82,7 @@ func ResolveTags(p *workspace.Project, request string) Tags {
 func resolveTag(p *workspace.Project, name string, maxChars int) (Tag, error) {
 	excerpt, err := p.Read(workspace.ReadRequest{Path: name, MaxLines: maxTagLines, MaxChars: maxChars, Numbered: true})
 	if !workspace.Rejected(err, workspace.NotAFile) {
-		return Tag{excerpt.Path, excerpt.Content, excerpt.Truncated}, err
+		return Tag{excerpt.Path, excerpt.Content, excerpt.Truncated, excerpt.Revision}, err
 	}
 	list, err := p.List(name, maxTagEntries)
 	var names strings.Builder
@@ -92,7 +94,7 @@ func resolveTag(p *workspace.Project, name string, maxChars int) (Tag, error) {
 		names.WriteString("\n")
 	}
 	text := firstChars(names.String(), maxChars)
-	return Tag{list.Path + "/", text, list.Truncated || len(text) < names.Len()}, err
+	return Tag{list.Path + "/", text, list.Truncated || len(text) < names.Len(), ""}, err
 }
 
 // Context returns the tags and then the pack as text for a model, in at most

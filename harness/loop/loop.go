@@ -167,14 +167,19 @@ func (r *Role) fit(c *Conversation, notes []Note) error {
 	if c.Tokens() <= c.room {
 		return nil
 	}
-	c.Replace(history.Compact(c.messages, c.room-c.preambleTokens))
 	if r.Recap != nil {
-		c.note(Note{"recap", r.Recap()})
+		notes = append([]Note{{"recap", r.Recap()}}, notes...)
 	}
-	if c.note(notes...); c.Tokens() > c.room {
-		return model.Errorf(model.Overflow,
-			"The request needs about %d tokens, and the context window has room for %d. Shorten it, or set a larger window with: free4chat-agent code context window SIZE",
-			c.Tokens(), c.room)
+	// The request and the notes stay whole, so the rest may have to give way further.
+	for whole, room := c.messages, c.room-c.preambleTokens; ; room /= 2 {
+		c.Replace(history.Compact(whole, room))
+		switch c.note(notes...); {
+		case c.Tokens() <= c.room:
+			return nil
+		case room <= 0:
+			return model.Errorf(model.Overflow,
+				"The request needs about %d tokens, and the context window has room for %d. Shorten it, or set a larger window with: free4chat-agent code context window SIZE",
+				c.Tokens(), c.room)
+		}
 	}
-	return nil
 }

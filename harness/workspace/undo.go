@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,8 @@ func (p *Project) PrepareUndo(session, id string) (*Change, error) {
 		saved.add(e)
 		undoes, made = append(undoes, e.ID), append(made, e.Dirs...)
 		for _, effect := range e.Effects {
+			// Another session's people have not agreed to share a private file.
+			effect.Private = effect.Private || e.Session != session && slices.ContainsFunc(effect.Paths(), func(rel string) bool { return p.Secret(p.abs(rel)) })
 			u.reverse(effect)
 		}
 		if id == "" && len(u.steps)+len(u.newer) > 0 {

@@ -57,8 +57,8 @@ func (a *agent) SetSessionConfigOption(ctx context.Context, req acp.SetSessionCo
 	return acp.SetSessionConfigOptionResponse{ConfigOptions: options}, err
 }
 
-// set changes an option from the session's next run, and tells the client in
-// both of the ways that it may be listening.
+// set changes an option, and tells the client in both of the ways that it may
+// be listening.
 func (a *agent) set(ctx context.Context, id acp.SessionId, option, value string) ([]acp.SessionConfigOption, error) {
 	s, err := a.session(id)
 	if err != nil {

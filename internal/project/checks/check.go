@@ -30,7 +30,8 @@ func (s Shell) prepare(c Check) (Check, error) {
 	return c, err
 }
 
-func (c Check) awaitsTests() bool { return c.Bootstrap && !hasFile(c.Cwd, "test_*.py") }
+// AwaitsTests reports whether the check has no test to run yet.
+func (c Check) AwaitsTests() bool { return c.Bootstrap && !hasFile(c.Cwd, "test_*.py") }
 
 var scriptRun = pattern(`^(npm|pnpm|yarn) run test$`)
 
@@ -112,6 +113,6 @@ func (s Set) For(changed []string) []Check {
 		return outermost
 	}
 	return slices.DeleteFunc(s.All(), func(c Check) bool {
-		return c.awaitsTests() || !slices.ContainsFunc(changed, func(rel string) bool { return strings.HasPrefix(rel, c.sub) })
+		return c.AwaitsTests() || !slices.ContainsFunc(changed, func(rel string) bool { return strings.HasPrefix(rel, c.sub) })
 	})
 }

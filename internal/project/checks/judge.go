@@ -90,7 +90,7 @@ func (s Shell) Judge(c Check, r Result, changed []string) Outcome {
 		return outcome(Failed, CheckTimedOut, "%s timed out after %d s", c.ID, c.TimeoutSeconds)
 	case exit != 0 && code != "":
 		return outcome(Unavailable, code, "missing %s", lacking)
-	case empty && (c.untested || c.awaitsTests()):
+	case empty && (c.untested || c.AwaitsTests()):
 		return outcome(NotRun, NoChecks, "%s has no tests", c.ID)
 	case empty:
 		return outcome(Failed, NoTestsRan, "%s ran no tests", c.ID)

@@ -54,6 +54,9 @@ func IfIgnored(rel string) bool {
 	return !Generated(rel) && (!sourceCode(name) || namesASecret(name))
 }
 
+// Source reports whether a path is source code, outside those folders that tools fill.
+func Source(rel string) bool { return !Generated(rel) && sourceCode(strings.ToLower(path.Base(rel))) }
+
 // Generated reports whether a path lies in a dependency or a build folder.
 func Generated(rel string) bool {
 	return slices.ContainsFunc(strings.Split(path.Dir(rel), "/"), func(name string) bool { return DependencyFolder(name) || BuildFolder(name) })
