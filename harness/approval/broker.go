@@ -57,9 +57,7 @@ type Answer struct {
 // Broker decides the actions of one run, one at a time: it is not safe for
 // concurrent use.
 type Broker struct {
-	Mode Mode
-	// Frontend may be nil: whatever the mode does not accept is then denied,
-	// and every question is declined.
+	Mode     Mode
 	Frontend Frontend
 	// ApprovalWait and QuestionWait bound each wait; zero leaves that to the
 	// frontend and the context.
@@ -96,16 +94,15 @@ func (b *Broker) Do(ctx context.Context, a Action, effect func() error) error {
 		earlier.Again = true
 		return &earlier
 	}
-	front := b.frontend()
 	if b.Requested != nil {
 		b.Requested(r, b.acceptor(a) == "")
 	}
-	front.Show(ctx, r)
+	b.Frontend.Show(ctx, r)
 	if err = b.approve(ctx, r); err == nil {
-		front.Started(ctx, r)
+		b.Frontend.Started(ctx, r)
 		err = effect()
 	}
-	front.Ended(context.WithoutCancel(ctx), r, err)
+	b.Frontend.Ended(context.WithoutCancel(ctx), r, err)
 	return err
 }
 
@@ -154,7 +151,7 @@ func (b *Broker) decide(ctx context.Context, r Request) Decision {
 	ctx, cancel := within(ctx, b.ApprovalWait)
 	defer cancel()
 	for range maxShowings {
-		d, err := b.frontend().Decide(ctx, r)
+		d, err := b.Frontend.Decide(ctx, r)
 		switch {
 		case ctx.Err() != nil: // even an approval is too late now
 			return Decision{Outcome: ended(ctx), By: byBroker}
@@ -175,7 +172,7 @@ func (b *Broker) Ask(ctx context.Context, q Question) Answer {
 	q.Suggestions = q.Suggestions[:min(len(q.Suggestions), MaxSuggestions)]
 	ctx, cancel := within(ctx, b.QuestionWait)
 	defer cancel()
-	a, err := b.frontend().Ask(ctx, q)
+	a, err := b.Frontend.Ask(ctx, q)
 	text := strings.TrimSpace(a.Text)
 	switch {
 	case ctx.Err() != nil:
@@ -184,13 +181,6 @@ func (b *Broker) Ask(ctx context.Context, q Question) Answer {
 		return Answer{Outcome: Declined}
 	}
 	return Answer{Outcome: Answered, Text: plain.Cut(text, MaxAnswer)}
-}
-
-func (b *Broker) frontend() Frontend {
-	if b.Frontend == nil {
-		return nobody{}
-	}
-	return b.Frontend
 }
 
 func within(ctx context.Context, wait time.Duration) (context.Context, context.CancelFunc) {
@@ -206,14 +196,3 @@ func ended(ctx context.Context) Outcome {
 	}
 	return Canceled
 }
-
-// nobody is the frontend of a run that no person attends.
-type nobody struct{}
-
-var errUnattended = errors.New("nobody is there to ask")
-
-func (nobody) Show(context.Context, Request)                     {}
-func (nobody) Started(context.Context, Request)                  {}
-func (nobody) Ended(context.Context, Request, error)             {}
-func (nobody) Decide(context.Context, Request) (Decision, error) { return Decision{}, errUnattended }
-func (nobody) Ask(context.Context, Question) (Answer, error)     { return Answer{}, errUnattended }

@@ -40,7 +40,7 @@ func TestWithNobodyToAskOnlyWhatTheModeAcceptsRuns(t *testing.T) {
 	for mode, kinds := range accepted {
 		for _, kind := range []Kind{Edit, Delete, Move, Execute, Read, SwitchMode, Other} {
 			var by string
-			b := &Broker{Mode: mode, Record: func(_ Request, d Decision) error { by = d.By; return nil }}
+			b := &Broker{Mode: mode, Frontend: nobody{}, Record: func(_ Request, d Decision) error { by = d.By; return nil }}
 			ran, _ := try(t.Context(), b, Action{Kind: kind})
 			if want := strings.Contains(kinds, string(kind)); ran != want || ran != (by == "protoagent-auto") {
 				t.Errorf("%s in mode %s: ran = %v, decided by %q", kind, mode, ran, by)
@@ -85,7 +85,7 @@ func TestLateApprovalApprovesNothing(t *testing.T) {
 
 func TestActionDoesNotRunIfItsDecisionCannotBeRecorded(t *testing.T) {
 	full := errors.New("disk full")
-	b := &Broker{Mode: Auto, Record: func(Request, Decision) error { return full }}
+	b := &Broker{Mode: Auto, Frontend: nobody{}, Record: func(Request, Decision) error { return full }}
 	if ran, err := try(t.Context(), b, Action{Kind: Edit}); ran || !errors.Is(err, full) {
 		t.Errorf("ran = %v, err = %v", ran, err)
 	}
@@ -150,3 +150,14 @@ func TestDiffOfAHugeFileIsSentWithoutItsDistantLines(t *testing.T) {
 		t.Errorf("note = %q", note)
 	}
 }
+
+// nobody is the frontend of a run that no person attends.
+type nobody struct{}
+
+var errUnattended = errors.New("nobody is there to ask")
+
+func (nobody) Show(context.Context, Request)                     {}
+func (nobody) Started(context.Context, Request)                  {}
+func (nobody) Ended(context.Context, Request, error)             {}
+func (nobody) Decide(context.Context, Request) (Decision, error) { return Decision{}, errUnattended }
+func (nobody) Ask(context.Context, Question) (Answer, error)     { return Answer{}, errUnattended }

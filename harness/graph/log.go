@@ -10,6 +10,7 @@ import (
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/graph/trace"
+	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/redact"
 )
 
@@ -37,11 +38,7 @@ func (l *log) emit(typ string, kind response.Kind, role task.Role, activity, for
 func (l *log) warn(warnings ...string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, text := range warnings {
-		if text != "" && !slices.Contains(l.warnings, text) {
-			l.warnings = append(l.warnings, text)
-		}
-	}
+	l.warnings = plain.Distinct(append(l.warnings, warnings...))
 }
 
 // involve notes that a role took part in the run.

@@ -140,9 +140,7 @@ func (p *planner) askTool() tool {
 			return "", loop.Reject("invalid_question", "Ask a question of 1 to %d characters.", maxQuestion)
 		}
 		for _, option := range a.Options {
-			if option = plain.Cut(p.log.secrets.String(strings.TrimSpace(option)), maxSuggestion); option != "" && !slices.Contains(q.Suggestions, option) {
-				q.Suggestions = append(q.Suggestions, option)
-			}
+			q.Suggestions = plain.Distinct(append(q.Suggestions, plain.Cut(p.log.secrets.String(option), maxSuggestion)))
 		}
 		answer := p.gate.ask(ctx, task.Architect, q)
 		p.record.Answers = append(p.record.Answers, response.UserAnswer{Question: q.Text, Outcome: string(answer.Outcome), Answer: answer.Text})

@@ -131,10 +131,4 @@ func (r ran) String() string {
 	return paragraphs(text, section("stdout", r.Stdout), section("stderr", r.Stderr))
 }
 
-func listPaths(paths []string) string {
-	const listed = 40
-	if more := len(paths) - listed; more > 0 {
-		return fmt.Sprintf("%s and %d more", listPaths(paths[:listed]), more)
-	}
-	return plain.Line(task.List(paths, "none"))
-}
+func listPaths(paths []string) string { return cmp.Or(plain.Line(plain.Some(paths, 40)), "none") }

@@ -125,12 +125,12 @@ func TestCompactionShortensAHugeResultButNeverTheRequest(t *testing.T) {
 	}
 }
 
-func TestBudgetIsAClampedShareOfAKnownWindow(t *testing.T) {
+func TestBudgetIsAClampedShareOfTheWindow(t *testing.T) {
 	for _, c := range []struct {
 		window int
 		ratio  string
 		want   int
-	}{{10000, "", 7000}, {10000, "0.5", 5000}, {10000, "5", 9000}, {10000, "NaN", 7000}, {2048, "0", 1024}, {0, "", 0}} {
+	}{{10000, "", 7000}, {10000, "0.5", 5000}, {10000, "5", 9000}, {10000, "NaN", 7000}, {2048, "0", 1024}} {
 		if got := history.Budget(c.window, func(string) string { return c.ratio }); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}

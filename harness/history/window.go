@@ -29,12 +29,9 @@ func Tokens(messages []model.Message) int {
 	return model.Request{Messages: messages}.Tokens()
 }
 
-// Budget returns how many tokens saved history may take before a run, or 0 if
-// the window is unknown. PROTOAGENT_HISTORY_BUDGET_RATIO sets the share.
+// Budget returns how many tokens saved history may take before a run.
+// PROTOAGENT_HISTORY_BUDGET_RATIO sets the share.
 func Budget(window int, getenv func(string) string) int {
-	if window <= 0 {
-		return 0
-	}
 	ratio, err := strconv.ParseFloat(strings.TrimSpace(getenv("PROTOAGENT_HISTORY_BUDGET_RATIO")), 64)
 	if err != nil || math.IsNaN(ratio) {
 		ratio = 0.7

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -41,13 +42,7 @@ var published = []struct {
 // Is reports whether the model's name starts with one of the families, written
 // as "gpt-5-6": gateways put a maker before a name, and dots in it.
 func (s Spec) Is(families ...string) bool {
-	name := s.plainName()
-	for _, family := range families {
-		if strings.HasPrefix(name, family) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(families, func(family string) bool { return strings.HasPrefix(s.plainName(), family) })
 }
 
 func (s Spec) plainName() string {

@@ -13,6 +13,7 @@ import (
 
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/harness/workspace/workspacetest"
+	"free4chat-agent/internal/project/checks"
 )
 
 func TestEditChangesOnlyWhatItNames(t *testing.T) {
@@ -131,9 +132,9 @@ func TestEditLeavesOtherHardLinksAloneAndSaysSo(t *testing.T) {
 }
 
 func TestWritesStayInsideAndOffProtectedFiles(t *testing.T) {
-	f, outside := setUp(t, files{"dir/real": "a\n", ".git/config": "", workspace.ChecksFile: "{}"}), setUp(t, files{"f": "a\n"})
+	f, outside := setUp(t, files{"dir/real": "a\n", ".git/config": "", checks.File: "{}"}), setUp(t, files{"f": "a\n"})
 	for link, target := range map[string]string{
-		"checks": workspace.ChecksFile, "far": outside.path("f"), "loop": "loop", "out": outside.Root(), "broken": outside.path("absent"), "gitlink": ".git",
+		"checks": checks.File, "far": outside.path("f"), "loop": "loop", "out": outside.Root(), "broken": outside.path("absent"), "gitlink": ".git",
 	} {
 		f.ok(os.Symlink(target, f.path(link)))
 	}
@@ -150,7 +151,7 @@ func TestWritesStayInsideAndOffProtectedFiles(t *testing.T) {
 		"sub/.GIT/config":          workspace.Protected,
 		".ProtoAgent/Project.json": workspace.Protected,
 		".protoagent":              workspace.Protected,
-		workspace.ChecksFile:       workspace.Protected,
+		checks.File:                workspace.Protected,
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantRejection(t, errOf(f.PrepareEdit(t.Context(), name, "a", "b", "")), code)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"free4chat-agent/internal/project/checks"
 )
 
 const (
@@ -256,10 +258,10 @@ func (p *Project) writable(name string, follow bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	checks, _ := p.Resolve(ChecksFile)
+	checksFile, _ := p.Resolve(checks.File)
 	for _, at := range []string{spelled, rel} {
 		lower := strings.ToLower(at) // the file system may ignore case
-		if lower == ChecksFile || lower == path.Dir(ChecksFile) || at == checks || slices.Contains(strings.Split(lower, "/"), ".git") || p.inConfigDir(p.abs(at)) {
+		if lower == checks.File || lower == path.Dir(checks.File) || at == checksFile || slices.Contains(strings.Split(lower, "/"), ".git") || p.inConfigDir(p.abs(at)) {
 			return "", reject(Protected, at, "%s decides what runs on this machine, so only a person may change it.", at)
 		}
 	}

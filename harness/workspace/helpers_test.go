@@ -2,6 +2,7 @@ package workspace_test
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
@@ -199,4 +200,13 @@ func inUTF16(text string, bigEndian bool) string {
 		data = append(data, byte(unit), byte(unit>>8))
 	}
 	return string(data)
+}
+
+// Revision returns the revision of a file, or "" if there is none.
+func (f *fixture) Revision(rel string) string {
+	data, err := os.ReadFile(f.path(rel))
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(data))
 }

@@ -25,10 +25,6 @@ import (
 	"free4chat-agent/internal/project/git"
 )
 
-// ChecksFile names the project's checks. It says what will run, so no Change
-// may touch it.
-const ChecksFile = ".protoagent/project.json"
-
 const (
 	maxFileBytes = 8 << 20
 	maxLinks     = 40
@@ -101,25 +97,6 @@ func (p *Project) Resolve(name string) (string, error) {
 		return "", reject(Outside, rel, "%s leads outside the project through a symbolic link.", rel)
 	}
 	return target, nil
-}
-
-// Revision returns the SHA-256 of a file's bytes, or "" if name is not a
-// readable file of the project.
-func (p *Project) Revision(name string) string {
-	rel, err := p.Resolve(name)
-	if err != nil {
-		return ""
-	}
-	f, _, err := p.open(rel)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, f); err != nil {
-		return ""
-	}
-	return hex.EncodeToString(sum.Sum(nil))
 }
 
 func revisionOf(data []byte) string {

@@ -42,17 +42,6 @@ type FileReview struct {
 	Note    string `json:"note,omitempty"`
 }
 
-// Paths returns every path that the run changed.
-func (r Review) Paths() []string {
-	var paths []string
-	for _, f := range r.Files {
-		if paths = append(paths, f.Path); f.From != "" {
-			paths = append(paths, f.From)
-		}
-	}
-	return paths
-}
-
 // Review sums up a run's receipts, given in order. Each file's diff leads from
 // how the run first found it to how the run left it, and holds nothing that
 // someone else wrote in between.

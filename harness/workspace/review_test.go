@@ -98,7 +98,7 @@ func TestReviewKnowsWhenTheWorkIsGone(t *testing.T) {
 		present bool
 	}{{"true", true}, {"echo a > f", true}, {"rm new", false}} {
 		f.sh(tt.byHand)
-		if r := f.review(); r.Present != tt.present || !cmp.Equal(r.Paths(), []string{"f", "new"}) {
+		if r := f.review(); r.Present != tt.present || len(r.Files) != 2 || r.Files[0].Path != "f" || r.Files[1].Path != "new" {
 			t.Errorf("after %q: %+v", tt.byHand, r)
 		}
 	}

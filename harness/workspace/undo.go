@@ -1,9 +1,9 @@
 package workspace
 
 import (
-	"fmt"
 	"slices"
-	"strings"
+
+	"free4chat-agent/internal/plain"
 )
 
 // All stands for every checkpoint of a session, in [Project.PrepareUndo].
@@ -114,9 +114,4 @@ func (u *undoing) leave(e Effect, named *[]string) {
 }
 
 // listed names some paths in a sentence.
-func listed(paths []string) string {
-	if more := len(paths) - summaryFiles; more > 0 {
-		return fmt.Sprintf("%s and %d more", listed(paths[:summaryFiles]), more)
-	}
-	return strings.Join(paths, ", ")
-}
+func listed(paths []string) string { return plain.Some(paths, summaryFiles) }

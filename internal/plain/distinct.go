@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -13,4 +14,12 @@ func Distinct(texts []string) (kept []string) {
 		}
 	}
 	return kept
+}
+
+// Some joins the first items for a sentence, and counts those past the most.
+func Some(items []string, most int) string {
+	if more := len(items) - most; more > 0 {
+		return fmt.Sprintf("%s and %d more", Some(items[:most], most), more)
+	}
+	return strings.Join(items, ", ")
 }

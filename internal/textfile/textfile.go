@@ -4,13 +4,14 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
 	"syscall"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // ReadRaw returns the bytes of a regular file that has at most limit of them.
@@ -50,15 +51,6 @@ func Read(path string, limit int) ([]byte, error) {
 }
 
 func decode(data []byte) []byte {
-	const mark = 0xFEFF
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(data) >= 2 && len(data)%2 == 0 && order.Uint16(data) == mark {
-			units := make([]uint16, len(data)/2)
-			for i := range units {
-				units[i] = order.Uint16(data[2*i:])
-			}
-			return []byte(string(utf16.Decode(units[1:])))
-		}
-	}
-	return bytes.TrimPrefix(data, []byte(string(rune(mark))))
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // neither can fail
+	return data
 }

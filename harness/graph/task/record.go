@@ -4,6 +4,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -53,7 +54,7 @@ func (r *Record) Adopt(p Plan, checkIDs []string) error {
 	badCriterion := func(c string) bool { return strings.TrimSpace(c) == "" || utf8.RuneCountInString(c) > maxCriterion }
 	outside := func(p string) bool { return p == "" || p == ".." || path.IsAbs(p) || strings.HasPrefix(p, "../") }
 	unknown := func(id string) bool { return !slices.Contains(checkIDs, id) }
-	switch paths := union(r.Paths, p.Paths); {
+	switch paths := plain.Distinct(slices.Concat(r.Paths, p.Paths)); {
 	case len(p.Criteria) == 0 || len(p.Criteria) > maxCriteria || slices.ContainsFunc(p.Criteria, badCriterion):
 		return loop.Reject("invalid_criteria", "Give 1 to %d criteria, each a sentence of at most %d characters.", maxCriteria, maxCriterion)
 	case len(paths) > maxPaths || slices.ContainsFunc(p.Paths, outside):
@@ -61,7 +62,7 @@ func (r *Record) Adopt(p Plan, checkIDs []string) error {
 	case slices.ContainsFunc(p.CheckIDs, unknown):
 		return loop.Reject("unknown_check_ids", "Leave check_ids out, or use these: %s.", plain.Cut(List(checkIDs, "none"), 1000))
 	default:
-		r.Criteria, r.Paths, r.Checks = p.Criteria, paths, union(r.Checks, p.CheckIDs)
+		r.Criteria, r.Paths, r.Checks = p.Criteria, paths, plain.Distinct(slices.Concat(r.Checks, p.CheckIDs))
 		return nil
 	}
 }
@@ -118,18 +119,5 @@ func (r *Record) DescribeAnswers() string {
 
 // List joins items for a sentence, or returns empty.
 func List(items []string, empty string) string {
-	if len(items) == 0 {
-		return empty
-	}
-	return strings.Join(items, ", ")
-}
-
-func union(have, more []string) []string {
-	all := slices.Clone(have)
-	for _, item := range more {
-		if !slices.Contains(all, item) {
-			all = append(all, item)
-		}
-	}
-	return all
+	return cmp.Or(strings.Join(items, ", "), empty)
 }

@@ -112,9 +112,6 @@ func Exact(spans ...Span) Block {
 	return func(width int) []string { return wrap(spans, width, false) }
 }
 
-// Blank is an empty line.
-func Blank(int) []string { return []string{""} }
-
 // Stack puts blocks one under another, leaving out those that are nil.
 func Stack(blocks ...Block) Block {
 	return func(width int) (lines []string) {

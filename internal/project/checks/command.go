@@ -114,11 +114,6 @@ func (c Command) validate() error {
 	return nil
 }
 
-// Same reports whether two prepared commands do the same, limits aside.
-func (c Command) Same(other Command) bool {
-	return slices.Equal(c.Argv, other.Argv) && c.Cwd == other.Cwd && maps.Equal(c.Env, other.Env)
-}
-
 // String returns the command as it would be typed. A shell line is itself.
 func (c Command) String() string {
 	switch {

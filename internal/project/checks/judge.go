@@ -51,9 +51,6 @@ type Verdict struct {
 	Code   string    `json:"code,omitempty"`
 	Detail string    `json:"detail"`
 	Checks []Outcome `json:"checks,omitempty"`
-	// Repairable is set when every check ran to its end on the current files,
-	// and an edit could mend those that failed.
-	Repairable bool `json:"-"`
 }
 
 // Line returns the verdict as the one line that people read.
@@ -111,14 +108,11 @@ func Combine(outcomes []Outcome) Verdict {
 	worst := slices.MinFunc(outcomes, func(a, b Outcome) int {
 		return slices.Index(worstFirst, a.Status) - slices.Index(worstFirst, b.Status)
 	})
-	v := Verdict{Status: worst.Status, Code: worst.Code, Checks: outcomes, Repairable: worst.Status == Failed}
+	v := Verdict{Status: worst.Status, Code: worst.Code, Checks: outcomes}
 	var details []string
 	for _, o := range outcomes {
 		if o.Status == worst.Status && !slices.Contains(details, o.Detail) {
 			details = append(details, o.Detail)
-		}
-		if o.Status != Passed && o.Code != CheckFailed && o.Code != NoTestsRan {
-			v.Repairable = false
 		}
 	}
 	v.Detail = strings.Join(details, ", ")

@@ -12,23 +12,22 @@ func TestVerdictNeverOverstates(t *testing.T) {
 	lacking := Result{ExitCode: 1, clues: clues{lacks: []lack{{lackPythonModule, "dep"}}}}
 
 	for _, tt := range []struct {
-		a, b       Result
-		want       string
-		repairable bool
+		a, b Result
+		want string
 	}{
-		{passed, passed, "passed (a, b)", false},
-		{failed, passed, "failed (a exited with 1)", true},
-		{Result{Canceled: true}, passed, "not run (a was interrupted)", false},
-		{failed, Result{BudgetExceeded: true}, "failed (a exited with 1)", false},
-		{Result{TimedOut: true}, failed, "failed (a timed out after 9 s, b exited with 1)", false},
-		{Result{ExitCode: -9}, passed, "failed (a was ended by signal 9)", true},
-		{lacking, passed, "unavailable (missing dep)", false},
-		{lacking, failed, "failed (b exited with 1)", false},
-		{Result{clues: lacking.clues}, passed, "passed (a, b)", false},
+		{passed, passed, "passed (a, b)"},
+		{failed, passed, "failed (a exited with 1)"},
+		{Result{Canceled: true}, passed, "not run (a was interrupted)"},
+		{failed, Result{BudgetExceeded: true}, "failed (a exited with 1)"},
+		{Result{TimedOut: true}, failed, "failed (a timed out after 9 s, b exited with 1)"},
+		{Result{ExitCode: -9}, passed, "failed (a was ended by signal 9)"},
+		{lacking, passed, "unavailable (missing dep)"},
+		{lacking, failed, "failed (b exited with 1)"},
+		{Result{clues: lacking.clues}, passed, "passed (a, b)"},
 	} {
 		v := Combine([]Outcome{p.Judge(a, tt.a, nil), p.Judge(b, tt.b, nil)})
-		if want := "Verification: " + tt.want + ". Details: /trace."; v.Line() != want || v.Repairable != tt.repairable {
-			t.Errorf("got %s (repairable %v), want %s", v.Line(), v.Repairable, want)
+		if want := "Verification: " + tt.want + ". Details: /trace."; v.Line() != want {
+			t.Errorf("got %s, want %s", v.Line(), want)
 		}
 	}
 	if v := Combine(nil); v.Status != NotRun || v.Code != NoChecks {

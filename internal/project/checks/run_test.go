@@ -156,9 +156,6 @@ func TestOnlyTheVeryCommandRunsACheck(t *testing.T) {
 			}
 		}
 	}
-	if !prepared(t, p, goTest...).Same(checks[0].Command) || prepared(t, p, "go", "test").Same(checks[0].Command) {
-		t.Error("Same is wrong")
-	}
 }
 
 func TestCommandIsShownAsAShellWouldReadIt(t *testing.T) {
