@@ -74,7 +74,13 @@ func (p *Project) takeBack(done []FileChange, made []string) bool {
 func stepsOf(files []FileChange) []FileChange {
 	steps := map[Kind][]FileChange{}
 	for _, f := range files {
-		if f.Kind == Move && f.rewrites() {
+		inTheWay := func(other FileChange) bool { return other.Kind == Move && nested(other.From, f.Path) }
+		switch {
+		case f.Kind != Move:
+		case slices.ContainsFunc(files, inTheWay): // there may be no order in which both can be renamed
+			steps[Delete] = append(steps[Delete], fileChange(f.From, f.From, f.before, snapshot{}))
+			f = fileChange(f.Path, f.Path, snapshot{}, f.after)
+		case f.rewrites():
 			steps[Edit] = append(steps[Edit], fileChange(f.From, f.From, f.before, f.after))
 			f = fileChange(f.From, f.Path, f.after, f.after)
 		}

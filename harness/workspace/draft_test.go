@@ -162,3 +162,32 @@ func BenchmarkDraftAndApply(b *testing.B) {
 		})
 	}
 }
+
+func TestFilesAndFoldersTradePlacesInOneChangeAndBack(t *testing.T) {
+	for name, moves := range map[string][][2]string{
+		"a file gives way to a folder": {{"b", "spare"}, {"a", "c"}, {"spare", "a/x"}},
+		"each moves below the other":   {{"a", "spare"}, {"b", "a/x"}, {"spare", "b/x"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := setUp(t, files{"a": "a\n", "b": "b\n"})
+			start, d := everything(f.Root()), f.Draft()
+			for _, move := range moves {
+				f.ok(errOf(d.Move(move[0], move[1], "")))
+			}
+			f.apply(d.Change(), nil)
+			f.holds("a/x", "b\n")
+			f.apply(f.PrepareUndo(session, workspace.All))
+			f.is(start)
+		})
+	}
+}
+
+func TestMoveOntoAnEqualFileIsNoChangeOnceUndone(t *testing.T) {
+	f := setUp(t, files{"a": "same\n", "b": "same\n"})
+	f.apply(f.PrepareDelete("b", ""))
+	f.apply(f.drafted(func(d *workspace.Draft) (workspace.Effect, error) { return d.Move("a", "b", "") }))
+	undo, err := f.PrepareUndo(session, workspace.All)
+	f.ok(err)
+	f.ok(errOf(f.Apply(session, undo)))
+	wantSummary(t, f.review(), "No files changed.")
+}

@@ -49,11 +49,18 @@ func (n net) add(f FileChange) {
 func (n net) origin(rel string) string {
 	to := n[rel]
 	from := n[to.moved]
-	nested := strings.HasPrefix(rel, to.moved+"/") || strings.HasPrefix(to.moved, rel+"/")
-	if to.appears() && from.vanishes() && from.moved == rel && from.before.mode.Type() == to.after.mode.Type() && !nested {
+	if to.appears() && from.vanishes() && from.moved == rel && from.before.mode.Type() == to.after.mode.Type() && !nested(rel, to.moved) {
 		return to.moved
 	}
 	return rel
+}
+
+// nested reports whether one path lies below the other.
+func nested(a, b string) bool { return below(a, b) || below(b, a) }
+
+func below(rel, dir string) bool {
+	rest, ok := strings.CutPrefix(rel, dir)
+	return ok && strings.HasPrefix(rest, "/")
 }
 
 // file returns the sum for the file now at rel.

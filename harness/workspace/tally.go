@@ -37,7 +37,7 @@ func (p *Project) tally(run []Checkpoint) *tally {
 				t.catchUp(e.Path, snapshot{})
 			}
 			t.add(f)
-			t.undone[e.Path] = undone
+			t.undone[e.Path], t.undone[e.source()] = undone, undone
 			if c.State == Applied {
 				t.edits++
 			} else {
