@@ -4,14 +4,11 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
+	"free4chat-agent/internal/testenv"
 	"free4chat-agent/scope"
 )
 
@@ -33,29 +30,7 @@ var update = flag.Bool("update", false, "rewrite the effects in testdata")
 //	absorb SCOPE INSTRUCTION
 //	crash
 func TestScenarios(t *testing.T) {
-	files, _ := filepath.Glob("testdata/*.txt")
-	if len(files) == 0 {
-		t.Fatal("no scenarios")
-	}
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			want, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			p := &player{t: t}
-			for line := range strings.Lines(string(want)) {
-				p.play(line)
-			}
-			if *update {
-				if err := os.WriteFile(file, []byte(p.String()), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			} else if diff := cmp.Diff(string(want), p.String()); diff != "" {
-				t.Errorf("(-want +got)\n%s", diff)
-			}
-		})
-	}
+	testenv.Stories(t, *update, func(t *testing.T) testenv.Player { return &player{t: t} })
 }
 
 type player struct {
@@ -71,7 +46,7 @@ func (p *player) say(format string, args ...any) {
 	}
 }
 
-func (p *player) play(line string) {
+func (p *player) Play(line string) {
 	if strings.HasPrefix(line, " ") {
 		return
 	}

@@ -111,7 +111,7 @@ func TestThePatchCoversTheWholeTaskAndNobodyElsesEdits(t *testing.T) {
 }
 
 func TestTakingEverythingBackIsReverted(t *testing.T) {
-	profiles(t, func(t *testing.T, g *rig) {
+	profiles(t, func(_ *testing.T, g *rig) {
 		task := g.start().run("exec echo one > a.txt")
 		g.ask(task, "exec rm a.txt")
 		if !g.strict {

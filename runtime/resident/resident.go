@@ -249,7 +249,7 @@ func (r *Resident) launch() {
 			r.lose(err)
 		}
 	})
-	go r.loop.run(r.step)
+	go r.run(r.step)
 	r.do(func() { r.changed = true })
 }
 

@@ -10,6 +10,7 @@ import (
 	"free4chat-agent/runtime/cards"
 	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/resident/lanes"
+	"free4chat-agent/runtime/resident/link"
 	"free4chat-agent/runtime/resident/prompt"
 	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
@@ -130,15 +131,18 @@ func (r *runner) run(ctx context.Context, j *job) attempt {
 }
 
 // trace looks up the request of a Task that a Human has brought the Agent into,
-// or that it has forgotten. It reports whether the Task was the Agent's own.
+// or that it has forgotten. It reports whether the Agent has worked on it before.
 func (r *runner) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgotten bool) {
 	if j.task.ID == "" || j.task.Step != "" {
 		return false
 	}
-	origin, found := r.link.Origin(ctx, j.task.ID)
+	origin, found := r.link.Search(ctx, 0, link.IsStep(j.task.ID, room.Requested))
 	if !found { // then the Agent is a guest
 		return false
 	}
+	accepts := link.IsStep(j.task.ID, room.Accepted)
+	next, _ := r.link.Search(ctx, origin.Sequence, func(e room.Event) bool { return accepts(e) || e.Sequence >= j.trigger.Sequence })
+	unbegun := next.Sequence >= j.trigger.Sequence // as when it was refused for want of a slot
 	r.do(func() {
 		t, target := r.task(j.task.Scope()), origin.Collab.TargetParticipantID
 		forgotten = target == r.ParticipantID
@@ -147,9 +151,9 @@ func (r *runner) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgotte
 		if origin.Participant.Kind == room.Human && (forgotten || inherited) {
 			asker = room.Human
 		}
-		t.Trace(r.secrets.String(title(origin)), asker)
+		t.Trace(r.secrets.String(title(origin)), asker, unbegun)
 	})
-	if !forgotten {
+	if forgotten = forgotten && !unbegun; !forgotten {
 		turn.Context = append(turn.Context, origin)
 	}
 	return forgotten

@@ -34,8 +34,8 @@ func (facts truth) outcomes(state room.TaskState) []room.Outcome {
 	switch {
 	case facts.cut && facts.wrote:
 		return []room.Outcome{"", room.Changed}
-	case facts.cut:
-		return []room.Outcome{""}
+	case facts.cut && began:
+		return []room.Outcome{"", cmp.Or(facts.refusal, room.Answered)} // the crash may have come before a prompt
 	case len(facts.files) > 0:
 		return []room.Outcome{room.Changed}
 	case facts.wrote:

@@ -83,7 +83,7 @@ func (w *world) attend(e room.Event) {
 		case e.Permission != nil && e.Permission.Kind == room.CardRequested:
 			frame = roomtest.Frame{Type: room.FramePermissionResponse, RequestID: e.Permission.RequestID, SelectedOptionID: pick(w.luck, "yes", "yes", "no")}
 			if w.luck.oneIn(6) && w.firstReview(markOf(e.Permission.ToolCall.Title)) {
-				frame.Type, frame.Text = room.FrameRequestChanges, "Not so."
+				frame.Type, frame.Text = room.FrameRequestChanges, markOf(e.Permission.ToolCall.Title)+" Not so."
 			}
 		case e.Question != nil && e.Question.Kind == room.CardRequested:
 			frame = roomtest.Frame{Type: room.FrameQuestionResponse, RequestID: e.Question.RequestID, Answer: "this one"}

@@ -90,6 +90,7 @@ func TestSeedsThatFoundBugs(t *testing.T) {
 		"a released scope kept its activity":                10918,
 		"a message from before a question answered it":      11871,
 		"an answer to an interrupted turn vanished":         18861,
+		"a Task that was refused at first got no outcome":   380,
 		"one repeated reply hid the next one's copy":        13373,
 	} {
 		t.Run(bug, func(t *testing.T) {

@@ -4,15 +4,12 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/task"
 )
@@ -29,30 +26,7 @@ var update = flag.Bool("update", false, "rewrite the effects in testdata")
 //	report completed|failed    the Harness sends a result itself
 //	cancel [busy] | inherit | restart | leave [running] | refuse-app | displace
 func TestStories(t *testing.T) {
-	files, _ := filepath.Glob("testdata/*.txt")
-	if len(files) == 0 {
-		t.Fatal("no stories")
-	}
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			want, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			p := &player{t: t}
-			for line := range strings.Lines(string(want)) {
-				p.play(line)
-			}
-			if *update {
-				err = os.WriteFile(file, []byte(p.String()), 0o644)
-			} else if diff := cmp.Diff(string(want), p.String()); diff != "" {
-				t.Errorf("(-want +got)\n%s", diff)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-		})
-	}
+	testenv.Stories(t, *update, func(t *testing.T) testenv.Player { return &player{t: t} })
 }
 
 type player struct {
@@ -64,7 +38,7 @@ type player struct {
 
 func (p *player) has(word string) bool { return slices.Contains(p.words, word) }
 
-func (p *player) play(line string) {
+func (p *player) Play(line string) {
 	if strings.HasPrefix(line, " ") {
 		return
 	}

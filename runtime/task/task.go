@@ -133,8 +133,10 @@ func (t *Task) Queue(in Instruction) {
 }
 
 // Trace notes the request of a Task that the Agent was brought into, or has
-// forgotten. asker is empty unless the Agent is to report on it.
-func (t *Task) Trace(title string, asker room.Kind) {
+// forgotten. asker is empty unless the Agent is to report on it. Only of
+// one that nobody had begun are all the effects known.
+func (t *Task) Trace(title string, asker room.Kind, unbegun bool) {
+	t.Watched = unbegun
 	t.Title, t.Asker, t.Step = title, asker, room.Declined // whatever it was, nothing is owed on it yet
 }
 

@@ -184,19 +184,19 @@ func (l *Link) Ready(ctx context.Context) (*Conn, error) {
 	return nil, context.Cause(ctx)
 }
 
-// Origin is Seat.Origin, tried until the Room has answered or ctx is done.
-func (l *Link) Origin(ctx context.Context, taskID string) (origin room.Event, found bool) {
+// Search is Seat.Search, tried until the Room has answered or ctx is done.
+func (l *Link) Search(ctx context.Context, after int64, match func(room.Event) bool) (event room.Event, found bool) {
 	for failures := 0; ; failures++ {
 		conn, err := l.Ready(ctx)
 		if err != nil {
-			return origin, false
+			return event, false
 		}
 		err = conn.Do(ctx, func(ctx context.Context) (err error) {
-			origin, found, err = conn.Origin(ctx, taskID)
+			event, found, err = conn.Search(ctx, after, match)
 			return err
 		})
 		if err == nil || !client.Transient(err) && !conn.Lost() || Backoff(ctx, failures, err) != nil {
-			return origin, found
+			return event, found
 		}
 	}
 }

@@ -122,7 +122,12 @@ func (s *Seat) Search(ctx context.Context, after int64, match func(room.Event) b
 // Origin returns the request that began a Task, if the Room still has it and
 // the participant is a member.
 func (s *Seat) Origin(ctx context.Context, taskID string) (room.Event, bool, error) {
-	return s.Search(ctx, 0, func(e room.Event) bool {
-		return e.Collab != nil && e.Collab.Kind == room.Requested && e.Collab.RequestID == taskID
-	})
+	return s.Search(ctx, 0, IsStep(taskID, room.Requested))
+}
+
+// IsStep returns the match for one kind of step of a Task.
+func IsStep(taskID string, kind room.CollabKind) func(room.Event) bool {
+	return func(e room.Event) bool {
+		return e.Collab != nil && e.Collab.Kind == kind && e.Collab.RequestID == taskID
+	}
 }
