@@ -82,3 +82,16 @@ func TestSecretsAreRedactedFromAnOutputHoweverTheyAreEscaped(t *testing.T) {
 	g.contains(text, "key ")
 	g.lacks(text, key)
 }
+
+func TestADeliveredAppOutlastsARestartAndIsNoFailure(t *testing.T) {
+	g := ours(t).loadable().start()
+	task := g.task("say " + appBlock("Tally"))
+	g.WaitText("Here is the App")
+	g.idle()
+	g.agent.Close()
+	g.config.Resume = true
+	g.start().idle()
+	g.WaitTask(task, room.TaskWorking)
+	must(t, g.agent.Leave(t.Context()))
+	g.WaitTask(task, room.TaskCompleted)
+}
