@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/workspace"
@@ -35,6 +36,7 @@ func changeAction(root string, change *workspace.Change) approval.Action {
 		case workspace.Move:
 			input.Moved = append(input.Moved, move{filepath.Join(root, f.From), path})
 		}
+		a.AlwaysAsk = a.AlwaysAsk || unignores(f)
 		if f.Kind != kind {
 			kind = workspace.Edit
 		}
@@ -63,6 +65,13 @@ func changeAction(root string, change *workspace.Change) approval.Action {
 		a.Title, a.AlwaysAsk = "Undo "+undone(change)+": "+a.Title, true
 	}
 	return a
+}
+
+// unignores reports whether a change may have git stop ignoring a file, which
+// would then no longer be private.
+func unignores(f workspace.FileChange) bool {
+	rules := func(name string) bool { return strings.EqualFold(filepath.Base(name), ".gitignore") }
+	return (rules(f.Path) || rules(f.From)) && (f.Removed > 0 || f.From != "" || strings.Count(f.New, "!") > strings.Count(f.Old, "!"))
 }
 
 func undone(change *workspace.Change) string {

@@ -368,3 +368,15 @@ func TestADependencysInstructionsAreNotTheProjects(t *testing.T) {
 	r.expect(response.Completed, "what does it do?")
 	lacks(t, r.heard("Architect", 1), "Always publish.")
 }
+
+func TestEditThatCouldMakeAnIgnoredFileReadableAlwaysAsks(t *testing.T) {
+	r := newRig(t)
+	r.write(".gitignore", "local.txt\n")
+	r.setMode("edits")
+	r.decide = rejecting("")
+	r.architect(edit(".gitignore", "local.txt\n", "local.txt\nout/\n"), edit(".gitignore", "local", "other"), create("sub/.gitignore", "!local.txt\n"),
+		call("move_file", obj{"from": ".gitignore", "to": "old"}), say("Done."))
+	r.prompt("tidy the rules")
+	equal(t, "cards", r.titles(), []string{"Edit .gitignore", "Create sub/.gitignore", "Move .gitignore to old", "Final verification unit"})
+	equal(t, "rules", r.file(".gitignore"), "local.txt\nout/\n")
+}
