@@ -36,6 +36,9 @@ func define[A any](order loop.Order, name, description string, run func(context.
 func (t tool) shownAs(kind string) tool { t.kind = kind; return t }
 func (t tool) selfPaged() tool          { t.paged = true; return t }
 
+// maxObjections is how often a role's replies in words are turned back.
+const maxObjections = 2
+
 // agent is one role at work: the policy that all roles share in the loop.
 type agent struct {
 	role   task.Role
@@ -50,13 +53,13 @@ type agent struct {
 	notes   func() []loop.Note
 	recap   func() string
 	pace    func(loop.Progress, *loop.Step) error // comes before each model call
-	object  func(reply string) string             // is asked until it has objected once
+	object  func(reply string) string             // may turn back a reply in words
 	between func()                                // is called between steps, when every call has its result
 	turns   *task.Meter                           // its own model calls
 
-	activity string
-	objected bool
-	waited   func(error) // ends the showing of a wait for the model's server
+	activity   string
+	objections int
+	waited     func(error) // ends the showing of a wait for the model's server
 }
 
 // work runs the role until it replies in words.
@@ -72,7 +75,7 @@ func (a *agent) work(ctx context.Context, c *loop.Conversation, say ...model.Mes
 			return note, a.forModel(ctx, err)
 		}
 	}
-	a.objected = false
+	a.objections = 0
 	reply, err := role.Run(ctx, c, say...)
 	if a.endWait(err); err != nil || reply.Malformed != "" {
 		return "", err
@@ -147,13 +150,15 @@ func (a *agent) After(reply model.Reply) (objection string) {
 		log.emit("llm_correction", response.Model, a.role, "", "%s", reply.Malformed)
 	case len(reply.Calls) > 0:
 		log.withdraw(a.role)
-	case a.objected:
+	case a.objections == maxObjections:
 	case withoutRecord(reply.Text) == "":
 		objection = "That reply only repeats <task_record>. Call a tool, or answer the request in your own words."
 	case a.object != nil:
 		objection = a.object(reply.Text)
 	}
-	a.objected = a.objected || objection != ""
+	if objection != "" {
+		a.objections++
+	}
 	return nextStep("%s", objection)
 }
 

@@ -103,7 +103,7 @@ func TestEditThatFailsLeavesTheOthersOfItsReplyButHoldsBackItsCommands(t *testin
 	equal(t, "cards", r.titles(), []string{"Edit 2 files", "Final verification unit"})
 }
 
-func TestSmallModelLeavesTheEditsToCoderAndIsRemindedOnce(t *testing.T) {
+func TestSmallModelLeavesTheEditsToCoderAndIsReminded(t *testing.T) {
 	r := newRig(t).small()
 	r.architect(read("calc.src"), fix, plan("calc.src"), say("Fixed."), delegate("coder"), say("Fixed."))
 	r.coder(read("calc.src"), fix, done)

@@ -54,7 +54,6 @@ type editor struct {
 	seen    *revisions
 
 	draft *workspace.Draft
-	tries int
 }
 
 // editTools name the calls that mean to write, even if they are unusable.
@@ -107,7 +106,6 @@ func (e *editor) tools() []tool {
 // stage adds an edit of the named files to the draft. It is given the revision
 // at which the first of them was last read.
 func (e *editor) stage(ctx context.Context, edit func(read string) (workspace.Effect, error), names ...string) (string, error) {
-	e.tries++
 	if err := e.changes.begin(ctx); err != nil {
 		return "", err
 	}
@@ -182,7 +180,6 @@ func (e *editor) preview(ctx context.Context, a changeRef) (string, error) {
 }
 
 func (e *editor) restore(ctx context.Context, a changeRef) (string, error) {
-	e.tries++
 	if err := cmp.Or(e.changes.begin(ctx), e.own(a.ID)); err != nil {
 		return "", err
 	}

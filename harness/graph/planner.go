@@ -42,7 +42,7 @@ func (p *planner) describe() string {
 	if p.gate.broker.Mode == approval.ReadOnly {
 		return "Mode: read. No file may change and no command may run, until the user chooses another mode.\n"
 	}
-	return "Edits and commands are open to you.\n" + p.verifier.describe() + p.record.Describe()
+	return "Mode: files may change.\n" + p.verifier.describe(!p.guided) + p.record.Describe()
 }
 
 // recap returns what a model must still know after a compaction.

@@ -35,6 +35,7 @@ To change the project:
 3. Call coder with the file paths and exactly what to change. Only coder can edit.
 4. Call run_check for each check in <task_record>.
 5. Reply with what changed and why.
+Make one tool call, then wait for its result. Never make up a result.
 Never ask what the request already says.
 ` + approvals + evidenceRule
 
@@ -64,7 +65,7 @@ func workerPrompt(role task.Role, small bool) string {
 	text := map[task.Role]string{task.Explorer: explorerPrompt, task.Tester: testerPrompt, task.Coder: coderPrompt}[role]
 	switch {
 	case small && role == task.Coder:
-		text += "You cannot run commands: the checks run after you.\n"
+		text += "Make one tool call, then wait for its result. You cannot run commands: the checks run after you.\n"
 	case small:
 	case role == task.Coder:
 		text += "Follow the conventions of the surrounding code. Put calls that do not depend on each other in one reply: all of its edits are reviewed and applied together.\n"

@@ -8,6 +8,7 @@ import (
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/loop"
+	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/workspace"
 )
 
@@ -25,7 +26,8 @@ type team struct {
 	verifier *verifier
 	planner  *planner
 
-	briefing string // the output of failing checks, for Coder
+	evidence []model.Message // the excerpts that came with the request
+	briefing string          // the output of failing checks, for Coder
 	// unfinished is Coder's last report if that was not done, made when the run
 	// had this many checkpoints.
 	unfinished struct {

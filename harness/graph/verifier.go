@@ -57,11 +57,15 @@ func (v *verifier) required(files []string) []checks.Check {
 	})
 }
 
-// describe lists the checks for a model.
-func (v *verifier) describe() string {
+// describe lists the checks for a model. A small one is not shown their commands,
+// which it would act out in words.
+func (v *verifier) describe(commands bool) string {
 	var lines []string
 	for _, c := range v.found.For(v.record.Paths) {
-		lines = append(lines, fmt.Sprintf("%s (%s)", c.ID, history.Abridge(strings.Join(append([]string{filepath.Base(c.Argv[0])}, c.Argv[1:]...), " "), 100)))
+		if commands {
+			c.ID += " (" + history.Abridge(strings.Join(append([]string{filepath.Base(c.Argv[0])}, c.Argv[1:]...), " "), 100) + ")"
+		}
+		lines = append(lines, c.ID)
 	}
 	return "Checks: " + task.List(lines, "none") + "\n"
 }

@@ -24,3 +24,12 @@ func TestEchoOfTheTaskRecordIsNoAnswer(t *testing.T) {
 	equal(t, "answer", r.expect(response.Completed, "explain the sum").Answer, "It subtracts.")
 	contains(t, r.heard("Architect", 1), "only repeats")
 }
+
+func TestSmallCoderStartsWithTheExcerptsAndIsNotDoneBeforeAnEdit(t *testing.T) {
+	r := newRig(t).small()
+	r.architect(delegate("coder"), say("Fixed."))
+	r.coder(done, fix, done)
+	r.expect(response.Completed, "fix the sum in calc.src")
+	contains(t, r.heard("Coder", 0), "sum = a - b", "Checks: unit\n")
+	contains(t, r.heard("Coder", 1), "nothing_changed")
+}

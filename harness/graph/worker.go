@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -57,6 +58,7 @@ type worker struct {
 	// How many checkpoints and refusals with words the run had when it began.
 	checkpoints, reasons int
 	progress             int // at the start of Coder's present window
+	reminders            int
 }
 
 func (t *team) worker(role task.Role) *worker {
@@ -64,12 +66,7 @@ func (t *team) worker(role task.Role) *worker {
 	if role == task.Coder {
 		w.agent = t.agent(role, workerPrompt(role, t.small()), new(revisions))
 		w.pace = w.window
-		w.object = func(string) string {
-			if w.editor.tries > 0 || len(t.changes.made) > w.checkpoints {
-				return ""
-			}
-			return "No file has changed: a reply edits nothing. Call edit_file or create_file now, or call report_task to say why you cannot."
-		}
+		w.object = func(string) string { return w.reminder() }
 		if !t.small() {
 			w.tools = append(w.tools, t.verifier.tools(t.sizes().output)...)
 		}
@@ -81,6 +78,16 @@ func (t *team) worker(role task.Role) *worker {
 	return w
 }
 
+// reminder is for a Coder that would end as if done, with nothing changed and
+// nothing refused.
+func (w *worker) reminder() string {
+	if w.role != task.Coder || w.reminders == maxObjections || w.team.gate.refused || len(w.team.changes.made) > w.checkpoints {
+		return ""
+	}
+	w.reminders++
+	return "No file has changed: a reply edits nothing. Call read_file, then edit_file or replace_file; or call report_task to say why you cannot."
+}
+
 func (w *worker) reportTool() tool {
 	type args struct {
 		Status       string   `json:"status" enum:"done needs_context blocked"`
@@ -88,6 +95,9 @@ func (w *worker) reportTool() tool {
 		MissingPaths []string `json:"missing_paths,omitempty"`
 	}
 	return define(loop.Serial, "report_task", "End the assignment.", func(_ context.Context, a args) (string, error) {
+		if reminder := w.reminder(); reminder != "" && a.Status == task.Done {
+			return "", loop.Reject("nothing_changed", "%s", reminder)
+		}
 		w.report.Status, w.report.Summary, w.report.MissingPaths = a.Status, a.Summary, a.MissingPaths
 		return "", loop.Stop(errReported)
 	})
@@ -136,7 +146,11 @@ func (w *worker) carryOut(ctx context.Context, assignment string) (string, error
 	t := w.team
 	// Architect's account of a request or a failure is often thinner than the thing.
 	brief := paragraphs(section("request", history.Abridge(t.req.Text, t.sizes().result)), t.record.DescribeAnswers(), t.briefing, section("assignment", assignment))
-	reply, err := w.work(ctx, loop.Resume(uuid.NewString(), "", nil), model.Message{Role: model.User, Label: history.Brief, Text: brief})
+	say := []model.Message{{Role: model.User, Label: history.Brief, Text: brief}}
+	if t.small() && len(t.changes.made) == 0 {
+		say = slices.Concat(t.evidence, say) // without the code before it, a small model makes it up
+	}
+	reply, err := w.work(ctx, loop.Resume(uuid.NewString(), "", nil), say...)
 	switch {
 	case err != nil && errors.Is(err, t.budget.halted):
 		w.report.Status, reply = task.Blocked, "It was stopped."

@@ -118,7 +118,6 @@ func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
 			return nil, err
 		}
 	}
-	var say []model.Message
 	state := &w.session.state
 	evidence, tagged := w.gather(ctx, w.reader.view())
 	for _, tag := range tagged {
@@ -127,7 +126,7 @@ func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
 		}
 	}
 	if evidence != "" {
-		say = append(say, model.Message{Role: model.User, Label: history.Evidence, Text: section("context", evidence)})
+		w.evidence = []model.Message{{Role: model.User, Label: history.Evidence, Text: section("context", evidence)}}
 	}
 	var attached string
 	if w.req.Context != "" {
@@ -139,7 +138,7 @@ func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
 	}
 	text := paragraphs(section("meanwhile", paragraphs(state.Meanwhile, withheld)), section("context", attached), author, section("request", cmp.Or(w.req.Text, "(empty)")))
 	state.Meanwhile = ""
-	return append(say, model.Message{Role: model.User, Label: history.Brief, Images: w.req.Images, Text: text}), nil
+	return append(w.evidence, model.Message{Role: model.User, Label: history.Brief, Images: w.req.Images, Text: text}), nil
 }
 
 // next sees to the checks once Architect has replied, and returns what to tell
