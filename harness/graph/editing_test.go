@@ -344,7 +344,7 @@ func TestEditThatWasNoUsableCallStillCountsAsTried(t *testing.T) {
 	r.expect(response.Incomplete, "fix the sum")
 
 	r = newRig(t).small()
-	r.architect(fix, say("Fixed."), say("Fixed, really."))
+	r.architect(fix, say("Fixed."), say("Fixed, really."), say("I insist."))
 	r.expect(response.Incomplete, "fix the sum")
 	contains(t, r.heard("Architect", 2), "a reply edits nothing")
 }
