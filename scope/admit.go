@@ -27,7 +27,7 @@ type Admission struct {
 	Verdict Verdict
 	// Released gave up its slot, and its session may be closed.
 	Released *Scope
-	// Forgotten can no longer be resumed. It may be Released itself.
+	// Forgotten has left the Table, and resumes only by Restore. It may be Released itself.
 	Forgotten *Scope
 }
 

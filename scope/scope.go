@@ -27,7 +27,7 @@ const Room = "room"
 const (
 	MaxQueue    = 8 // triggers in a scope, the running one included
 	MaxLive     = 8 // Task scopes that can take turns
-	MaxReleased = 8 // Task conversations that can be resumed
+	MaxReleased = 8 // Task scopes that are kept whole without a slot
 
 	// AgentScopesPerTurn times Config.MaxAgentTurns is how many scopes Agents may
 	// open before a Human must speak in any. A loop of new requests never stays
@@ -161,6 +161,13 @@ func (t *Table) Advance(cursor int64) { t.Cursor = max(t.Cursor, cursor) }
 func (t *Table) Opened(name, sessionID string, adopted bool) {
 	if s := find(t.Live, name); s != nil && s.Session.ID != sessionID {
 		s.Session = Session{ID: sessionID, Generation: s.Session.Generation + 1, Adopted: adopted, Used: adopted}
+	}
+}
+
+// Restore gives a scope that was forgotten, and is live again, the session that it had.
+func (t *Table) Restore(name string, session Session) {
+	if s := find(t.Live, name); s != nil && s.Session.ID == "" {
+		s.Session = session
 	}
 }
 

@@ -77,7 +77,7 @@ type Config struct {
 // Store is what a resident needs of a *store.Store.
 type Store interface {
 	Load(id string) (store.Work, error)
-	LoadFiles(id, taskID string) (json.RawMessage, error)
+	LoadPart(id string, part store.TaskPart) (json.RawMessage, error)
 	Commit(id string, change store.Change) error
 	Record(decision store.Decision) error
 }

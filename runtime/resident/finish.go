@@ -11,6 +11,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/resident/work"
+	"free4chat-agent/runtime/store"
 	"free4chat-agent/runtime/task"
 	"free4chat-agent/scope"
 )
@@ -75,7 +76,7 @@ func (r *runner) finish(j *job, a attempt) {
 	t := r.task(name)
 	t.Learn(r.instruction(j.trigger), a.Facts)
 	if t.Usage = work.Add(t.Usage, a.result.Usage); a.change != nil {
-		r.setFiles(t, a.change)
+		r.Shelf.set(store.Files(t.ID), a.change)
 	}
 	if r.ending != notEnding { // it stays marked as running, and so is never run again
 		t.Halted = true

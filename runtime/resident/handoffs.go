@@ -13,7 +13,6 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/resident/handoff"
-	"free4chat-agent/scope"
 )
 
 const (
@@ -85,11 +84,7 @@ func (h *handoffs) ClearHandoff() error {
 
 // inUse reports whether a session backs a scope, or is about to.
 func (h *handoffs) inUse(sessionID string) bool {
-	return h.choices.Holds(time.Now(), sessionID) ||
-		slices.ContainsFunc(slices.Concat(h.Scopes.Live, h.Scopes.Released), func(s *scope.Scope) bool {
-			t := h.task(s.Name)
-			return !t.Orphaned && (s.Session.ID == sessionID || t.Choice.SessionID == sessionID)
-		})
+	return h.choices.Holds(time.Now(), sessionID) || h.backsAnother(sessionID, nil)
 }
 
 func isDir(path string) bool {

@@ -71,6 +71,7 @@ func (in *intake) connected(seat *link.Seat) {
 	in.log.Warn().Msg("rejoined_as_new_participant")
 	in.FormerIDs = append(in.FormerIDs[max(0, len(in.FormerIDs)+1-maxFormerIDs):], in.ParticipantID)
 	in.ParticipantID = seat.Participant.ID
+	in.Shelf.trim(0)
 	for _, t := range in.Tasks {
 		t.Disown()
 		in.mail.tell(t)
@@ -199,6 +200,7 @@ func (in *intake) objection(e room.Event) string {
 func (in *intake) queued(t *task.Task, e room.Event) {
 	in.changed = true
 	t.Queue(in.instruction(e))
+	in.restoreSession(t)
 	switch {
 	case isRequest(e):
 		if t.Request(title(e), e.Participant.Kind); t.Asker == room.Human {
@@ -212,6 +214,20 @@ func (in *intake) queued(t *task.Task, e room.Event) {
 		t.Step = e.Collab.Kind
 	}
 	in.mail.tell(t)
+}
+
+// restoreSession returns to a Task's scope the session that was kept for it,
+// unless a person has since handed that to another Task.
+func (in *intake) restoreSession(t *task.Task) {
+	session := t.Session
+	if t.Session = (scope.Session{}); session.ID == "" {
+		return
+	}
+	if in.backsAnother(session.ID, t) {
+		t.LoseSession(session.Adopted)
+	} else {
+		in.Scopes.Restore(t.Scope(), session)
+	}
 }
 
 // giveMode starts a Task in the Agent's mode, unless it has one of its own.
@@ -258,7 +274,11 @@ func (in *intake) retire(a scope.Admission) {
 		in.board.SetActivity(room.Activity{ScopeID: s.Name}) // its last turn may have ended in this round
 	}
 	if s := a.Forgotten; s != nil {
-		in.sessionLost(s)
+		if in.loadable && s.Session.Used {
+			in.task(s.Name).Session = s.Session
+		} else {
+			in.sessionLost(s)
+		}
 		in.board.SetExecution(display{in.core}.execution(s), true)
 	}
 	if s := a.Released; s != nil && in.Scopes.Find(s.Name) != nil {

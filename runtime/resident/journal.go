@@ -30,6 +30,7 @@ type journal struct {
 // nothing to carry on from.
 func (j *journal) load(c Config) (*link.Past, error) {
 	j.Capabilities = c.Capabilities
+	j.Shelf.load = func(part store.TaskPart) (json.RawMessage, error) { return c.Store.LoadPart(c.InstanceID, part) }
 	if !c.Resume {
 		return nil, nil
 	}
@@ -65,10 +66,10 @@ func (j *journal) commit(c Config) error {
 	}
 	state, err := json.Marshal(&j.record)
 	if err == nil {
-		err = c.Store.Commit(c.InstanceID, store.Change{State: state, Unsent: j.unsaved, Sent: j.sent, Files: j.files})
+		err = c.Store.Commit(c.InstanceID, store.Change{State: state, Unsent: j.unsaved, Sent: j.sent, Parts: j.Shelf.unsaved})
 	}
 	if err == nil {
-		j.unsaved, j.sent, j.files = nil, nil, nil
+		j.unsaved, j.sent, j.Shelf.unsaved = nil, nil, nil
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/runtime/changes"
+	"free4chat-agent/runtime/store"
 )
 
 func (g *rig) write(name, text string) { must(g.t, os.WriteFile(g.path(name), []byte(text), 0o644)) }
@@ -139,7 +140,7 @@ func TestPrivateFilesAreNamedAndNeverShown(t *testing.T) {
 	g.want(s.files(), ".env +0 -0 private, so not shown", "local.conf +0 -0 ignored by git, so not shown", "main.go +1 -0",
 		"notes.txt +0 -0 new; private, so not shown", "server.key +0 -0 deleted; private, so not shown")
 	g.lacks(s.Diff+s.Patch, "hush", key)
-	stored, err := g.disk.LoadFiles(g.config.InstanceID, task)
+	stored, err := g.disk.LoadPart(g.config.InstanceID, store.Files(task))
 	must(t, err)
 	var change changes.Change
 	must(t, json.Unmarshal(stored, &change))

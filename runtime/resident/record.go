@@ -16,7 +16,7 @@ import (
 
 const (
 	maxFormerIDs = 8
-	maxTasks     = 128
+	maxTasks     = 128 // beyond them, one goes to the shelf
 	maxTitle     = 60
 	// neglectedAfter is how long a request between Agents may lie idle and still
 	// keep its slot from a new Task.
@@ -36,6 +36,7 @@ type record struct {
 	Scopes   *scope.Table `json:"scopes"`
 	Chat     task.Task    `json:"chat,omitzero"`   // Room chat, which is no Task but has settings too
 	Tasks    []*task.Task `json:"tasks,omitempty"` // oldest first
+	Shelf    shelf        `json:"shelf,omitzero"`
 	Refusals []*refusal   `json:"refusals,omitempty"`
 
 	LastLetter uint64 `json:"lastLetter,omitempty"`
@@ -43,8 +44,6 @@ type record struct {
 	LastNote   int64  `json:"lastNote,omitempty"` // of Meeting Notes
 	// ModeForTasks says that Room chat's mode was chosen for new Tasks too.
 	ModeForTasks bool `json:"modeForTasks,omitempty"`
-
-	files map[string]json.RawMessage // for the next store.Change
 }
 
 func (r *record) isSelf(participantID string) bool {
@@ -58,7 +57,7 @@ func decodeEvent(e scope.Event) room.Event {
 	return event
 }
 
-// findTask returns the record of a scope, or nil.
+// findTask returns the record of a scope, or nil if there is none but on the shelf.
 func (r *record) findTask(name string) *task.Task {
 	if name == scope.Room {
 		return &r.Chat
@@ -77,28 +76,29 @@ func (r *record) task(name string) *task.Task {
 	if t := r.findTask(name); t != nil {
 		return t
 	}
+	t := r.Shelf.take(room.TaskID(name))
 	if len(r.Tasks) >= maxTasks {
-		// A Task for which something was chosen is the last to be forgotten,
-		// since it would go on without that.
+		// A Task for which something was chosen is the last to go, since the Room
+		// shows its mode only until then.
 		unused := func(t *task.Task) bool { return r.Scopes.Find(t.Scope()) == nil }
 		i := slices.IndexFunc(r.Tasks, func(t *task.Task) bool { return unused(t) && t.Choice.IsZero() })
 		if i < 0 {
 			i = slices.IndexFunc(r.Tasks, unused)
 		}
-		r.setFiles(r.Tasks[i], nil)
+		r.Shelf.put(r.Tasks[i])
 		r.Tasks = slices.Delete(r.Tasks, i, i+1)
 	}
-	t := &task.Task{ID: room.TaskID(name)}
 	r.Tasks = append(r.Tasks, t)
 	return t
 }
 
-// setFiles has a Task's change stored with the next commit, or with nil forgotten.
-func (r *record) setFiles(t *task.Task, change json.RawMessage) {
-	if r.files == nil {
-		r.files = map[string]json.RawMessage{}
+// backsAnother reports whether a session is that of any conversation but own.
+func (r *record) backsAnother(sessionID string, own *task.Task) bool {
+	has := func(t *task.Task) bool {
+		s := r.Scopes.Find(t.Scope())
+		return t != own && !t.Orphaned && (s != nil && s.Session.ID == sessionID || t.Session.ID == sessionID || t.Choice.SessionID == sessionID)
 	}
-	r.files[t.ID] = change
+	return has(&r.Chat) || slices.ContainsFunc(r.Tasks, has)
 }
 
 // commandIn returns the advertised slash command with which a request starts.

@@ -12,6 +12,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
+	"free4chat-agent/room/server"
 	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/runtime/resident/handoff"
 	"free4chat-agent/scope"
@@ -35,10 +36,28 @@ func TestReleasedScopeResumesInItsOwnSession(t *testing.T) {
 	})
 }
 
-func TestScopeBeyondTheWindowIsToldThatItsSessionIsNew(t *testing.T) {
+func TestAnOldTaskKeepsItsConversationAndItsChangeAcrossARestart(t *testing.T) {
+	for name, later := range map[string]int{"with no scope": scope.MaxLive + scope.MaxReleased, "on the shelf": 130} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := newRig(t, server.Config{NoRateLimits: true})
+			first := g.loadable().start().run("exec echo amber > a.txt")
+			g.runMany(later)
+			g.agent.Close()
+			g.config.Resume = true
+
+			g.contains(g.start().ask(first, "session"), "turn=2", "loaded=true")
+			g.lacks(g.lastPrompt().text(), bootstrap)
+			g.ask(first, "exec rm a.txt")
+			g.lacks(g.ends(first, room.Completed, room.Reverted).texts, "starting a new one")
+		})
+	}
+}
+
+func TestAReleasedTaskWhoseSessionCannotBeLoadedIsToldThatItIsNew(t *testing.T) {
 	profiles(t, func(_ *testing.T, g *rig) {
-		first := g.loadable().start().run("say amber")
-		g.runMany(scope.MaxLive + scope.MaxReleased)
+		first := g.start().run("say amber")
+		g.runMany(scope.MaxLive)
 		g.waitTask(first, "the loss to show", func(t room.Task) bool { return t.Availability == room.SessionLost })
 
 		g.contains(g.ask(first, "session"), "turn=1", "loaded=false")

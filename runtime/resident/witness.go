@@ -13,6 +13,7 @@ import (
 	"free4chat-agent/runtime/changes"
 	"free4chat-agent/runtime/resident/reply"
 	"free4chat-agent/runtime/resident/work"
+	"free4chat-agent/runtime/store"
 	"free4chat-agent/runtime/task"
 )
 
@@ -88,7 +89,7 @@ func (w *witness) compare(a *account) (err error) {
 		return err
 	}
 	var change changes.Change
-	stored, err := w.config.Store.LoadFiles(w.config.InstanceID, w.taskID)
+	stored, err := w.config.Store.LoadPart(w.config.InstanceID, store.Files(w.taskID))
 	if stored != nil {
 		err = json.Unmarshal(stored, &change)
 	}

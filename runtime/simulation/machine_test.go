@@ -119,7 +119,7 @@ type disk struct {
 	mu     sync.Mutex // guards the fields below
 	state  json.RawMessage
 	outbox letters
-	files  map[string]json.RawMessage
+	parts  map[store.TaskPart]json.RawMessage
 	writes int
 	full   time.Time // until then, no write succeeds
 	behind bool      // the latest commit failed
@@ -148,10 +148,10 @@ func (l *life) Load(string) (store.Work, error) {
 	return work, nil
 }
 
-func (l *life) LoadFiles(_, taskID string) (json.RawMessage, error) {
+func (l *life) LoadPart(_ string, part store.TaskPart) (json.RawMessage, error) {
 	l.disk.mu.Lock()
 	defer l.disk.mu.Unlock()
-	return l.disk.files[taskID], nil
+	return l.disk.parts[part], nil
 }
 
 func (l *life) Commit(_ string, change store.Change) error {
@@ -161,7 +161,7 @@ func (l *life) Commit(_ string, change store.Change) error {
 		}
 		d.state = change.State
 		if l.plan.defect != unsavedChange {
-			maps.Copy(d.files, change.Files)
+			maps.Copy(d.parts, change.Parts)
 		}
 		if l.plan.defect != unsavedOutbox {
 			maps.Copy(d.outbox, change.Unsent)

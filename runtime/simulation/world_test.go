@@ -17,6 +17,7 @@ import (
 	"free4chat-agent/room/server"
 	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/runtime/resident"
+	"free4chat-agent/runtime/store"
 )
 
 const origin = "http://localhost" // never dialled
@@ -49,7 +50,7 @@ type world struct {
 func run(t *testing.T, p plan) (h *history, writes int) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{history: newHistory(p.strict), t: t, plan: p, luck: newDice(p.seed, 2), network: newNetwork(p.latency)}
-		w.disk.outbox, w.disk.files = letters{}, map[string]json.RawMessage{}
+		w.disk.outbox, w.disk.parts = letters{}, map[store.TaskPart]json.RawMessage{}
 		closeRoom := w.openRoom()
 		ctx, stop := context.WithCancel(t.Context())
 		var daemon sync.WaitGroup

@@ -16,7 +16,6 @@ var (
 	keyAlive     = []byte("alive")
 	keyState     = []byte("state")
 	bucketOutbox = []byte("outbox")
-	bucketFiles  = []byte("files")
 )
 
 // Resident is what the daemon needs to seat a resident again.
@@ -85,10 +84,19 @@ type Work struct {
 // Change is one step of a resident's Work.
 type Change struct {
 	State  json.RawMessage
-	Unsent map[uint64]json.RawMessage // to add to the outbox, which is ordered by these numbers
-	Sent   []uint64                   // to remove from it
-	Files  map[string]json.RawMessage // what Tasks have changed, by their ids; nil forgets one
+	Unsent map[uint64]json.RawMessage   // to add to the outbox, which is ordered by these numbers
+	Sent   []uint64                     // to remove from it
+	Parts  map[TaskPart]json.RawMessage // nil forgets one
 }
+
+// TaskPart names something of one Task that is stored by itself.
+type TaskPart struct{ bucket, taskID string }
+
+// Files names what a Task has changed.
+func Files(taskID string) TaskPart { return TaskPart{"files", taskID} }
+
+// Shelved names a Task that is no longer in the resident's state.
+func Shelved(taskID string) TaskPart { return TaskPart{"tasks", taskID} }
 
 // Commit applies a change whole or not at all.
 func (s *Store) Commit(id string, change Change) error {
@@ -107,27 +115,31 @@ func (s *Store) Commit(id string, change Change) error {
 				return err
 			}
 		}
-		return errors.Join(putFiles(b, change.Files), b.Put(keyState, change.State))
+		for part, data := range change.Parts {
+			if err := putPart(b, part, data); err != nil {
+				return err
+			}
+		}
+		return b.Put(keyState, change.State)
 	})
 }
 
-func putFiles(resident *bolt.Bucket, files map[string]json.RawMessage) error {
-	b, err := resident.CreateBucketIfNotExists(bucketFiles)
-	for taskID, data := range files {
-		if err == nil && data == nil {
-			err = b.Delete([]byte(taskID))
-		} else if err == nil {
-			err = b.Put([]byte(taskID), data)
-		}
+func putPart(resident *bolt.Bucket, part TaskPart, data json.RawMessage) error {
+	b, err := resident.CreateBucketIfNotExists([]byte(part.bucket))
+	switch {
+	case err != nil:
+		return err
+	case data == nil:
+		return b.Delete([]byte(part.taskID))
 	}
-	return err
+	return b.Put([]byte(part.taskID), data)
 }
 
-// LoadFiles returns what was last committed under Change.Files for a Task, or nil.
-func (s *Store) LoadFiles(id, taskID string) (data json.RawMessage, err error) {
+// LoadPart returns what was last committed under Change.Parts, or nil.
+func (s *Store) LoadPart(id string, part TaskPart) (data json.RawMessage, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
-		if b := residentBucket(tx, id); b != nil && b.Bucket(bucketFiles) != nil {
-			data = bytes.Clone(b.Bucket(bucketFiles).Get([]byte(taskID)))
+		if b := residentBucket(tx, id); b != nil && b.Bucket([]byte(part.bucket)) != nil {
+			data = bytes.Clone(b.Bucket([]byte(part.bucket)).Get([]byte(part.taskID)))
 		}
 		return nil
 	})

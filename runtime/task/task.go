@@ -10,6 +10,7 @@ import (
 
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/resident/handoff"
+	"free4chat-agent/scope"
 )
 
 // Task outlives its scope. Room chat, which is no Task but has a conversation
@@ -26,6 +27,9 @@ type Task struct {
 	Heard  Marks           `json:"heard,omitzero"`
 	// LastTurn is when its latest turn ended.
 	LastTurn time.Time `json:"lastTurn,omitzero"`
+
+	// Session is that of its scope, while the Task has none.
+	Session scope.Session `json:"session,omitzero"`
 
 	HadSession   bool `json:"hadSession,omitempty"` // its latest session was prompted
 	Replaced     bool `json:"replaced,omitempty"`   // an earlier one was lost
