@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"free4chat-agent/internal/redact"
+	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/runtime/changes"
@@ -277,4 +278,73 @@ func TestStoppingTheRuntimeKeepsWhatItsTurnHadChanged(t *testing.T) {
 	g.config.Resume = true
 	g.start().WaitText("My Runtime stopped while")
 	g.want(g.ends(task, room.Failed, room.Changed).files(), "a.txt +1 -0 new")
+}
+
+func TestACrashKeepsTheOutcomeOfATurnThatHadWrittenAFile(t *testing.T) {
+	g := ours(t).start()
+	task := g.task("edit a.txt one && edit b.txt two")
+	g.decide("allow")
+	testenv.Eventually(t, "the edit to be on record", func() bool {
+		work, _ := g.disk.Load(g.config.InstanceID)
+		return strings.Contains(string(work.State), `"wrote"`)
+	})
+	g.crash()
+	g.start().WaitText("My Runtime stopped while")
+	g.ends(task, room.Failed, room.Changed)
+}
+
+func TestACallThatWasNotApprovedClaimsNoFileOfTheTaskBesideIt(t *testing.T) {
+	for _, script := range []string{"edit a.txt never", "run touch a.txt"} {
+		t.Run(script, func(t *testing.T) {
+			g := ours(t)
+			g.config.Lanes = 2
+			refused := g.start().task(script)
+			card := g.WaitApproval()
+			writer := g.task("run echo one > a.txt")
+			both := g.Wait("its card", func(s room.State) bool { return len(s.Approvals) == 2 }).Approvals
+			g.Send(roomtest.Frame{Type: room.FramePermissionResponse, RequestID: both[1].RequestID, SelectedOptionID: "allow"})
+			g.WaitTask(writer, room.TaskCompleted)
+			g.Send(roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: "reject"})
+			g.WaitTask(refused, room.TaskCompleted)
+			g.ends(refused, room.Completed, room.Rejected)
+			g.want(g.ends(writer, room.Completed, room.Changed).files(), "a.txt +1 -0 new")
+		})
+	}
+}
+
+func TestACommandOwnsItsChangeOfAFileThatTheTaskBesideItWroteEarlier(t *testing.T) {
+	g := ours(t)
+	g.config.Lanes = 2
+	editor := g.start().task("edit a.txt one && touch ../began && await ../go")
+	g.decide("allow")
+	g.reached("../began")
+	runner := g.task("run echo two > a.txt")
+	g.decide("allow")
+	g.WaitTask(runner, room.TaskCompleted)
+	g.write("../go", "")
+	g.WaitTask(editor, room.TaskCompleted)
+	g.want(g.ends(runner, room.Completed, room.Changed).files(), "a.txt +1 -1")
+	g.want(g.shown(editor).files(), "a.txt +1 -0 new; may include another's edits")
+}
+
+func TestAStepNeverShowsWhatItReadFromAPrivateFile(t *testing.T) {
+	g := ours(t)
+	g.git("", "init", "-q")
+	g.write(".gitignore", "local.conf\n")
+	g.write("local.conf", "pass hush\n")
+	g.write(".env", "PASS=old\n")
+	g.write("notes.txt", "public\n")
+	g.git("", "add", ".env")
+	g.write(".env", "PASS=hush\n")
+	must(t, os.Symlink(".env", g.path("link")))
+	g.start().Send(roomtest.Frame{Type: room.FrameSetMode, TargetParticipantID: g.id, ModeID: "auto"})
+	hidden := []string{"cat local.conf", "cat link", "grep -rn PASS= .", "git diff", "head .e* n*"}
+	steps := g.shown(g.run("run ls -A; grep -H public notes.txt && run " + strings.Join(hidden, " && run "))).steps
+	if len(steps) != 1+len(hidden) {
+		t.Fatalf("steps = %+v", steps)
+	}
+	g.contains(steps[0].Output, ".env", "notes.txt:public")
+	for _, step := range steps[1:] {
+		g.contains(step.Text+": "+step.Output, "(Not shown")
+	}
 }

@@ -63,7 +63,7 @@ func (s *sessions) opened(j *job, session *lanes.Session, hadSession bool) promp
 		s.Scopes.Opened(t.Scope(), session.ID, adopted)
 		s.commitSoon(s.loop)
 		if hadSession && !adopted {
-			s.mail.tell(t, t.ReplaceSession()...)
+			s.mail.tell(t, t.ReplaceSession(s.config.Harness.Launcher.ID == acp.ProtoID)...)
 		}
 	}
 	switch {

@@ -121,7 +121,7 @@ func (r *runner) run(ctx context.Context, j *job) attempt {
 		p.Text = turn.Text()
 	}
 	p.Meta = map[string]any{prompt.MetaKey: turn.Meta()}
-	w := newWitness(ctx, r.core, &j.task)
+	w := newWitness(ctx, r.core, j)
 	defer w.watch.End()
 	if err := ctx.Err(); err != nil {
 		return attempt{err: err}
@@ -172,9 +172,10 @@ func (r *runner) converse(ctx context.Context, j *job, w *witness, session *lane
 		Tool: w.tool, Question: asks.Question,
 		Permission: func(ctx context.Context, request acp.PermissionRequest) acp.Decision {
 			w.tool(request.Call)
+			w.watch.Hold(request.Call.ID, true)
 			decision := asks.Permission(ctx, request)
 			if ctx.Err() == nil {
-				w.steps.Decided(request, decision)
+				w.watch.Hold(request.Call.ID, !w.steps.Decided(request, decision))
 			}
 			return decision
 		},

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"free4chat-agent/acp"
@@ -23,19 +24,20 @@ const readTimeout = 30 * time.Second
 // witness gathers the facts of one turn. It is safe for concurrent use.
 type witness struct {
 	*core
-	taskID string
-	watch  *changes.Watch
-	steps  *work.Log
-	mark   changes.Mark // nil where the files are not compared
-	blind  bool         // they should be, and could not be read
+	job   *job
+	wrote atomic.Bool
+	watch *changes.Watch
+	steps *work.Log
+	mark  changes.Mark // nil where the files are not compared
+	blind bool         // they should be, and could not be read
 }
 
 // newWitness notes the files just before a prompt. Room chat has no outcome, and
 // the built-in coding agent knows better what it has changed itself.
-func newWitness(ctx context.Context, c *core, t *task.Task) *witness {
-	dir := c.projectOf(t.Choice)
-	w := &witness{core: c, taskID: t.ID, watch: c.config.Turns.Begin(dir), steps: &work.Log{Project: dir, Secrets: c.secrets}}
-	if t.ID == "" || c.config.Harness.Launcher.ID == acp.ProtoID {
+func newWitness(ctx context.Context, c *core, j *job) *witness {
+	dir := c.projectOf(j.task.Choice)
+	w := &witness{core: c, job: j, watch: c.config.Turns.Begin(dir), steps: &work.Log{Project: dir, Secrets: c.secrets}}
+	if j.task.ID == "" || c.config.Harness.Launcher.ID == acp.ProtoID {
 		return w
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
@@ -49,9 +51,20 @@ func newWitness(ctx context.Context, c *core, t *task.Task) *witness {
 	return w
 }
 
+// tool also commits the first file that a Task's turn is done writing, since a
+// crash leaves nothing to compare the files with.
 func (w *witness) tool(call acp.ToolCall) {
 	w.watch.Tool(call)
 	w.steps.Tool(call)
+	if w.job.task.ID == "" || w.wrote.Load() || call.Status != acp.ToolCompleted || !w.watch.Wrote(call.ID) {
+		return
+	}
+	w.wrote.Store(true)
+	w.later(func() {
+		if name := w.job.task.Scope(); w.jobs[name] == w.job {
+			w.task(name).Wrote, w.changed = true, true
+		}
+	})
 }
 
 // account is what a turn has said and done.
@@ -89,7 +102,7 @@ func (w *witness) compare(a *account) (err error) {
 		return err
 	}
 	var change changes.Change
-	stored, err := w.config.Store.LoadPart(w.config.InstanceID, store.Files(w.taskID))
+	stored, err := w.config.Store.LoadPart(w.config.InstanceID, store.Files(w.job.task.ID))
 	if stored != nil {
 		err = json.Unmarshal(stored, &change)
 	}

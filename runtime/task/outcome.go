@@ -31,8 +31,8 @@ func (t *Task) Learn(in Instruction, f Facts) {
 		t.Result = room.Result{}
 	case f.Files == Undone:
 		t.Result = room.Result{Outcome: room.Reverted}
-	case f.Files == Unknown && changed:
-		t.Result.Verified, t.Watched = false, false
+	case f.Files == Unknown && (changed || t.Wrote):
+		t.Result, t.Watched = room.Result{Outcome: room.Changed}, false
 	case f.Files == Unknown:
 		t.Result, t.Watched = room.Result{}, false
 	case changed && f.Checked:
@@ -40,7 +40,7 @@ func (t *Task) Learn(in Instruction, f Facts) {
 	case !changed && t.Result.Outcome != room.Reverted && t.Watched && f.Refusal != "" && !in.Command:
 		t.Result.Outcome = f.Refusal
 	}
-	if t.Open() && (f.Files == Changed || f.Files == Undone || f.Passed && t.Result.Verified) {
+	if t.Wrote = false; t.Open() && (f.Files == Changed || f.Files == Undone || f.Passed && t.Result.Verified) {
 		t.Cause = ""
 	}
 }

@@ -24,7 +24,7 @@ var update = flag.Bool("update", false, "rewrite the effects in testdata")
 //	take-over STATE [OUTCOME] [remark]
 //	turn WORD...               a whole turn; see turn for the words
 //	report completed|failed    the Harness sends a result itself
-//	cancel [busy] | inherit | restart | leave [running] | refuse-app | displace
+//	cancel [busy] | inherit | replace-session | restart | leave [running] | refuse-app | displace
 func TestStories(t *testing.T) {
 	testenv.Stories(t, *update, func(t *testing.T) testenv.Player { return &player{t: t} })
 }
@@ -67,6 +67,8 @@ func (p *player) Play(line string) {
 		p.show(t.Cancel([]task.Instruction{{Human: true, Quote: "`Fix it`"}}, "Ada", p.has("busy")))
 	case "inherit":
 		p.show(t.Inherit())
+	case "replace-session":
+		p.show(t.ReplaceSession(true))
 	case "restart":
 		p.restart()
 		p.show(p.task.Resume())
@@ -98,7 +100,7 @@ func (p *player) report(status room.CollabKind) {
 }
 
 // turn takes who asked (agent, command, more), the facts (changed, undone,
-// unknown, passed, failing, rejected, expired), and how it ended if not well.
+// unknown, wrote, passed, failing, rejected, expired), and how it ended if not well.
 func (p *player) turn() {
 	turn := task.Turn{Instruction: task.Instruction{Human: !p.has("agent"), Command: p.has("command"), Quote: "`Fix it`"}, More: p.has("more")}
 	p.show(p.task.Begin(turn.Instruction))
@@ -109,7 +111,7 @@ func (p *player) turn() {
 			facts.Refusal = room.Outcome(word)
 		}
 	}
-	if p.has("reports-failure") {
+	if p.task.Wrote = p.has("wrote"); p.has("reports-failure") {
 		p.report(room.Failed)
 	}
 	if p.task.Halted = p.has("halt"); !p.has("crash") {

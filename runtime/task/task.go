@@ -46,7 +46,7 @@ type Task struct {
 	// Result is what the facts show. It has no Outcome while there is none to tell.
 	Result room.Result `json:"result,omitzero"`
 	// Watched says that the effects of all its turns are known, and Inherited that
-	// some of its change is another Agent's.
+	// some of its change is that of another Agent, or of a session that was lost.
 	Watched   bool `json:"watched,omitempty"`
 	Inherited bool `json:"inherited,omitempty"`
 	// Cause is that of a failure that stands until a turn changes something.
@@ -56,6 +56,8 @@ type Task struct {
 	Told   room.Result `json:"told,omitzero"`
 	// Halted says that the facts of the turn that is marked as running are in.
 	Halted bool `json:"halted,omitempty"`
+	// Wrote says that the Harness has reported a file written in the running turn.
+	Wrote bool `json:"wrote,omitempty"`
 	// HandOver is what came with the Task, until a session has been given it.
 	HandOver *room.HandOver `json:"handOver,omitempty"`
 	Usage    room.Usage     `json:"usage,omitzero"`
@@ -109,7 +111,9 @@ func (t *Task) Request(title string, asker room.Kind) {
 // One that is finished stays so, and is not done again.
 func (t *Task) TakeOver(title string, over *room.HandOver) []Effect {
 	t.Title, t.Asker, t.Step, t.HandOver = title, room.Human, room.Requested, over
-	t.Watched, t.Cause, t.Result = true, "", over.Result
+	t.Cause, t.Result = "", over.Result
+	// One that ended with no outcome may have changed anything.
+	t.Watched = over.Result.Outcome != "" || over.State != room.TaskCompleted && over.State != room.TaskInterrupted
 	if t.Inherited = t.Result.Outcome == room.Changed; t.Result.Outcome == room.Answered || t.Result.Outcome == room.Cancelled {
 		t.Result = room.Result{} // Shown knows whether they still hold
 	}
@@ -157,8 +161,10 @@ func (t *Task) LoseSession(adopted bool) {
 }
 
 // ReplaceSession notes that a new conversation stands in for an earlier one.
-func (t *Task) ReplaceSession() []Effect {
+// heldChange says that only that one knew what the Task has changed.
+func (t *Task) ReplaceSession(heldChange bool) []Effect {
 	t.HadSession, t.Replaced = false, true
+	t.Inherited = t.Inherited || heldChange && t.Result.Outcome == room.Changed
 	return []Effect{Notice("I could not continue our earlier conversation, so I am starting a new one and do not remember it.")}
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/plain"
-	"free4chat-agent/internal/project/private"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
 )
@@ -24,13 +23,15 @@ type Log struct {
 	steps   []step     // the latest room.MaxSteps
 	omitted int
 	refusal room.Outcome
+	private map[string]bool // of the files that git was asked about
 }
 
 type step struct {
 	room.Step
-	call   string
-	output string // as the Harness gave it
-	hidden bool   // the command names a private file
+	call    string
+	command string // whole
+	output  string // as the Harness gave it
+	fresh   bool   // Output has yet to be made from it
 }
 
 // Tool takes in the latest state of a tool call.
@@ -66,8 +67,7 @@ func (l *Log) describe(call acp.ToolCall) (steps []step) {
 	if call.Kind == "execute" {
 		command := cmp.Or(call.Command(), call.Title, "A command")
 		add(room.StepCommand, command)
-		words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\n\"'`<>|&;()=", r) })
-		steps[0].hidden = slices.ContainsFunc(words, func(word string) bool { return private.Named(l.Project, word) })
+		steps[0].command = command
 		return steps
 	}
 	for _, c := range call.Changes(l.Project) {
@@ -90,7 +90,7 @@ func (l *Log) relative(text string) string { return strings.ReplaceAll(text, l.P
 
 func (s *step) follow(call acp.ToolCall) {
 	if s.Kind == room.StepCommand {
-		s.ExitCode, s.output = cmp.Or(call.ExitCode, s.ExitCode), cmp.Or(call.Output, s.output)
+		s.ExitCode, s.output, s.fresh = cmp.Or(call.ExitCode, s.ExitCode), cmp.Or(call.Output, s.output), true
 	}
 	switch {
 	case call.Status == acp.ToolFailed, s.ExitCode != nil && *s.ExitCode != 0:
@@ -101,11 +101,11 @@ func (s *step) follow(call acp.ToolCall) {
 }
 
 // Decided takes in the answer to a permission request that was not cut short.
-func (l *Log) Decided(request acp.PermissionRequest, decision acp.Decision) {
+func (l *Log) Decided(request acp.PermissionRequest, decision acp.Decision) (allowed bool) {
 	if slices.ContainsFunc(request.Options, func(o acp.PermissionOption) bool {
 		return o.ID == decision.OptionID && o.Kind != acp.RejectOnce && o.Kind != acp.RejectAlways
 	}) {
-		return
+		return true
 	}
 	l.Tool(request.Call)
 	l.mu.Lock()
@@ -118,6 +118,7 @@ func (l *Log) Decided(request acp.PermissionRequest, decision acp.Decision) {
 			l.steps[i].Status = room.StepRefused
 		}
 	}
+	return false
 }
 
 // Refusal returns what became of the last card that was not approved, or "".
@@ -132,22 +133,14 @@ func (l *Log) Work() room.Work {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	work := room.Work{Omitted: l.omitted}
-	for _, s := range l.steps {
-		s.Output = end(l.relative(plain.Text(redact.Labelled(l.Secrets.String(s.output)))))
-		if s.hidden && s.Output != "" {
-			s.Output = "(Not shown: the command names a private file.)"
+	for i := range l.steps {
+		s := &l.steps[i]
+		if s.fresh {
+			s.Output, s.fresh = l.show(s.command, s.output), false
 		}
 		work.Steps = append(work.Steps, s.Step)
 	}
 	return work
-}
-
-func end(output string) string {
-	output = strings.TrimRight(output, " \n")
-	if len(output) <= room.MaxStepOutput {
-		return output
-	}
-	return "…" + strings.ToValidUTF8(output[len(output)-room.MaxStepOutput+1:], "")
 }
 
 // Add returns a conversation's usage after a further turn.
