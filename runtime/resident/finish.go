@@ -36,6 +36,10 @@ func explain(err error) string {
 	return "My Harness failed. Its operator can see why with `free4chat-agent status`."
 }
 
+// acted reports whether the attempt may have had effects. A Harness need not
+// show a tool call for all that it does.
+func (a attempt) acted() bool { return a.result.ToolCalls > 0 || a.Facts.Files != task.Untouched }
+
 // outcome tells the scope table whether the trigger may be tried again.
 func (a attempt) outcome() scope.Outcome {
 	switch code := acp.CodeOf(a.err); {
@@ -45,7 +49,7 @@ func (a attempt) outcome() scope.Outcome {
 		return scope.Bypassed
 	case a.err == nil:
 		return scope.Read
-	case a.result.ToolCalls > 0, code == acp.CodeSignIn, code == acp.CodeEmptyTurn:
+	case a.acted(), code == acp.CodeSignIn, code == acp.CodeEmptyTurn:
 		return scope.Spent
 	case code == acp.CodeControl, code == errOrphaned.Code:
 		return scope.Hopeless
@@ -104,9 +108,6 @@ func (r *runner) finish(j *job, a attempt) {
 	r.log.Info().Str("scope", scopeKey(name)).Int64("sequence", j.Event.Seq).
 		Str("fate", string(ending.Fate)).Str("code", string(acp.CodeOf(a.err))).Msg("turn_ended")
 
-	if ending.Fate != scope.Acknowledged && ending.Fate != scope.Interrupted {
-		r.cutShort(t, a.account, "This is how far I had got when my Harness failed.")
-	}
 	switch ending.Fate {
 	case scope.Retry:
 		time.AfterFunc(ending.Delay, func() { r.later(func() { r.Scopes.Wake(name) }) })
@@ -118,7 +119,7 @@ func (r *runner) finish(j *job, a attempt) {
 		r.interrupted(t, j, a)
 	case scope.Acknowledged:
 		if a.err != nil {
-			notice, effects := t.Fail(r.ended(t, j.trigger), explain(a.err), a.result.ToolCalls > 0)
+			notice, effects := t.Fail(r.ended(t, j.trigger), explain(a.err), a.acted())
 			r.mail.render(t, room.TextArgs{Text: notice, Notice: true}, a.account)
 			r.mail.tell(t, effects...)
 		} else {

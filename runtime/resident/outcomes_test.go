@@ -337,9 +337,9 @@ func TestAStepNeverShowsWhatItReadFromAPrivateFile(t *testing.T) {
 	g.git("", "add", ".env")
 	g.write(".env", "PASS=hush\n")
 	must(t, os.Symlink(".env", g.path("link")))
-	g.start().Send(roomtest.Frame{Type: room.FrameSetMode, TargetParticipantID: g.id, ModeID: "auto"})
+	g.config.Harness.Mode = "auto"
 	hidden := []string{"cat local.conf", "cat link", "grep -rn PASS= .", "git diff", "head .e* n*"}
-	steps := g.shown(g.run("run ls -A; grep -H public notes.txt && run " + strings.Join(hidden, " && run "))).steps
+	steps := g.shown(g.start().run("run ls -A; grep -H public notes.txt && run " + strings.Join(hidden, " && run "))).steps
 	if len(steps) != 1+len(hidden) {
 		t.Fatalf("steps = %+v", steps)
 	}

@@ -87,7 +87,7 @@ func TestNinthUnfinishedTaskIsRefused(t *testing.T) {
 
 func TestCrashWithNoToolCallIsRetried(t *testing.T) {
 	profiles(t, func(_ *testing.T, g *rig) {
-		const script = "crash-once crashed && say recovered"
+		const script = "crash-once ../crashed && say recovered"
 		task := g.start().run(script)
 		g.want(g.requests(), script, script)
 		g.contains(g.lastPrompt().text(), bootstrap)
@@ -106,13 +106,22 @@ func TestCrashAfterAToolCallIsNeverRetried(t *testing.T) {
 	})
 }
 
+func TestCrashAfterAChangeThatNoToolCallShowedIsNeverRetried(t *testing.T) {
+	g := ours(t).start()
+	const script = "exec echo ran >> runs.txt && crash"
+	task := g.task(script)
+	g.stopped(task)
+	g.want(g.ends(task, room.Failed, room.Changed).files(), "runs.txt +1 -0 new")
+	g.want(g.requests(), script)
+}
+
 func TestTaskThatKeepsFailingGivesUpItsQueueVisibly(t *testing.T) {
 	profiles(t, func(_ *testing.T, g *rig) {
-		const script = "await go && error -32603 boom"
+		const script = "await ../go && error -32603 boom"
 		task := g.start().task(script)
 		g.SayInTask(task, "say behind")
 		g.waitTask(task, "a queue", func(t room.Task) bool { return t.QueuedCount == 1 && t.TurnSequence > 0 })
-		g.proceed()
+		g.write("../go", "")
 		g.waitTask(task, "attention", func(t room.Task) bool { return t.State == room.TaskFailed && t.Availability == room.NeedsAttention })
 		g.contains(g.WaitText("I have given up on").Text, "boom", "say behind")
 		g.SayInTask(task, "say alone")

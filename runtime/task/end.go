@@ -94,8 +94,8 @@ func after(notice string, effects []Effect) []Effect {
 	return append([]Effect{Notice(notice)}, effects...)
 }
 
-// Fail ends a turn that must not be tried again. acted says that the Harness had
-// shown a tool call. The notice goes before the effects.
+// Fail ends a turn that must not be tried again. acted says that it may have had
+// effects. The notice goes before the effects.
 func (t *Task) Fail(turn Turn, cause string, acted bool) (notice string, _ []Effect) {
 	if !acted {
 		return cause, t.End(turn, Verdict{Status: room.Failed, Summary: cause, Untried: true})

@@ -17,6 +17,7 @@ import (
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
+	"free4chat-agent/scope"
 )
 
 // remembering returns the flags of a scripted Harness that can load its sessions.
@@ -91,6 +92,8 @@ func TestUpIsQuitWithACardOpenAndATaskQueuedAndBothAreFinished(t *testing.T) {
 // editor is a model that makes one edit, and later says how many edits it recalls.
 func editor(r scripted.Request) scripted.Reply {
 	switch request, now := r.Current(); {
+	case strings.Contains(request, "Hello"):
+		return scripted.Text("Hi.")
 	case strings.Contains(request, "go on"):
 		return scripted.Text("I recall: " + strings.Repeat("an edit", len(r.Results("edit_file"))))
 	case len(now.Results("read_file")) == 0:
@@ -134,6 +137,24 @@ func TestATurnThatWasCutOffGoesOnWithItsConversationAndCanBeUndone(t *testing.T)
 	ada.WaitText("I recall: an edit")
 	if _, err := os.Stat(filepath.Join(m.Project, "checked")); err == nil || m.ReadFile("calc.py") != "a - b\n" {
 		t.Errorf("calc.py holds %q, and the command's file: %v", m.ReadFile("calc.py"), err)
+	}
+}
+
+func TestAnOldTaskCanBeUndoneAfterManyOthersAndARestart(t *testing.T) {
+	t.Parallel()
+	m, ada, task, _ := quitBeforeTheCheck(t)
+	up := m.Up()
+	for range scope.MaxLive + scope.MaxReleased {
+		ada.WaitTask(ada.StartTask(up.ParticipantID, "Hello"), room.TaskCompleted)
+	}
+	up.Interrupt()
+	m.Up()
+
+	ada.SayInTask(task, "/undo")
+	ada.Decide(ada.WaitApproval(), room.AllowOnce)
+	ada.Wait("the undo", func(s room.State) bool { return s.Tasks[0].Outcome == room.Reverted })
+	if got := m.ReadFile("calc.py"); got != "a - b\n" {
+		t.Errorf("calc.py holds %q", got)
 	}
 }
 
