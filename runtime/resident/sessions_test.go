@@ -54,6 +54,19 @@ func TestAnOldTaskKeepsItsConversationAndItsChangeAcrossARestart(t *testing.T) {
 	}
 }
 
+func TestAnOldTaskNeverSharesASessionThatWasHandedToAnother(t *testing.T) {
+	t.Parallel()
+	g := newRig(t, server.Config{NoRateLimits: true})
+	first := g.loadable().start().run("say amber")
+	session := g.lastPrompt().Params.SessionID
+	g.runMany(130)
+	must(t, g.agent.Adopt(session, "", ""))
+	g.run("say mine now")
+
+	g.lacks(g.ask(first, "session"), session)
+	g.WaitText("starting a new one")
+}
+
 func TestAReleasedTaskWhoseSessionCannotBeLoadedIsToldThatItIsNew(t *testing.T) {
 	profiles(t, func(_ *testing.T, g *rig) {
 		first := g.start().run("say amber")
