@@ -50,12 +50,12 @@ type agent struct {
 	budget *budget
 
 	// These are what a role adds to the policy. Each may be nil.
-	notes   func() []loop.Note
-	recap   func() string
-	pace    func(loop.Progress, *loop.Step) error // comes before each model call
-	object  func(reply string) string             // may turn back a reply in words
-	between func()                                // is called between steps, when every call has its result
-	turns   *task.Meter                           // its own model calls
+	notes  func() []loop.Note
+	recap  func() string
+	pace   func(loop.Progress, *loop.Step) error // comes before each model call
+	object func(reply string) string             // may turn back a reply in words
+	acting func()                                // is called before the calls of a reply run
+	turns  *task.Meter                           // its own model calls
 
 	activity   string
 	objections int
@@ -92,9 +92,6 @@ func (a *agent) Before(ctx context.Context, p loop.Progress) (loop.Step, error) 
 	log := a.run.log
 	log.withdraw(a.role)
 	step := loop.Step{OnRetry: a.retrying}
-	if a.between != nil && p.Steps > 0 {
-		a.between()
-	}
 	if a.pace != nil {
 		if err := a.pace(p, &step); err != nil {
 			return step, err
@@ -149,7 +146,9 @@ func (a *agent) After(reply model.Reply) (objection string) {
 	case reply.Malformed != "":
 		log.emit("llm_correction", response.Model, a.role, "", "%s", reply.Malformed)
 	case len(reply.Calls) > 0:
-		log.withdraw(a.role)
+		if log.withdraw(a.role); a.acting != nil {
+			a.acting()
+		}
 	case a.objections == maxObjections:
 	case withoutRecord(reply.Text) == "":
 		objection = "That reply only repeats <task_record>. Call a tool, or answer the request in your own words."

@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"context"
 	"fmt"
 	"net/http/httptest"
 	"os"
@@ -152,21 +153,20 @@ func TestWaitForAServerIsShownAndWhatWasStreamedIsWithdrawn(t *testing.T) {
 	contains(t, strings.Join(r.activities(), "\n"), "Waiting 1 s: ")
 }
 
-func TestLongRunIsSavedAsItGoesForAProcessThatIsKilled(t *testing.T) {
+func TestRunIsSavedBeforeEachCardForAProcessThatIsKilled(t *testing.T) {
 	r := newRig(t)
-	r.window(200_000)
-	var saved []byte
-	r.opts.Environ = append(r.opts.Environ, "PROTOAGENT_RUN_MAX_STEPS=100000", "PROTOAGENT_RUN_MAX_TOOL_CALLS=100000")
-	r.improvise = func(string, scripted.Request) scripted.Reply {
-		if saved, _ = os.ReadFile(filepath.Join(r.cfg, "sessions", string(r.session)+".jsonl")); saved != nil {
-			return say("It subtracts.")
-		}
-		return shell("cat calc.src")
-	}
-	r.setMode("auto")
-	r.expect(response.Completed, "what does it do?")
-	contains(t, string(saved), `"title":"what does it do?"`, "sum = a - b", "cut off")
+	var saved []string
+	r.decide = meanwhile("", func(context.Context) {
+		data, _ := os.ReadFile(filepath.Join(r.cfg, "sessions", string(r.session)+".jsonl"))
+		saved = append(saved, string(data))
+	})
+	r.scriptFix()
+	r.expect(response.Completed, "fix the sum")
+	contains(t, saved[0], `"title":"fix the sum"`, "<request>", "cut off")
+	lacks(t, saved[0], "edit_file")
+	contains(t, saved[1], "Applied: edit calc.src")
+	lacks(t, saved[1], "run_check")
 	r.architect(say("Hello."))
 	r.prompt("hi")
-	lacks(t, r.heard("Architect", len(r.sent("Architect"))-1), "cut off")
+	lacks(t, r.heard("Architect", 3), "cut off")
 }

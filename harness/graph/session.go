@@ -144,7 +144,11 @@ func (s *Session) load(root string) (err error) {
 
 // save stores the session without its secrets.
 func (s *Session) save() (err error) {
-	s.saved.Messages = history.Redacted(s.conversation.Messages(), s.secrets.String)
+	messages := s.conversation.Messages()
+	if last := len(messages) - 1; last >= 0 && len(messages[last].Calls) > 0 {
+		messages = messages[:last] // no provider takes calls without their results
+	}
+	s.saved.Messages = history.Redacted(messages, s.secrets.String)
 	s.state.Preamble = s.conversation.Preamble
 	for id, text := range s.state.Artifacts.Texts {
 		s.state.Artifacts.Texts[id] = s.secrets.String(text)

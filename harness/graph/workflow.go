@@ -76,7 +76,7 @@ func (w *workflow) converse(ctx context.Context) (reply string, err error) {
 	}
 	architect := w.architect()
 	if c == w.session.conversation {
-		architect.between = w.saver()
+		architect.acting = w.saver()
 	}
 	for {
 		if reply, err = architect.work(ctx, c, say...); cmp.Or(err, w.budget.halted) != nil {
@@ -93,16 +93,16 @@ func (w *workflow) converse(ctx context.Context) (reply string, err error) {
 	}
 }
 
-// saver returns a function that saves the conversation as it stands, now and
-// then, for the next process to carry on if this one is killed.
+// saver returns a function that saves the conversation for the next process, in
+// case this one is killed: the first time, after each change, and now and then.
 func (w *workflow) saver() func() {
-	s, last := w.session, time.Now()
+	s, last, checkpoints := w.session, time.Time{}, 0
 	return func() {
-		if time.Since(last) >= saveEvery {
+		if time.Since(last) >= saveEvery || len(w.changes.made) > checkpoints {
 			s.saved.Title = cmp.Or(s.saved.Title, history.Title(s.secrets.String(w.req.Text)))
 			s.state.Meanwhile = "The last run was cut off. It may have done more than you see here, so look at the files."
 			_ = s.save() // the save at the run's end reports a failure
-			s.state.Meanwhile, last = "", time.Now()
+			s.state.Meanwhile, last, checkpoints = "", time.Now(), len(w.changes.made)
 		}
 	}
 }
