@@ -106,7 +106,8 @@ type TaskControl struct {
 	TaskRequestID            string `json:"taskRequestId,omitempty"` // empty only with ExtRoomInterrupt
 	TurnSequence             int64  `json:"turnSequence"`
 	SteerInstructionSequence int64  `json:"steerInstructionSequence,omitempty"`
-	By                       string `json:"by,omitempty"` // the Human's name (ExtOutcomes)
+	By                       string `json:"by,omitempty"`       // the Human's name (ExtOutcomes)
+	HandedTo                 string `json:"handedTo,omitempty"` // with Cancel, the name of the Agent that has the Task now
 }
 
 // Values of SessionControl.Operation.

@@ -108,7 +108,7 @@ func (r slash) changedElsewhere() (history.Info, bool) {
 }
 
 func madeElsewhere(info history.Info) string {
-	return strings.TrimSuffix("From another conversation: "+plain.Line(info.Title), ": ") + "."
+	return strings.TrimSuffix("From another conversation: "+strings.TrimRight(plain.Line(info.Title), "."), ": ") + "."
 }
 
 // diffCommand shows the whole Task in a Room, and elsewhere the last run that

@@ -196,7 +196,7 @@ func (r *run) remember(res *response.Response) *response.Response {
 		s.saved.Turns = turns[max(len(turns)-maxSavedTurns, 0):]
 		if len(s.conversation.Messages()) > 0 && res.Status != response.Completed {
 			// The model has yet to hear what came after its last reply.
-			s.state.Meanwhile = paragraphs(s.state.Meanwhile, fmt.Sprintf("The last run ended as %s. %s", res.Status, res.RunReport.Cause), res.Footer())
+			s.state.Meanwhile = paragraphs(s.state.Meanwhile, strings.TrimSpace(fmt.Sprintf("The last run ended as %s. %s", res.Status, res.RunReport.Cause)), res.Footer())
 		}
 	} else {
 		s.state.Seen.Files, s.state.Artifacts.Texts = nil, nil

@@ -73,7 +73,7 @@ func (t task) Standing() standing {
 		return standing{Label: "Retrying", Mark: "working"}
 	case t.State == room.TaskStarting:
 		return standing{Label: "Starting", Mark: "working"}
-	case t.State == room.TaskWorking:
+	case t.State == room.TaskWorking, t.Phase == room.PhaseRunning: // a slash command leaves the state as it is
 		return standing{Label: "Working", Mark: "working"}
 	}
 	s := ended(t.State, t.Result, t.Holder.Kind)

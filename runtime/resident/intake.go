@@ -294,7 +294,7 @@ func (in *intake) control(c *room.TaskControl) {
 		var dropped []scope.Event
 		if dropped, cancel = in.Scopes.Cancel(name, c.TurnSequence); len(dropped) > 0 {
 			t := in.task(name)
-			in.mail.tell(t, t.Cancel(in.instructions(dropped), by, len(in.Scopes.Find(name).Queue) > 0)...)
+			in.mail.tell(t, t.Cancel(in.instructions(dropped), by, reply.Name(in.secrets.String(c.HandedTo)), len(in.Scopes.Find(name).Queue) > 0)...)
 		}
 	case room.Interrupt:
 		cancel = in.Scopes.Interrupt(name, c.TurnSequence)

@@ -145,7 +145,7 @@ func (c *checker) outcome(trigger room.Event) {
 		c.require(finished, trueStatus, "%s has a reply, though its turn never ended", mark)
 		c.repeats(mark, replies)
 		c.require(!c.refused(trigger) || c.excuse(c.amnesia, "a crash on a full disk"), trueStatus, "%s was refused, and yet was run", mark)
-	case c.stopped[trigger.Sequence], c.toldOf(mark, "effects of that turn are unknown"):
+	case c.stopped[trigger.Sequence], c.toldOf(mark, "I will not run it again by myself"):
 	case c.cancelled[trigger.Sequence] && c.told(trigger.Sequence, "Stopped by"):
 	case finished:
 		c.require(false, noLoss, "the reply to %s never came", mark)

@@ -116,13 +116,18 @@ func (t *Task) stopped(summary string) Verdict {
 }
 
 // Cancel reports the instructions that a person took out of the queue, and ends
-// the Task if it is left with nothing to do.
-func (t *Task) Cancel(dropped []Instruction, by string, busy bool) []Effect {
+// the Task if it is left with nothing to do. handedTo names the Agent that has
+// them instead, if that is why.
+func (t *Task) Cancel(dropped []Instruction, by, handedTo string, busy bool) []Effect {
+	v, notice := t.stopped("Cancelled."), fmt.Sprintf("%s I will not act on %s.", By("Cancelled", by), quotes(dropped))
+	if handedTo != "" {
+		v.Summary, notice = "Handed over.", fmt.Sprintf("I will not act on %s myself: that has gone to %s, with the rest of the conversation.", quotes(dropped), handedTo)
+	}
 	var end []Effect
 	if t.Asker != "" && t.Open() && !busy {
-		end = t.conclude(t.stopped("Cancelled."))
+		end = t.conclude(v)
 	}
-	return after(fmt.Sprintf("%s I will not act on %s.", By("Cancelled", by), quotes(dropped)), end)
+	return after(notice, end)
 }
 
 // By returns the sentence that records what a person did, whose name may be unknown.
@@ -135,12 +140,14 @@ func By(deed, name string) string {
 
 // Crash owns up to a turn that the Runtime's own end cut short.
 func (t *Task) Crash(turn Turn) []Effect {
+	// A Runtime that was halted in order has already told what the turn did.
+	next, summary := `I will not run it again by myself. Write "go on" to carry on from there.`, "Interrupted: the Runtime stopped."
 	if !t.Halted {
 		t.Learn(turn.Instruction, Facts{Files: Unknown})
+		next, summary = unknownEffects, summary+" The effects are unknown."
 	}
 	t.HadSession, t.Halted = true, false
-	return after(fmt.Sprintf("My Runtime stopped while I was working on %s. %s", turn.Quote, unknownEffects),
-		t.End(turn, interruption("Interrupted: the Runtime stopped. The effects are unknown.")))
+	return after(fmt.Sprintf("My Runtime stopped while I was working on %s. %s", turn.Quote, next), t.End(turn, interruption(summary)))
 }
 
 // Abandon gives up instructions that will never run. People are to send them

@@ -64,7 +64,7 @@ func (p *player) Play(line string) {
 	case "report":
 		p.report(room.CollabKind(p.words[1]))
 	case "cancel":
-		p.show(t.Cancel([]task.Instruction{{Human: true, Quote: "`Fix it`"}}, "Ada", p.has("busy")))
+		p.show(t.Cancel([]task.Instruction{{Human: true, Quote: "`Fix it`"}}, "Ada", map[bool]string{true: "Wren"}[p.has("handed")], p.has("busy")))
 	case "inherit":
 		p.show(t.Inherit())
 	case "replace-session":

@@ -15,7 +15,9 @@ var errUnreachable = room.Refuse("task_agent_not_reachable", "The Agent is not c
 func (h Human) stop(s *seat, t *task, control string, turn, instruction int64) bool {
 	frame := &room.TaskControl{Type: room.FrameTaskControl, Control: control, TaskRequestID: t.key(), TurnSequence: turn, SteerInstructionSequence: instruction}
 	if s.extensions.Has(room.ExtOutcomes) {
-		frame.By = h.Name
+		if frame.By = h.Name; control == room.Cancel && t.holder != s {
+			frame.HandedTo = t.holder.Name
+		}
 	}
 	return s.control(frame)
 }

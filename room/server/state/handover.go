@@ -31,7 +31,7 @@ func (f handOver) apply(h Human) (room.FrameResult, error) {
 	}
 	event := room.Event{Text: text, HandOver: h.pass(t, next, strings.TrimSpace(f.Text))}
 	if over := event.HandOver; over != nil {
-		event.Text += "\n\nFirst read the conversation so far, in the attachment " + over.Files[0].FileName + " and any that follow it."
+		event.Text += "\n\nFirst read the conversation so far, in the attachment " + over.Files[0].FileName + " and any that follow it. What people asked and turned down there still holds."
 		if over.Finished() {
 			event.Text += " The Task is finished: do not do it again."
 		}
@@ -46,15 +46,15 @@ func (h Human) pass(t *task, next *seat, remark string) *room.HandOver {
 	over := &room.HandOver{
 		From: t.holder.Name, Asker: t.from.Kind, Request: t.summary, Remark: room.Cut(remark, room.MaxText), State: view.State, Result: view.Result,
 	}
-	if t.holder != next && t.queued() && t.holder.extensions.Has(room.ExtOutcomes) {
-		h.stop(t.holder, t, room.Cancel, t.last, 0)
+	last, queued := t.holder, t.queued()
+	if t.holder = next; last != next && queued && last.extensions.Has(room.ExtOutcomes) {
+		h.stop(last, t, room.Cancel, t.last, 0)
 	}
 	for _, m := range t.running() {
 		if m.seat != next {
 			h.stop(m.seat, t, room.Interrupt, m.execution.CurrentTurnSequence, 0)
 		}
 	}
-	t.holder = next
 	if next.extensions.Has(room.ExtTasks) && !over.Finished() { // no other would report on it
 		t.step, t.stopped = room.Requested, false
 	}

@@ -323,6 +323,9 @@ func (s *stage) receive(a *actor) {
 		}
 	case *room.TaskControl:
 		s.say("to %s: %s turn %d of %s, first %d", a.name, f.Control, f.TurnSequence, room.Scope(f.TaskRequestID), f.SteerInstructionSequence)
+		if f.HandedTo != "" {
+			s.say("  as it is handed to %s", f.HandedTo)
+		}
 	case *room.SessionControl:
 		a.control = f.RequestID
 		s.say("to %s: %s", a.name, strings.TrimSpace(f.Operation+" "+f.TaskRequestID))

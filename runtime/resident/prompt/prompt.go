@@ -124,7 +124,7 @@ func (w *writer) handOver(over *room.HandOver) {
 	if over == nil {
 		return
 	}
-	w.line("You have taken this Task over from %q, in the state %q. Its conversation and its change so far are among the files: every correction in that conversation still holds, and what is done must not be done again. The first request was:", over.From, over.State)
+	w.line("You have taken this Task over from %q, in the state %q. Its conversation is among the files, as is its change if there is one. Every correction and every rejection in that conversation still holds, and what is done must not be done again. The first request was:", over.From, over.State)
 	w.data(over.Request)
 }
 
