@@ -134,7 +134,13 @@ func newApproval(request acp.PermissionRequest, in Conversation, secrets *redact
 
 func rejects(kind string) bool { return kind == acp.RejectOnce || kind == acp.RejectAlways }
 
+const askedAgain = "Asked again: no choice on its earlier card reached me."
+
 func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Duration) (time.Duration, error) {
+	// A hosted Room does not pass on a choice made in a Task that it has dropped.
+	if p.attachedFor != "" && p.attachedFor != id && !slices.Contains(p.review.Caveats, askedAgain) {
+		p.review.Caveats = append(p.review.Caveats, askedAgain)
+	}
 	card, files := p.where.Card(p.card())
 	lifetime := min(left, p.where.CardLimits().Lifetime)
 	// Each new card gets its files again: a hosted Room keeps only the last few.

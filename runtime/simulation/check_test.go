@@ -95,7 +95,8 @@ func (c *checker) effect(e effect) {
 				cards[p.RequestID] = &room.ToolCall{Details: map[string]string{"command": p.Review.Command.Line}}
 			}
 		case p.Kind == room.CardResolved && cards[p.RequestID] != nil:
-			if p.SelectedOptionID != "yes" && c.excuse(c.strict && event.Targets[0] != c.agentID, "a choice for a lost participant") {
+			if p.SelectedOptionID != "yes" && c.excuse(c.strict && event.Targets[0] != c.agentID, "a choice for a lost participant") ||
+				p.SelectedOptionID != "yes" && c.excuse(c.inEvictedTask(event), "a choice in an evicted Task") {
 				continue
 			}
 			shown := cards[p.RequestID].Details["command"]
@@ -197,6 +198,14 @@ const retained = 100
 func (c *checker) evictedOwnTask(trigger room.Event) bool {
 	return c.strict && slices.ContainsFunc(c.events, func(e room.Event) bool {
 		return e.Sequence == trigger.Sequence-retained && e.Collab != nil && e.Collab.Kind == room.Requested && scopeOf(e) == scopeOf(trigger)
+	})
+}
+
+// inEvictedTask reports whether an event came after a hosted Room had dropped its
+// Task, so that the Agent was never sent it.
+func (c *checker) inEvictedTask(event room.Event) bool {
+	return c.strict && slices.ContainsFunc(c.events, func(e room.Event) bool {
+		return e.Sequence <= event.Sequence-retained && e.Collab != nil && e.Collab.Kind == room.Requested && scopeOf(e) == scopeOf(event)
 	})
 }
 

@@ -75,6 +75,7 @@ func TestCrashAroundEveryWrite(t *testing.T) {
 // the jitter of back-offs.
 func TestSeedsThatFoundBugs(t *testing.T) {
 	for bug, seed := range map[string]uint64{
+		"a card was asked again with no word of why":        7049,
 		"a late status post overwrote a newer one":          26,
 		"a failed look-up made the Agent a guest in a Task": 198,
 		"a withdrawal was lost while the link was down":     240,
