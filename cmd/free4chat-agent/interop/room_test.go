@@ -3,8 +3,10 @@
 package interop
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -66,10 +68,10 @@ func TestAgents(t *testing.T) {
 	}
 }
 
-func (r *trial) join() {
-	flags := []string{"--agent", r.id, "--acp-trace", r.trace}
+func (r *trial) join(flags ...string) {
+	flags = append(flags, "--agent", r.id, "--acp-trace", r.trace)
 	for _, entry := range r.env {
-		if name, _, _ := strings.Cut(entry, "="); r.launcher.Inherited([]string{entry}) == nil {
+		if name, _, _ := strings.Cut(entry, "="); len(r.launcher.Inherited([]string{entry})) == 0 {
 			flags = append(flags, "--agent-env", name)
 		}
 	}
@@ -112,8 +114,8 @@ func (r *trial) edits() {
 	if r.asksToEdit {
 		task, _ := r.start(edit...)
 		review(room.RejectOnce)
-		if r.ada.WaitTask(task, room.TaskCompleted); r.ReadFile("a.txt") != before {
-			r.t.Fatal("a rejected edit was made")
+		if outcome := r.ada.WaitTask(task, room.TaskCompleted).Outcome; r.ReadFile("a.txt") != before || outcome != room.Rejected {
+			r.t.Fatalf("after a rejection the outcome is %q, and the file holds %q", outcome, r.ReadFile("a.txt"))
 		}
 	}
 	task, s := r.start(edit...)
@@ -122,6 +124,12 @@ func (r *trial) edits() {
 	}
 	if r.finish(task, s); r.ReadFile("a.txt") != after {
 		r.t.Errorf("the file holds %q", r.ReadFile("a.txt"))
+	}
+	reported := slices.ContainsFunc(r.ada.State().Events, func(e room.Event) bool {
+		return e.ScopeID == room.Scope(task) && e.Report != nil && strings.Contains(e.Report.Diff, "-two\n+2\n")
+	})
+	if result := r.ada.WaitTask(task, room.TaskCompleted).Result; result != (room.Result{Outcome: room.Changed}) || !reported {
+		r.t.Errorf("the result is %+v, and the change is reported: %t", result, reported)
 	}
 }
 
@@ -143,6 +151,24 @@ func (r *trial) runs() {
 	_, err := os.Stat(filepath.Join(r.Project, "made.txt"))
 	if sandboxed := r.id == "codex"; (err != nil) != sandboxed {
 		r.t.Errorf("sandboxed = %v, and the command's file gives %v", sandboxed, err)
+	}
+
+	task, s := r.command("echo printed-$((6*7)); exit 3")
+	r.finish(task, s)
+	var steps []room.Step
+	for _, e := range r.ada.State().Events {
+		if e.ScopeID == room.Scope(task) && e.Work != nil {
+			steps = append(steps, e.Work.Steps...)
+		}
+	}
+	// pi reports 1 for any failure, and hermes has the code only in its text.
+	code, odd := map[string]*int{"pi": new(1), "hermes": nil}[r.id]
+	if !odd {
+		code = new(3)
+	}
+	if len(steps) != 1 || steps[0].Status != room.StepFailed || !strings.Contains(steps[0].Output, "printed-42") || !reflect.DeepEqual(steps[0].ExitCode, code) {
+		shown, _ := json.Marshal(steps)
+		r.t.Errorf("the steps are %s", shown)
 	}
 }
 
@@ -234,7 +260,7 @@ func (r *trial) resumes() {
 // handoff continues, in a new Room and a new process, a session of the old ones.
 func (r *trial) handoff() {
 	r.up.Interrupt()
-	r.join()
+	r.join("--fresh") // the kept Room's Tasks still hold their sessions
 	r.ada = roomtest.Join(r.t, r.up.OwnerURL, "Ada")
 
 	sessions := r.ada.Send(roomtest.Frame{Type: room.FrameSessionList, TargetParticipantID: r.up.ParticipantID}).Sessions
