@@ -185,7 +185,7 @@ func TestEveryScreenIsAccessibleAndFits(t *testing.T) {
 		Diff:  diff.Unified(couponFix()[0]).Text, Trace: "architect: read cart/total.go",
 		Timeline: []room.TimelineEntry{{Kind: "tool", Agent: "explorer", Text: "Read cart/total.go", ElapsedMs: 1200}, {Kind: "check", Agent: "verifier", Text: "go test ./...", ElapsedMs: 48_000}},
 	}})
-	a.finishes(task, room.Completed, "Finished.")
+	a.ends(task, room.CollabArgs{Status: room.Completed, Summary: "Finished.", Result: room.Result{Outcome: room.Changed, Verified: true}})
 	p.WaitTask("completed")
 	p.Click(".report summary", "Timeline")
 	in.inspect(p, "summary", show(".step"))
