@@ -76,6 +76,7 @@ func TestCrashAroundEveryWrite(t *testing.T) {
 func TestSeedsThatFoundBugs(t *testing.T) {
 	for bug, seed := range map[string]uint64{
 		"a card was asked again with no word of why":        7049,
+		"the checker missed a late second copy":             10763,
 		"a late status post overwrote a newer one":          26,
 		"a failed look-up made the Agent a guest in a Task": 198,
 		"a withdrawal was lost while the link was down":     240,

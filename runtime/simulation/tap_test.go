@@ -87,9 +87,14 @@ func (c tappedCalls) SendText(ctx context.Context, args room.TextArgs) (room.Sen
 	if c.w.plan.defect == noClientKey {
 		args.ClientKey = ""
 	}
+	mark, copies := markOf(args.Text), 0 // a lost Task may hold one already
+	isReply := args.Text == replyTo(mark)
+	if isReply {
+		c.w.edit(func() { copies = len(c.w.replies(mark)) })
+	}
 	sent, err := c.Calls.SendText(ctx, args)
-	if mark := markOf(args.Text); err != nil && args.Text == replyTo(mark) {
-		c.w.edit(func() { c.w.inFlight[mark] = c.w.inFlight[mark] || len(c.w.replies(mark)) == 0 })
+	if err != nil && isReply {
+		c.w.edit(func() { c.w.inFlight[mark] = c.w.inFlight[mark] || len(c.w.replies(mark)) == copies })
 	}
 	return sent, err
 }
