@@ -77,7 +77,7 @@ func BenchmarkTurn(b *testing.B) {
 			if n > 0 {
 				cmd := exec.Command("sh", "-c", fmt.Sprintf("git init -q && seq %d | split -l 1 -a 4 && git add . && touch -d tomorrow .git/index", n))
 				if cmd.Dir = dir; cmd.Run() != nil {
-					b.Skip("the project could not be made")
+					b.Fatal("the project could not be made")
 				}
 			}
 			for b.Loop() {
