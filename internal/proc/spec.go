@@ -91,15 +91,15 @@ func StartPeer(s Spec) (Peer, error) {
 
 // Detach starts a program that is meant to outlive this one, so it is not a
 // tree of ours. The channel gives its exit, should that come first.
-func Detach(s Spec) (<-chan error, error) {
+func Detach(s Spec) (pid int, exit <-chan error, err error) {
 	cmd, err := s.command()
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }() // ends with the program or with this process
-	return exited, nil
+	return cmd.Process.Pid, exited, nil
 }

@@ -35,22 +35,28 @@ const (
 )
 
 // ensure starts a daemon unless one is running, and waits until it listens.
+// If another command's daemon wins, it also waits for its own to give up: left
+// alone, that one could take over after a stop that follows at once.
 func ensure(ctx context.Context, dir statedir.Dir, lifetime Lifetime) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startPatience,
 		fmt.Errorf("the daemon did not start in time; see %s, or run it by hand: free4chat-agent daemon", dir.Stderr()))
 	defer cancel()
+	var ours int
 	var exited <-chan error // nil while no daemon of ours is on its way
 	for pause := time.Millisecond; ; pause = min(pause+pause/2, 50*time.Millisecond) {
 		conn, err := dir.Dial(ctx)
 		if err == nil {
-			return conn.Close()
+			listener := statedir.PeerPid(conn)
+			if err := conn.Close(); exited == nil || listener == ours || listener == 0 {
+				return err
+			}
 		} else if ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if !errors.Is(err, statedir.ErrNoDaemon) {
 			return err
 		}
 		if exited == nil {
-			if exited, err = spawn(dir, lifetime); err != nil {
+			if ours, exited, err = spawn(dir, lifetime); err != nil {
 				return fmt.Errorf("start the daemon: %w", err)
 			}
 		}
@@ -69,24 +75,24 @@ func ensure(ctx context.Context, dir statedir.Dir, lifetime Lifetime) error {
 
 // spawn runs this program as a daemon, in a session of its own so that neither
 // Ctrl-C nor a closing terminal reaches it. The channel gives its last words.
-func spawn(dir statedir.Dir, lifetime Lifetime) (<-chan error, error) {
+func spawn(dir statedir.Dir, lifetime Lifetime) (pid int, exit <-chan error, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	stderr, start, err := openStderr(dir)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	defer stderr.Close()
 
-	ended, err := proc.Detach(proc.Spec{
+	pid, ended, err := proc.Detach(proc.Spec{
 		Path: self, Argv: []string{"free4chat-agent", "daemon", "--detached", string(lifetime)}, // under another name it would be another command
 		Dir: "/", // keep no project's volume busy
 		Env: append(os.Environ(), statedir.Variable+"="+string(dir)), Stderr: stderr,
 	})
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	exited := make(chan error, 1)
 	go func() { // ends with the daemon or with this process
@@ -97,7 +103,7 @@ func spawn(dir statedir.Dir, lifetime Lifetime) (<-chan error, error) {
 		}
 		exited <- err
 	}()
-	return exited, nil
+	return pid, exited, nil
 }
 
 // openStderr returns the file for a new daemon's standard error, and the offset

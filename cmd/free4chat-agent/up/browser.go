@@ -23,6 +23,6 @@ func openBrowser(link string) bool {
 	default:
 		return false
 	}
-	_, err := proc.Detach(proc.Spec{Argv: append(argv, link), Env: os.Environ()})
+	_, _, err := proc.Detach(proc.Spec{Argv: append(argv, link), Env: os.Environ()})
 	return err == nil
 }

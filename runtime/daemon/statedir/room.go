@@ -69,7 +69,7 @@ func (d Dir) ClaimRoom(ctx context.Context, projectPath string) (RoomFile, error
 	name, patience := firstRoom, roomPatience
 	for n := 1; n <= maxRoomsAtOnce; n++ {
 		file := filepath.Join(p.folder(), name)
-		if release, err := d.lock(ctx, file+".lock", patience); !errors.Is(err, ErrLocked) {
+		if release, err := d.lock(ctx, file+".lock", patience, nil); !errors.Is(err, ErrLocked) {
 			return RoomFile{d.path(file), n > 1, release}, err
 		}
 		name, patience = fmt.Sprintf("room-%d.db", n+1), 0

@@ -44,7 +44,7 @@ func (d Dir) ReadSeed() (Seed, error) {
 // Seed returns the host seed, and makes it if need be. Callers that race all
 // get the same one.
 func (d Dir) Seed(ctx context.Context) (Seed, error) {
-	unlock, err := d.lock(ctx, "host-seed.lock", 10*time.Second)
+	unlock, err := d.lock(ctx, "host-seed.lock", 10*time.Second, nil)
 	if err != nil {
 		return "", err
 	}

@@ -62,12 +62,16 @@ func (d Dir) Create() error {
 var ErrLocked = errors.New("a daemon is already running on this state directory; to end it, run: free4chat-agent stop")
 
 // Lock claims the directory for one daemon. It tries for as long as patience,
-// to ride out a daemon that is still stopping.
+// to ride out a daemon that is still stopping, but does not wait for one that
+// listens: it would take that one's place if it were stopped meanwhile.
 func (d Dir) Lock(ctx context.Context, patience time.Duration) (unlock func(), err error) {
-	return d.lock(ctx, "daemon.lock", patience)
+	return d.lock(ctx, "daemon.lock", patience, func() bool {
+		conn, err := d.Dial(ctx)
+		return err == nil && conn.Close() == nil
+	})
 }
 
-func (d Dir) lock(ctx context.Context, name string, patience time.Duration) (unlock func(), err error) {
+func (d Dir) lock(ctx context.Context, name string, patience time.Duration, hopeless func() bool) (unlock func(), err error) {
 	if err := d.Create(); err != nil {
 		return nil, err
 	}
@@ -83,7 +87,7 @@ func (d Dir) lock(ctx context.Context, name string, patience time.Duration) (unl
 			err = unusable(fmt.Errorf("lock %s: %w", file.Name(), err))
 		case ctx.Err() != nil:
 			err = ctx.Err()
-		case time.Now().After(deadline):
+		case time.Now().After(deadline), hopeless != nil && hopeless():
 			err = ErrLocked
 		default:
 			continue

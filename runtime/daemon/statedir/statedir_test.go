@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 func write(t *testing.T, path, text string) {
@@ -30,6 +31,23 @@ func TestOnlyOneDaemonHoldsTheLock(t *testing.T) {
 		t.Fatalf("lock after release: %v", err)
 	}
 	unlock()
+}
+
+func TestADaemonDoesNotWaitBehindOneThatListens(t *testing.T) {
+	dir := Dir(t.TempDir())
+	unlock, err := dir.Lock(t.Context(), 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unlock()
+	listener, err := dir.Listen()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if _, err := dir.Lock(t.Context(), time.Hour); !errors.Is(err, ErrLocked) {
+		t.Fatalf("second lock: %v, want ErrLocked", err)
+	}
 }
 
 func TestRacingCallersGetOneSeed(t *testing.T) {

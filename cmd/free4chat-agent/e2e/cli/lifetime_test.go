@@ -170,7 +170,10 @@ func TestRacingCommandsShareOneDaemonAtAnyDepth(t *testing.T) {
 			t.Errorf("status gave %+v", r)
 		}
 	}
-	testenv.Eventually(t, "one daemon to be left", func() bool { return len(m.Processes()) == 1 })
+	// One that lost the race and still waited could take over after a stop.
+	if left := m.Processes(); len(left) != 1 {
+		t.Errorf("the commands left %v", left)
+	}
 	wantText(t, m.Run("daemon").Stderr, "already running")
 }
 
