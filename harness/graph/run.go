@@ -194,7 +194,8 @@ func (r *run) remember(res *response.Response) *response.Response {
 	if r.config != nil && r.config.History(s.saved.Project) {
 		turns := append(s.saved.Turns, history.Turn{Request: r.log.secrets.String(r.req.Text), Answer: res.Answer})
 		s.saved.Turns = turns[max(len(turns)-maxSavedTurns, 0):]
-		if len(s.conversation.Messages()) > 0 && res.Status != response.Completed {
+		asExpected := res.Status == response.Completed || res.Status == response.Unverified && r.req.reviewed()
+		if len(s.conversation.Messages()) > 0 && !asExpected {
 			// The model has yet to hear what came after its last reply.
 			s.state.Meanwhile = paragraphs(s.state.Meanwhile, strings.TrimSpace(fmt.Sprintf("The last run ended as %s. %s", res.Status, res.RunReport.Cause)), res.Footer())
 		}

@@ -37,7 +37,12 @@ type Room struct {
 	Author     string // the name of whoever asked
 	InstanceID string
 	TaskID     string // empty in the Room's own chat
+	// Reviewed says that the work is done in a copy. The Runtime then runs the
+	// checks when the turn ends, so the graph does not run them as well.
+	Reviewed bool
 }
+
+func (r Request) reviewed() bool { return r.Room != nil && r.Room.Reviewed }
 
 // Frontend shows a prompt's progress. Event and Working may be called from
 // several goroutines at once.

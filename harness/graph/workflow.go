@@ -151,7 +151,7 @@ func (w *workflow) next(ctx context.Context) (string, error) {
 		w.log.emit("workflow.continuing", response.Task, task.Graph, "", "assigning the remaining work")
 		return nextStep("Coder ran out of turns. Its edits so far are applied. See to the work that remains."), nil
 	}
-	if !f.Changed || !f.Present || !f.NeedsTest || f.Unfinished != "" {
+	if !f.Changed || !f.Present || !f.NeedsTest || f.Unfinished != "" || w.req.reviewed() {
 		return "", nil
 	}
 	commands := len(w.log.res.RunReport.Commands)
@@ -207,6 +207,7 @@ func (w *workflow) conclude(ctx context.Context, reply string, err error) *respo
 	} else if err != nil {
 		f.Stop, res.RunReport.Cause = w.explain(ctx, err)
 	}
+	f.Deferred = f.Deferred || f.Changed && w.req.reviewed()
 	status := f.Status()
 	res.Note, res.Verification, res.CompletionValidation = f.Note(), f.Verification(), f.Completion()
 	res.TaskRecord, res.ProposalDiff = w.record.TaskRecord, joinProposals(w.changes.proposals)

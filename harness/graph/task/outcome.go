@@ -32,7 +32,7 @@ type Facts struct {
 	// Before holds the outcomes of checks on the files as they were.
 	Before   []checks.Outcome
 	Repairs  int
-	Deferred bool // a person took the checks over
+	Deferred bool // a person, or the Runtime, took the checks over
 
 	Uncertain bool // an effect may or may not have happened
 	// Stop is Canceled, Failed or Blocked if the run was cut short.

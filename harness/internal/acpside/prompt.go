@@ -24,6 +24,7 @@ type roomMeta struct {
 	Context     string                `json:"context"`
 	InstanceID  string                `json:"instanceId"`
 	TaskID      string                `json:"taskRequestId"`
+	Reviewed    bool                  `json:"reviewed"`
 	Attachments []struct {
 		FileName string `json:"fileName"`
 		Text     string `json:"text"`
@@ -41,7 +42,10 @@ type Prompt struct {
 }
 
 // Room says where in a Room a request was made.
-type Room struct{ Author, InstanceID, TaskID string }
+type Room struct {
+	Author, InstanceID, TaskID string
+	Reviewed                   bool // the Runtime runs the checks, and people review the result
+}
 
 // ReadPrompt tells the request from what surrounds it. A prompt from a Room
 // has a long text meant for agents that know nothing of Rooms; its _meta has
@@ -59,7 +63,7 @@ func ReadPrompt(prompt acp.PromptRequest) (Prompt, error) {
 	case err != nil:
 		return req, err
 	default:
-		req.Room = &Room{Author: room.Author.Name, InstanceID: room.InstanceID, TaskID: room.TaskID}
+		req.Room = &Room{Author: room.Author.Name, InstanceID: room.InstanceID, TaskID: room.TaskID, Reviewed: room.Reviewed}
 		if !req.Command {
 			req.Text, req.Context = withoutMentions(room.Text, room.Names), room.Context
 		}
