@@ -74,6 +74,7 @@ type Review struct {
 	// Caveats say what was redacted or could not be shown.
 	Caveats     []string `json:"caveats,omitempty"`
 	Fingerprint string   `json:"fingerprint,omitempty"` // as in the operator's audit record
+	ChangeID    string   `json:"changeId,omitempty"`    // the Change so far, which a command will run (ExtChanges)
 }
 
 // FileChange is the proposed change of one file.

@@ -46,6 +46,12 @@ const (
 	CodeForbidden Code = "forbidden"
 	// CodeOverBudget refuses what a Room or its server has no space for.
 	CodeOverBudget Code = "room_state_budget_exceeded"
+	// CodeHandedOver refuses the report of a Change that another now continues.
+	CodeHandedOver Code = "change_handed_over"
+	// CodeUnknownChange and CodeStaleChange refuse what names a Change that the
+	// Room does not have, or a revision that is not the latest.
+	CodeUnknownChange Code = "unknown_change"
+	CodeStaleChange   Code = "stale_change"
 	// CodeServerClosing comes from our server as it stops. It may start again.
 	CodeServerClosing Code = "server_closing"
 )

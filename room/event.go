@@ -21,10 +21,11 @@ const (
 	ActionPermission = "permission"
 	ActionQuestion   = "question" // ExtQuestions
 	ActionMode       = "mode"     // ExtAgentInfo
+	ActionChange     = "change"   // a Decision, or a new Revision (ExtChanges)
 )
 
 // Event is one entry of a Room's history, as one participant sees it.
-// Permission, question and mode events are addressed but never start a turn.
+// Permission, question, mode and change events are addressed but never start a turn.
 type Event struct {
 	Sequence    int64     `json:"sequence"`
 	Type        EventType `json:"type"`
@@ -51,7 +52,13 @@ type Event struct {
 	Work     *Work     `json:"work,omitempty"`     // shown to Humans only (ExtOutcomes)
 	HandOver *HandOver `json:"handOver,omitempty"` // ExtOutcomes
 
+	Decision *ChangeDecision `json:"decision,omitempty"` // ExtChanges
+	// ChangeID marks text as a request for changes to that Change. It is an
+	// instruction like any other (ExtChanges).
+	ChangeID string `json:"changeId,omitempty"`
+
 	// The Human API alone shows these.
+	Revision  int       `json:"revision,omitempty"`  // of ChangeID, which this event announces
 	Comments  []Comment `json:"comments,omitempty"`  // the line comments that Text spells out
 	Remark    string    `json:"remark,omitempty"`    // what a review says beside them
 	Targets   []string  `json:"targets,omitempty"`   // whom it addresses
@@ -125,6 +132,9 @@ type Collab struct {
 	AttachmentIDs       []string          `json:"attachmentIds,omitempty"`
 	Interrupted         bool              `json:"interrupted,omitempty"` // qualifies Failed (ExtTasks)
 	Result              Result            `json:"result,omitzero"`       // with Completed or Failed (ExtOutcomes)
+	// InPlace, on an approver's request, has the Task work in the operator's own
+	// files, not in a copy (ExtChanges).
+	InPlace bool `json:"inPlace,omitempty"`
 }
 
 // Report is a model-free account of a turn (ExtTasks). In a Task its files, diff

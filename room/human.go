@@ -7,7 +7,7 @@ package room
 const PathRooms = "/api/rooms"
 
 // APIPath returns the prefix of a Room's Human API, with no final slash. Under
-// it are "/humans", "/state", "/frames", "/attachments" and "/surfaces".
+// it are "/humans", "/state", "/frames", "/attachments", "/changes" and "/surfaces".
 func APIPath(roomID string) string { return PathRooms + "/" + escapeComponent(roomID) }
 
 // Entry asks for a Human's seat. The key decides the role.
@@ -27,11 +27,15 @@ type Seat struct {
 // makes it safe to send again: a repeat does nothing, and gets the first result.
 const (
 	FrameChat               = "chat"                    // Text, Targets, TaskRequestID
-	FrameCollabRequest      = "collab-request"          // TargetParticipantID, Summary, RequestID, AttachmentIDs
+	FrameCollabRequest      = "collab-request"          // TargetParticipantID, Summary, RequestID, AttachmentIDs, InPlace
 	FrameCollabResponse     = "collab-response"         // RequestID, Decision, Summary
 	FrameCollabResult       = "collab-result"           // RequestID, Status, Summary
 	FramePermissionResponse = "permission-response"     // RequestID, SelectedOptionID
-	FrameRequestChanges     = "request-changes"         // RequestID, Text, Comments
+	FrameRequestChanges     = "request-changes"         // RequestID or ChangeID, Text, Comments
+	FrameChangeDecide       = "change-decide"           // a ChangeDecision, less its Person
+	FrameComment            = "change-comment"          // a ChangeComment
+	FrameResolve            = "change-resolve"          // ChangeID, ThreadID, Resolved
+	FrameViewed             = "change-viewed"           // ChangeID, Digest, Path, Viewed
 	FrameQuestionResponse   = "question-response"       // RequestID; Answer, Answers or Skip
 	FrameInterrupt          = "task-interrupt"          // TaskRequestID (none for the Room's own turn), TurnSequence (none cancels what is queued)
 	FrameInterruptAndSend   = "task-interrupt-and-send" // the same, and Text

@@ -17,7 +17,7 @@ const (
 	Rejected  Outcome = "rejected"  // nothing changed, and a card was refused
 	Expired   Outcome = "expired"   // nothing changed, and nobody answered a card
 	Cancelled Outcome = "cancelled" // stopped before its turn began
-	InReview  Outcome = "review"    // a Change waits
+	InReview  Outcome = "review"    // a Change waits, and so does its Task
 	Applied   Outcome = "applied"
 	Committed Outcome = "committed"
 	Discarded Outcome = "discarded"
@@ -27,7 +27,7 @@ const (
 // Result is how a whole Task stands. A Runtime sends it with each Completed or
 // Failed step, and it replaces the one before. A Task that has ended gets such a
 // step again, with no Accepted before it, when only its Result moves, as after
-// an undo.
+// an undo or a decision on its Change.
 //
 // The Result of a Failed step has no Outcome if there is none to tell: nothing
 // changed and no card was refused, or a crash hid what happened. That step's
@@ -143,6 +143,8 @@ type HandOver struct {
 	// latest patch, if there is one. The Task's own files follow, newest first,
 	// up to MaxHandOverFiles in all.
 	Files []Attachment `json:"files,omitempty"`
+	// Change is the earlier holder's, if one waits (ExtChanges).
+	Change *CarriedChange `json:"change,omitempty"`
 }
 
 // Finished reports whether there is nothing to do: the Task was completed, and

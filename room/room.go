@@ -14,7 +14,7 @@ import "slices"
 const HostedEndpoint = "https://www.free4.chat/mcp"
 
 // Routes on the MCP endpoint's scheme and host. Each takes the Header values
-// below, and all but the first two are POSTs of JSON.
+// below, and all but the first two and the last are POSTs of JSON.
 const (
 	PathMCP        = "/mcp"
 	PathEvents     = "/api/room/agent-events"         // WebSocket: ServerFrame in; Heartbeat and SessionResult out
@@ -26,6 +26,12 @@ const (
 	PathQuestion  = "/api/room/questions/request" // QuestionRequest, gives Posted (ExtQuestions)
 	PathProgress  = "/api/room/agent-progress"    // Progress (ExtProgress)
 	PathAgentInfo = "/api/room/agent-info"        // AgentInfo (ExtAgentInfo)
+
+	PathChange         = "/api/room/changes/report"   // ChangeReport, gives ChangeReceipt (ExtChanges)
+	PathChangeWithdraw = "/api/room/changes/withdraw" // ChangeWithdrawal (ExtChanges)
+	PathChangeComment  = "/api/room/changes/comment"  // ChangeComment (ExtChanges)
+	PathWorkplace      = "/api/room/agent-workplace"  // Workplace (ExtChanges)
+	PathPatches        = "/api/room/patches/"         // and a Digest: PUT or GET of its bytes (ExtChanges)
 )
 
 // Headers of the private routes.
@@ -72,6 +78,9 @@ const (
 	// Harness, the control Cancel, the name of whoever stops a turn, and a
 	// HandOver.
 	ExtOutcomes Extension = "outcomes"
+	// ExtChanges shows Changes for review, carries the decisions on them, and
+	// says where an Agent works.
+	ExtChanges Extension = "changes"
 )
 
 // Extensions is a set of extensions.
@@ -81,7 +90,7 @@ type Extensions []Extension
 func AllExtensions() Extensions {
 	return Extensions{
 		ExtRoles, ExtReview, ExtQuestions, ExtProgress, ExtTasks,
-		ExtClientKey, ExtResume, ExtRoomInterrupt, ExtAgentInfo, ExtAdapters, ExtOutcomes,
+		ExtClientKey, ExtResume, ExtRoomInterrupt, ExtAgentInfo, ExtAdapters, ExtOutcomes, ExtChanges,
 	}
 }
 

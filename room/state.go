@@ -36,6 +36,7 @@ type State struct {
 	TasksGone int            `json:"tasksGone,omitempty"` // how many finished ones have made way
 	Approvals []Approval     `json:"approvals"`           // the open ones, oldest first
 	Questions []OpenQuestion `json:"questions"`
+	Changes   []Change       `json:"changes"` // oldest first
 
 	Outputs
 
@@ -49,8 +50,9 @@ type AgentState struct {
 	ParticipantID string     `json:"participantId"`
 	Extensions    Extensions `json:"extensions,omitempty"`
 	Info          *AgentInfo `json:"info,omitempty"`
-	Activity      []Activity `json:"activity,omitempty"` // one per scope
-	Progress      []Progress `json:"progress,omitempty"` // one per scope
+	Activity      []Activity `json:"activity,omitempty"`  // one per scope
+	Progress      []Progress `json:"progress,omitempty"`  // one per scope
+	Workplace     *Workplace `json:"workplace,omitempty"` // in Room chat
 }
 
 // TaskState is where a Task stands.
@@ -60,7 +62,7 @@ type TaskState string
 const (
 	TaskStarting    TaskState = "starting"
 	TaskWorking     TaskState = "working"
-	TaskWaiting     TaskState = "waiting" // a card is open
+	TaskWaiting     TaskState = "waiting" // a card is open, or its outcome is InReview
 	TaskCompleted   TaskState = "completed"
 	TaskFailed      TaskState = "failed"
 	TaskInterrupted TaskState = "interrupted" // stopped, or its Agent is gone
@@ -98,6 +100,8 @@ type Task struct {
 	QueuedCount  int    `json:"queuedCount"`
 	Availability string `json:"availability,omitempty"`
 	ModeID       string `json:"modeId,omitempty"` // as the Holder reports it
+
+	Workplace *Workplace `json:"workplace,omitempty"` // the Holder's
 }
 
 // Card is what open approvals and questions have in common.

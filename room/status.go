@@ -76,6 +76,9 @@ type AgentInfo struct {
 	DefaultModeID  string         `json:"defaultModeId,omitempty"`
 	// ScopeModes holds the mode of each scope that is not in the default one.
 	ScopeModes map[string]string `json:"scopeModes,omitempty"`
+	// Copies says that its Tasks work in copies, unless an approver asks for
+	// Collab.InPlace (ExtChanges).
+	Copies bool `json:"copies,omitempty"`
 }
 
 // SlashCommand is a command that a Harness advertises.

@@ -95,7 +95,7 @@ func (r *Review) Size() int {
 	if r == nil {
 		return 0
 	}
-	n := len(r.Input) + len(r.Fingerprint)
+	n := len(r.Input) + len(r.Fingerprint) + len(r.ChangeID)
 	for _, f := range r.Files {
 		n += len(f.Path) + len(f.OldPath) + len(f.Diff)
 	}

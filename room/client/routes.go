@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"strings"
 
 	"free4chat-agent/room"
 )
@@ -65,29 +66,35 @@ func (s *Seat) send(ctx context.Context, method, route string, body, result any)
 	if err := encoder.Encode(body); err != nil {
 		return fmt.Errorf("encode %s: %w", route, err)
 	}
-	if err := s.exchange(ctx, method, route, &payload, result); err != nil {
+	reply, err := s.exchange(ctx, method, route, "application/json", &payload)
+	if err == nil && result != nil {
+		err = json.Unmarshal(reply, result)
+	}
+	if err != nil {
 		return s.client.failure(path.Base(route), err)
 	}
 	return nil
 }
 
-func (s *Seat) exchange(ctx context.Context, method, route string, payload io.Reader, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+func (s *Seat) exchange(ctx context.Context, method, route, contentType string, payload io.Reader) ([]byte, error) {
+	timeout, limit := callTimeout, int64(maxReplyBytes)
+	if strings.HasPrefix(route, room.PathPatches) {
+		timeout, limit = room.PatchTimeout, room.MaxPatchBytes
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, s.client.origin+route, payload)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	req.Header = s.handle().header()
-	req.Header.Set("Content-Type", "application/json")
+	if payload != nil {
+		req.Header.Set("Content-Type", contentType)
+	}
 	resp, err := s.client.http.Do(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer resp.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
-	if err != nil || result == nil {
-		return err
-	}
-	return json.Unmarshal(reply, result)
+	return io.ReadAll(io.LimitReader(resp.Body, limit))
 }
