@@ -304,3 +304,8 @@ func (r *ChangeReport) Patches() []string {
 func (r *ChangeReport) Passed() bool {
 	return len(r.Checks) > 0 && !slices.ContainsFunc(r.Checks, func(c Check) bool { return c.Status != CheckPassed })
 }
+
+// Ready reports whether a Change now waits for people rather than for its Runtime.
+func (r *ChangeReport) Ready() bool {
+	return r.State.Waits() && r.Busy == "" && (r.State != ChangeChecking || r.ChecksWait)
+}

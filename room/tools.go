@@ -133,6 +133,8 @@ type CollabArgs struct {
 	ClientKey   string `json:"clientKey,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"` // with Failed (ExtTasks)
 	Result      Result `json:"result,omitzero"`       // with a Status (ExtOutcomes)
+
+	InPlace bool `json:"-"` // only a Human's request can have it
 }
 
 // Sent is the result of send_text and the collab tools.

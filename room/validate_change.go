@@ -18,10 +18,10 @@ const (
 	MaxCheckOutput    = 16_000
 	MaxChangeText     = 16_000 // a summary, a commit message or a comment
 	MaxSentence       = 1000
-	MaxListed         = 200     // paths, hosts or names in any other list
-	MaxWaitingChanges = 256     // in one Room
-	MaxThreads        = 500     // on one Change
-	MaxThreadBytes    = 1 << 20 // all their comments together
+	MaxListed         = 200       // paths, hosts or names in any other list
+	MaxWaitingChanges = 256       // in one Room
+	MaxThreads        = 500       // on one Change
+	MaxThreadBytes    = 512 << 10 // all their comments together
 
 	// PatchTimeout is how long a patch may take to travel.
 	PatchTimeout = 5 * time.Minute
@@ -90,7 +90,7 @@ func (c *ChangeComment) Clean() error {
 	if c.Line < 0 || c.Line > 0 && c.Path == "" || !slices.Contains([]string{"", "old", "new"}, c.Side) {
 		return invalid.Because("A comment's line needs a path, is not negative, and is on the side old or new.")
 	}
-	cutSentences(&c.Quote)
+	cutSentences(&c.Path, &c.Quote)
 	return cmp.Or(Trim(&c.Text, 1, MaxChangeText, invalid, "The comment"), Trim(&c.ClientKey, 0, MaxClientKey, CodeInvalidRequest, "clientKey"))
 }
 

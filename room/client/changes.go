@@ -17,7 +17,8 @@ import (
 // PublishChange replaces the Room's report of a Change, and is safe to repeat.
 // It first sends the patches that the report names and the Room lacks, which it
 // gets from load by their digests. So a report whose patches the Room has costs
-// one small request.
+// one small request. If the Room has no space for a patch, the report goes
+// without it, and says so.
 func (s *Seat) PublishChange(ctx context.Context, report room.ChangeReport, load func(digest string) ([]byte, error)) error {
 	if err := report.Clean(); err != nil {
 		return fmt.Errorf("report a Change: %w", err)
@@ -34,7 +35,18 @@ func (s *Seat) PublishChange(ctx context.Context, report room.ChangeReport, load
 		if err != nil {
 			return fmt.Errorf("read a Change's patch: %w", err)
 		}
-		if _, err := s.exchange(ctx, http.MethodPut, room.PathPatches+digest, "text/x-diff", bytes.NewReader(patch)); err != nil {
+		if len(patch) > room.MaxPatchBytes {
+			err = room.CodeOverBudget
+		} else {
+			_, err = s.exchange(ctx, http.MethodPut, room.PathPatches+digest, "text/x-diff", bytes.NewReader(patch))
+		}
+		switch full := errors.Is(err, room.CodeOverBudget); {
+		case full && digest == report.Patch:
+			report.NoPatch = "The Room has no space for this patch. The Agent's operator can read it with: free4chat-agent change diff " + report.ChangeID
+			return s.post(ctx, room.PathChange, report, nil)
+		case full:
+			report.Since = ""
+		case err != nil:
 			return s.client.failure("patch", err)
 		}
 	}

@@ -35,13 +35,15 @@ func Explain(err error) (status int, refusal *room.Refusal) {
 	case room.CodeForbidden, room.CodeRemoved, room.CodeKeyRequired, room.CodeInvalidKey,
 		"forbidden_origin", "forbidden_host", "agent_only", "not_request_target", "extension_required":
 		status = http.StatusForbidden
-	case room.CodeAttachmentUnavailable, "surface_not_found", "unknown_permission_request", "unknown_question_request", "unknown_invite", "app_unavailable":
+	case room.CodeAttachmentUnavailable, "surface_not_found", "unknown_permission_request", "unknown_question_request", "unknown_invite",
+		room.CodeUnknownChange, "unknown_thread", "app_unavailable":
 		status = http.StatusNotFound
 	case "method_not_allowed":
 		status = http.StatusMethodNotAllowed
 	case room.CodeAgentDisconnected, room.CodePermissionClosed, "permission_request_conflict", "permission_request_expired",
 		"question_request_closed", "question_request_conflict", "question_request_expired",
 		"room_full", "surface_changed", "task_request_id_in_use", "task_session_busy", "task_agent_not_reachable",
+		room.CodeStaleChange, room.CodeHandedOver, "change_id_in_use", "invalid_change_action",
 		"host_unavailable", "ambiguous_host", "generated_app_state_conflict":
 		status = http.StatusConflict
 	case room.CodeRoomExpired:
@@ -106,8 +108,12 @@ func route(method string, serve func(http.ResponseWriter, *http.Request) (any, e
 // readBody reads a body of at most limit bytes, and refuses a longer one with
 // tooLarge.
 func readBody(w http.ResponseWriter, r *http.Request, limit int64, tooLarge room.Code) ([]byte, error) {
+	return readWithin(w, r, ioTimeout, limit, tooLarge)
+}
+
+func readWithin(w http.ResponseWriter, r *http.Request, timeout time.Duration, limit int64, tooLarge room.Code) ([]byte, error) {
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(ioTimeout)) // not every writer has one
+	_ = control.SetReadDeadline(time.Now().Add(timeout)) // not every writer has one
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge.Because("This request may have at most %d KiB.", limit>>10)

@@ -181,19 +181,23 @@ func serveSurface(h *Human, w http.ResponseWriter, r *http.Request) (any, error)
 	return nil, err
 }
 
-// writeFile sends a participant's file in a way that cannot run as a page,
-// whatever its bytes are.
 func writeFile(w http.ResponseWriter, name, mimeType string, data []byte) {
+	describeFile(w, mimeType, len(data))
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("inline", map[string]string{"filename": name}))
+	w.Header().Set("Cache-Control", "private, max-age=3600")
+	limitWrite(w)
+	_, _ = w.Write(data) // the client has gone
+}
+
+// describeFile labels a participant's file so that it cannot run as a page,
+// whatever its bytes are.
+func describeFile(w http.ResponseWriter, mimeType string, size int) {
 	if !room.IsImage(mimeType) {
 		mimeType = "text/plain; charset=utf-8"
 	}
 	header := w.Header()
 	header.Set("Content-Type", mimeType)
-	header.Set("Content-Length", strconv.Itoa(len(data)))
-	header.Set("Content-Disposition", mime.FormatMediaType("inline", map[string]string{"filename": name}))
+	header.Set("Content-Length", strconv.Itoa(size))
 	header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
-	header.Set("Cache-Control", "private, max-age=3600")
-	limitWrite(w)
-	_, _ = w.Write(data) // the client has gone
 }

@@ -101,6 +101,7 @@ func New(config Config) *Server {
 	s.mux.HandleFunc("GET "+pathHealth, s.serveHealth)
 	s.addAgentRoutes()
 	s.addHumanRoutes()
+	s.addChangeRoutes()
 	s.addOutputRoutes()
 	s.addMediaRoutes()
 	return s

@@ -34,6 +34,20 @@ type Frame struct {
 	Answers          map[string][]string `json:"answers,omitempty"` // by field id
 	Skip             bool                `json:"skip,omitempty"`
 
+	ChangeID string            `json:"changeId,omitempty"`
+	Digest   string            `json:"digest,omitempty"`
+	Action   room.ChangeAction `json:"action,omitempty"`
+	Message  string            `json:"message,omitempty"`
+	Force    bool              `json:"force,omitempty"`
+	InPlace  bool              `json:"inPlace,omitempty"`
+	ThreadID string            `json:"threadId,omitempty"`
+	Path     string            `json:"path,omitempty"`
+	Line     int               `json:"line,omitempty"`
+	Side     string            `json:"side,omitempty"`
+	Quote    string            `json:"quote,omitempty"`
+	Resolved bool              `json:"resolved,omitempty"`
+	Viewed   bool              `json:"viewed,omitempty"`
+
 	SessionToken  string            `json:"sessionToken,omitempty"`
 	ProjectToken  string            `json:"projectToken,omitempty"`
 	PageToken     string            `json:"pageToken,omitempty"`

@@ -265,6 +265,9 @@ func Describe(s room.State) string {
 	for _, t := range s.Tasks {
 		fmt.Fprintf(&b, "task:%.8s is %s\n", t.RequestID, t.State)
 	}
+	for _, c := range s.Changes {
+		fmt.Fprintf(&b, "change %s of task:%.8s is %s at revision %d; busy %q, note %q, checks %.600v\n", c.ChangeID, c.TaskRequestID, c.State, c.Revision, c.Busy, c.Note, fmt.Sprint(c.Checks))
+	}
 	return b.String()
 }
 
@@ -281,6 +284,10 @@ func Gist(e room.Event) string {
 		return fmt.Sprintf("question %s %v", e.Question.Kind, e.Question.Answers)
 	case e.Question != nil:
 		return strings.TrimSpace(fmt.Sprintf("question %s %.300s", e.Question.Kind, e.Question.Text))
+	case e.Decision != nil:
+		return fmt.Sprintf("%s %s", e.Decision.Action, e.Decision.ChangeID)
+	case e.Revision > 0:
+		return fmt.Sprintf("revision %d of %s", e.Revision, e.ChangeID)
 	case e.Attachment != nil:
 		return "file " + e.Attachment.FileName
 	case e.Type == room.TypeAction:

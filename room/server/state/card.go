@@ -223,8 +223,10 @@ func (h Human) resolve(c *card, option room.Option, changes bool) int64 {
 	return h.closeCard(c, event, outcome)
 }
 
-// changeRequest rejects an action and sends the comments as an instruction.
+// changeRequest rejects an action, or names a Change, and sends the comments as
+// an instruction.
 type changeRequest struct {
+	ChangeID, Digest string // Digest is as in room.ChangeComment
 	RequestID, Text  string
 	Comments         []room.Comment
 	SelectedOptionID string // set if they are the reason for choosing this option
@@ -252,6 +254,12 @@ func (f changeRequest) preface(a *room.Approval) string {
 }
 
 func (f changeRequest) apply(h Human) (room.FrameResult, error) {
+	if len(f.Comments) > maxComments {
+		return room.FrameResult{}, codeInvalidComment.Because("A review has at most %d comments.", maxComments)
+	}
+	if f.ChangeID != "" {
+		return f.revise(h)
+	}
 	c, err := h.r.openCard(f.RequestID, "permission")
 	if err != nil {
 		return room.FrameResult{}, err
@@ -288,17 +296,21 @@ func (f changeRequest) apply(h Human) (room.FrameResult, error) {
 	return room.FrameResult{Sequence: sequence}, nil
 }
 
-const maxComments = 200
+const (
+	maxComments = 200
+
+	codeInvalidComment room.Code = "invalid_comment"
+)
 
 // reviewText spells out a review so that any Harness can act on it.
 func reviewText(preface string, f changeRequest) (string, error) {
-	const invalid room.Code = "invalid_comment"
 	note := strings.TrimSpace(f.Text)
 	switch {
-	case note == "" && len(f.Comments) == 0:
-		return "", invalid.Because("Say what should change, or reject the card.")
-	case len(f.Comments) > maxComments:
-		return "", invalid.Because("A review has at most %d comments.", maxComments)
+	case note != "" || len(f.Comments) > 0:
+	case f.ChangeID != "":
+		return "", codeInvalidComment.Because("Say what should change, or comment on a line.")
+	default:
+		return "", codeInvalidComment.Because("Say what should change, or reject the card.")
 	}
 	var b strings.Builder
 	b.WriteString(preface)
@@ -307,9 +319,9 @@ func reviewText(preface string, f changeRequest) (string, error) {
 	}
 	for _, c := range f.Comments {
 		if strings.TrimSpace(c.Text) == "" || c.Line < 0 || len(c.Side) > len("old") {
-			return "", invalid.Because("A comment needs a text, and a line that is not negative.")
+			return "", codeInvalidComment.Because("A comment needs a text, and a line that is not negative.")
 		}
-		b.WriteString("\n\n" + c.Path)
+		b.WriteString("\n\n" + cmp.Or(c.Path, "On the whole change:"))
 		if c.Line > 0 {
 			fmt.Fprintf(&b, ":%d", c.Line)
 		}

@@ -64,6 +64,8 @@ func passage(e *room.Event) string {
 		for _, field := range slices.Sorted(maps.Keys(q.Answers)) {
 			text += field + ": " + strings.Join(q.Answers[field], ", ") + "\n"
 		}
+	case e.Decision != nil && e.Participant.Kind == room.Human:
+		did, text = "decided on the Change", string(e.Decision.Action)
 	case e.Attachment != nil && !strings.HasPrefix(e.Attachment.FileName, handOverPrefix):
 		did, text = "attached", e.Attachment.FileName+", id "+e.Attachment.ID
 	case e.Notice:

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/changes"
+	"free4chat-agent/room/server/state/seq"
 )
 
 // handOver gives a Task to another Agent. The earlier one stays a member, and
@@ -47,7 +49,7 @@ func (h Human) pass(t *task, next *seat, remark string) *room.HandOver {
 		From: t.holder.Name, Asker: t.from.Kind, Request: t.summary, Remark: room.Cut(remark, room.MaxText), State: view.State, Result: view.Result,
 	}
 	last, queued := t.holder, t.queued()
-	if t.holder = next; last != next && queued && last.extensions.Has(room.ExtOutcomes) {
+	if t.handTo(next); last != next && queued && last.extensions.Has(room.ExtOutcomes) {
 		h.stop(last, t, room.Cancel, t.last, 0)
 	}
 	for _, m := range t.running() {
@@ -62,8 +64,29 @@ func (h Human) pass(t *task, next *seat, remark string) *room.HandOver {
 		return nil
 	}
 	t.enrol(next, h.r.log.head+1)
-	over.Files = h.handOverFiles(t)
+	var patch string
+	over.Change, patch = t.carried(last, next)
+	over.Files = h.handOverFiles(t, patch)
 	return over
+}
+
+// carried returns the Task's work so far: as a Change for a holder that has a
+// copy to put it in, and for any other as a patch to attach.
+func (t *task) carried(last, next *seat) (change *room.CarriedChange, patch string) {
+	r := last.r
+	waiting := slices.DeleteFunc(r.changes.Waiting(t.id), func(c *changes.Change) bool { return c.Patch == nil || c.Agent.ID == next.ID })
+	if len(waiting) > 0 {
+		c := cmp.Or(seq.Find(waiting, func(c *changes.Change) bool { return c.Agent.ID == last.ID }), waiting[len(waiting)-1])
+		if next.extensions.Has(room.ExtChanges) && next.info != nil && next.info.Copies {
+			return &room.CarriedChange{ChangeID: c.Report.ChangeID, Patch: c.Patch.Digest, Redacted: c.Report.Redacted, Base: c.Report.Base}, ""
+		}
+		return nil, c.Patch.Text
+	}
+	if t.ending != nil && t.ending.Outcome == room.Reverted {
+		return nil, ""
+	}
+	report := r.log.lastReport(t, func(report *room.Report) bool { return len(report.Files) > 0 })
+	return nil, cmp.Or(report.Patch, report.Diff)
 }
 
 // handOverPrefix starts the name of each file that the Room writes for a new holder.
@@ -71,7 +94,7 @@ const handOverPrefix = "handover-"
 
 // handOverFiles attaches a Task's conversation and its latest patch, and returns them
 // with its own files.
-func (h Human) handOverFiles(t *task) (files []room.Attachment) {
+func (h Human) handOverFiles(t *task, patch string) (files []room.Attachment) {
 	r := h.r
 	own := slices.Clone(r.files.In(t.id))
 	if request := r.log.at(t.first); request != nil {
@@ -84,8 +107,10 @@ func (h Human) handOverFiles(t *task) (files []room.Attachment) {
 	for i, part := range conversation(r.log.In(t.id), r.log.lostOf(t) > 0) {
 		files = append(files, brief(h.attachText(t, fmt.Sprintf("%sconversation-%d.md", handOverPrefix, i+1), part)))
 	}
-	report := r.log.lastReport(t, func(report *room.Report) bool { return len(report.Files) > 0 })
-	if patch := cmp.Or(report.Patch, report.Diff); patch != "" && (t.ending == nil || t.ending.Outcome != room.Reverted) {
+	if len(patch) > room.MaxAttachmentBytes {
+		patch = "The Task's change is too large to attach. It still waits for review, with the earlier Agent.\n"
+	}
+	if patch != "" {
 		files = append(files, brief(h.attach(t, nil, room.Upload{FileName: handOverPrefix + "change.patch", MimeType: "text/plain", Data: []byte(patch)})))
 	}
 	for _, f := range slices.Backward(own) {

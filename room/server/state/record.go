@@ -13,21 +13,26 @@ import (
 // The kinds of record. A key is a kind, a slash and an id, and in a run another
 // slash and a number.
 const (
-	kindRoom     = "room"
-	kindLists    = "lists"
-	kindSeat     = "seat"
-	kindInfo     = "info"
-	kindSnapshot = "snapshot"
-	kindReceipt  = "receipt" // a run for each seat
-	kindEvent    = "event"   // numbered by sequence
-	kindTask     = "task"
-	kindView     = "view"
-	kindCard     = "card"
-	kindClosed   = "closed" // a run
-	kindFile     = "file"
-	kindApp      = "app"
-	kindBundle   = "bundle"
-	kindSegment  = "segment" // a run
+	kindRoom      = "room"
+	kindLists     = "lists"
+	kindSeat      = "seat"
+	kindInfo      = "info"
+	kindSnapshot  = "snapshot"
+	kindReceipt   = "receipt" // a run for each seat
+	kindEvent     = "event"   // numbered by sequence
+	kindTask      = "task"
+	kindView      = "view"
+	kindCard      = "card"
+	kindClosed    = "closed" // a run
+	kindFile      = "file"
+	kindApp       = "app"
+	kindBundle    = "bundle"
+	kindChange    = "change"
+	kindNotes     = "notes"
+	kindPatch     = "patch"     // by digest; its bytes, not JSON
+	kindPlace     = "place"     // a Task's workplace
+	kindChatPlace = "chatplace" // a seat's
+	kindSegment   = "segment"   // a run
 )
 
 type roomRecord struct {
@@ -47,6 +52,7 @@ type listsRecord struct {
 	Cards   []string       `json:"cards,omitempty"`
 	Files   []string       `json:"files,omitempty"`
 	Apps    []string       `json:"apps,omitempty"`
+	Changes []string       `json:"changes,omitempty"`
 }
 
 type inviteRecord struct {

@@ -14,6 +14,7 @@ import (
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state/apps"
+	"free4chat-agent/room/server/state/changes"
 )
 
 // ErrOtherRules refuses a Room that was stored under the other of the two sets
@@ -39,6 +40,7 @@ func Restore(id string, records []Record, rules rules.Rules, random io.Reader, n
 	}
 	r.closed = readMemory[string](a, part{kind: kindClosed})
 	a.apps(lists.Apps)
+	a.changes(lists.Changes)
 	a.segments()
 	if a.err != nil {
 		return nil, a.err
@@ -99,6 +101,14 @@ func read[V any](a *archive, p part) (value V) {
 	return decode[V](a, a.records[i])
 }
 
+// optional is read for a record that need not be there.
+func optional[V any](a *archive, p part) *V {
+	if !a.has(p) {
+		return nil
+	}
+	return new(read[V](a, p))
+}
+
 func readMemory[V any](a *archive, p part) (m memory[V]) {
 	for i, record := range a.under(p.key() + "/") {
 		if i == 0 {
@@ -133,6 +143,7 @@ func (a *archive) seat(id string) *seat {
 	if p := (part{kindInfo, id}); a.has(p) {
 		s.setInfo(read[room.AgentInfo](a, p))
 	}
+	s.workplace = optional[room.Workplace](a, part{kindChatPlace, id})
 	if s.Surface != nil {
 		s.snapshot = read[[]byte](a, part{kindSnapshot, id})
 	}
@@ -160,9 +171,7 @@ func (a *archive) task(id string) *task {
 	if t.steps == nil {
 		a.fail(part{kindTask, id}.key(), "it has no steps")
 	}
-	if p := (part{kindView, id}); a.has(p) {
-		t.view = new(read[room.LiveView](a, p))
-	}
+	t.view, t.workplace = optional[room.LiveView](a, part{kindView, id}), optional[room.Workplace](a, part{kindPlace, id})
 	a.r.byID[id] = t
 	return t
 }
@@ -194,6 +203,27 @@ func (a *archive) apps(generated []string) {
 		p.Bundle = new(read[room.Bundle](a, part{kindBundle, id}))
 		a.r.apps.All = append(a.r.apps.All, &p)
 	}
+}
+
+func (a *archive) changes(ids []string) {
+	patches := map[string]*changes.Patch{}
+	for _, record := range a.under(kindPatch + "/") {
+		p := changes.ReadPatch(record.Value)
+		if patches[p.Digest] = p; record.Key != (part{kindPatch, p.Digest}).key() {
+			a.fail(record.Key, "it does not match its digest")
+		}
+	}
+	for _, id := range ids {
+		key := part{kindChange, id}
+		c := &changes.Change{Facts: read[changes.Facts](a, key), Notes: new(read[changes.Notes](a, part{kindNotes, id}))}
+		if c.Report == nil || slices.ContainsFunc(c.Report.Patches(), func(digest string) bool { return patches[digest] == nil }) {
+			a.fail(key.key(), "its report or a patch is missing")
+			return
+		}
+		c.Patch, c.Since = patches[c.Report.Patch], patches[c.Report.Since]
+		a.r.changes.All = append(a.r.changes.All, c)
+	}
+	a.r.changes.Tidy()
 }
 
 func (a *archive) events() {

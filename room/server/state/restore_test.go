@@ -35,6 +35,8 @@ var transient = map[string]string{
 	"seat.sockets": "a connection", "seat.stream": "a connection", "seat.call": "a connection", "App.links": "a connection",
 	"User.relays": "a connection", "Apps.calls": "a connection", "seat.activity": "published again", "seat.progress": "published again", "member.execution": "published again",
 
+	"Changes.readers": "a connection", "Changes.loose": "sent again",
+
 	"Media.transcript": "a grant", "Media.scribe": "a grant", "Media.notes": "a grant", "Peer.voice": "a grant", "Peer.interrupted": "a grant",
 	"Media.hungUp": "live media", "Media.cuts": "live media", "Peer.sound": "live media", "Peer.data": "live media",
 }

@@ -105,7 +105,7 @@ func (r fairShares) spareTask(asker *seat) (spare *task, err error) {
 	}
 	for _, t := range r.tasks {
 		switch {
-		case own && t.from != asker, asked[t.from] < asked[asker], t.state().Open():
+		case own && t.from != asker, asked[t.from] < asked[asker], t.state().Open(), len(r.changes.Waiting(t.id)) > 0:
 		case spare == nil, cmp.Or(asked[t.from]-asked[spare.from], cmp.Compare(spare.last, t.last)) > 0:
 			spare = t
 		}

@@ -19,6 +19,7 @@ import (
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state/apps"
+	"free4chat-agent/room/server/state/changes"
 	"free4chat-agent/room/server/state/fair"
 	"free4chat-agent/room/server/state/media"
 )
@@ -34,7 +35,7 @@ const (
 // text, and not to be trusted.
 type Alert struct {
 	RoomID        string `json:"roomId"`
-	Kind          string `json:"kind"` // "approval", "question" or "request"
+	Kind          string `json:"kind"` // "approval", "question", "request" or "change"
 	Agent         string `json:"agent"`
 	Title         string `json:"title"`
 	TaskRequestID string `json:"taskRequestId,omitempty"`
@@ -65,9 +66,10 @@ type Room struct {
 	files  fair.Shelf[*file]
 	alerts []Alert
 
-	apps   *apps.Apps
-	Media  *media.Media
-	ledger ledger
+	changes changes.Changes
+	apps    *apps.Apps
+	Media   *media.Media
+	ledger  ledger
 }
 
 // New returns an empty Room with no owner.
@@ -144,7 +146,7 @@ func (r *Room) Version() int64 { return r.version }
 
 // Bytes estimates the memory that the Room's content takes.
 func (r *Room) Bytes() int {
-	n := r.log.Bytes() + r.files.Bytes() + r.Media.Segments.Bytes()
+	n := r.log.Bytes() + r.files.Bytes() + r.changes.Bytes() + r.Media.Segments.Bytes()
 	for _, p := range r.apps.All {
 		n += p.BundleBytes + len(p.State)
 	}

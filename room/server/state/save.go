@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"free4chat-agent/room/server/state/apps"
+	"free4chat-agent/room/server/state/changes"
 )
 
 // TakeChanges returns the records that have changed since it was last called,
@@ -15,7 +16,7 @@ func (r *Room) TakeChanges() []Record {
 	return l.audit(func() {
 		head := roomRecord{r.rules.Strict, r.owner, r.log.losses, r.Media.Epoch, r.Media.Stamp, r.hostCount}
 		note(l, part{kind: kindRoom}, head, func() any { return head })
-		lists := [...]tail{tailOf(r.invites), tailOf(r.seats), tailOf(r.tasks), tailOf(r.cards), tailOf(r.files.All()), tailOf(r.apps.All)}
+		lists := [...]tail{tailOf(r.invites), tailOf(r.seats), tailOf(r.tasks), tailOf(r.cards), tailOf(r.files.All()), tailOf(r.apps.All), tailOf(r.changes.All)}
 		note(l, part{kind: kindLists}, lists, r.lists)
 
 		for _, s := range r.seats {
@@ -33,6 +34,9 @@ func (r *Room) TakeChanges() []Record {
 		for _, p := range r.apps.All {
 			saveApp(l, p)
 		}
+		for _, c := range r.changes.All {
+			saveChange(l, c)
+		}
 		r.closed.save(l, part{kind: kindClosed})
 		r.saveEvents(l)
 		if kept := r.Media.Segments.All(); len(kept) > 0 {
@@ -48,6 +52,7 @@ func (r *Room) lists() any {
 		Tasks:   each(r.tasks, (*task).key),
 		Cards:   each(r.cards, func(c *card) string { return c.RequestID }),
 		Files:   each(r.files.All(), func(f *file) string { return f.ID }),
+		Changes: each(r.changes.All, func(c *changes.Change) string { return c.Report.ChangeID }),
 	}
 	for _, p := range r.apps.Generated() {
 		lists.Apps = append(lists.Apps, p.AppInstanceID)
@@ -75,6 +80,9 @@ func (s *seat) save(l *ledger) {
 	if s.info != nil {
 		note(l, part{kindInfo, s.ID}, s.info, func() any { return s.info })
 	}
+	if s.workplace != nil {
+		note(l, part{kindChatPlace, s.ID}, s.workplace, func() any { return s.workplace })
+	}
 	if s.Surface != nil {
 		note(l, part{kindSnapshot, s.ID}, s.Surface, func() any { return s.snapshot })
 	}
@@ -93,6 +101,9 @@ func (t *task) save(l *ledger) {
 	note(l, part{kindTask, t.id}, mark{facts, tailOf(t.members)}, func() any {
 		return taskRecord{facts, each(t.members, func(m *member) memberRecord { return memberRecord{m.ID, m.since} }), t.steps}
 	})
+	if t.workplace != nil {
+		note(l, part{kindPlace, t.id}, t.workplace, func() any { return t.workplace })
+	}
 	if t.view != nil {
 		note(l, part{kindView, t.id}, t.view, func() any { return t.view })
 	}
@@ -108,6 +119,16 @@ func (t *task) save(l *ledger) {
 	recall(t.holder)
 	for _, m := range t.members {
 		recall(m.seat)
+	}
+}
+
+func saveChange(l *ledger, c *changes.Change) {
+	note(l, part{kindChange, c.Report.ChangeID}, c.Facts, func() any { return c.Facts })
+	note(l, part{kindNotes, c.Report.ChangeID}, c.Notes, func() any { return c.Notes })
+	for _, p := range [...]*changes.Patch{c.Patch, c.Since} {
+		if p != nil {
+			note(l, part{kindPatch, p.Digest}, true, func() any { return verbatim(p.Text) })
+		}
 	}
 }
 

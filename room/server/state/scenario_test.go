@@ -36,8 +36,10 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	NAME VERB {json}              a Human's frame of that type, or an Agent's call
 //	NAME sees                     a Human's roster and invites
 //	NAME host|segment {json}      an Agent's host, or an utterance that it heard
+//	NAME change {json}            an Agent's report, with the patch that its digest names
+//	NAME reviews                  a Human's Changes and workplaces
 //
-// In JSON, keys need no quotes and $NAME is an id. Keys are owner, invite, and
+// In JSON, #NAME is the digest of one of the patches, keys need no quotes and $NAME is an id. Keys are owner, invite, and
 // after an invite was made or replaced, new.
 func TestScenarios(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
@@ -149,6 +151,7 @@ func (s *stage) actor(name string) *actor {
 var (
 	bareKey   = regexp.MustCompile(`([{,]\s*)(\w+):`)
 	reference = regexp.MustCompile(`\$\w+`)
+	patchName = regexp.MustCompile(`#\w+`)
 )
 
 func parse[T any](s *stage, body string) (v T) {
@@ -158,6 +161,7 @@ func parse[T any](s *stage, body string) (v T) {
 	body = reference.ReplaceAllStringFunc(bareKey.ReplaceAllString("{"+body, `$1"$2":`), func(ref string) string {
 		return strconv.Quote(s.actor(ref[1:]).id)
 	})
+	body = patchName.ReplaceAllStringFunc(body, func(name string) string { return strconv.Quote(room.Digest([]byte(patches[name[1:]]))) })
 	decoder := json.NewDecoder(strings.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&v); err != nil {
@@ -206,6 +210,10 @@ func (s *stage) join(a *actor, key string, plain bool) {
 }
 
 func (s *stage) frame(h state.Human, verb, body string) {
+	if verb == "reviews" {
+		s.showChanges(h.State(room.Query{}))
+		return
+	}
 	if verb == "sees" {
 		view := h.State(room.Query{})
 		for _, p := range slices.Concat(view.Participants, view.Away) {
@@ -260,6 +268,8 @@ func (s *stage) call(a *actor, agent state.Agent, verb, body string) (err error)
 		_, err = agent.SetActivity(parse[room.Activity](s, body))
 	case "info":
 		err = agent.SetInfo(parse[room.AgentInfo](s, body))
+	case "change", "unchange", "comment", "workplace", "patch":
+		err = s.report(agent, verb, body)
 	case "host":
 		_, err = agent.SetHost(parse[room.RuntimeHost](s, body))
 	case "segment":
@@ -320,6 +330,7 @@ func (s *stage) receive(a *actor) {
 		for _, e := range f.Events {
 			marks := map[bool]string{true: " (addressed)"}[e.Addressed] + map[bool]string{true: " (review)"}[e.ReviewOf != ""]
 			s.say("to %s: %d %s in %s: %s%s", a.name, e.Sequence, e.Participant.Name, room.Scope(room.TaskID(e.ScopeID)), roomtest.Gist(e), marks)
+			s.showChangeMarks(e)
 		}
 	case *room.TaskControl:
 		s.say("to %s: %s turn %d of %s, first %d", a.name, f.Control, f.TurnSequence, room.Scope(f.TaskRequestID), f.SteerInstructionSequence)

@@ -50,6 +50,7 @@ type seat struct {
 	call       *Call
 	info       *room.AgentInfo
 	infoBytes  int
+	workplace  *room.Workplace // in Room chat
 	activity   map[string]room.Activity
 	progress   map[string]room.Progress
 	snapshot   []byte
@@ -146,7 +147,7 @@ func (s *seat) unseat(to standing) {
 		r.Media.Remove(s.peer)
 	}
 	if to != away {
-		s.sent, s.sealed, s.info, s.infoBytes = memory[receipt]{}, nil, nil, 0
+		s.sent, s.sealed, s.info, s.infoBytes, s.workplace = memory[receipt]{}, nil, nil, 0, nil
 	}
 	r.rosterChanged()
 }

@@ -94,7 +94,7 @@ type action struct {
 func (f action) apply(h Human) (room.FrameResult, error) {
 	var payload map[string]string // one event with other values would fail an Agent's whole batch
 	switch {
-	case slices.Contains([]string{room.ActionPermission, room.ActionQuestion, room.ActionMode, room.ActionCollab}, f.ActionType):
+	case slices.Contains([]string{room.ActionPermission, room.ActionQuestion, room.ActionMode, room.ActionCollab, room.ActionChange}, f.ActionType):
 		return room.FrameResult{}, room.Refuse("permission_requires_structured_response", "That kind of action has a frame of its own.")
 	case !room.IsToken(f.ActionType), len(f.ActionPayload) > maxActionBytes, f.ActionPayload != nil && json.Unmarshal(f.ActionPayload, &payload) != nil:
 		return room.FrameResult{}, room.CodeInvalidRequest.Because("An action has a one-word type, and a payload of strings in at most %d bytes.", maxActionBytes)
@@ -109,6 +109,7 @@ func (f action) apply(h Human) (room.FrameResult, error) {
 type taskRequest struct {
 	RequestID, TargetParticipantID, Summary string
 	AttachmentIDs                           []string
+	InPlace                                 bool
 }
 
 // check returns the request as it will be posted, and any brief to attach.
@@ -118,7 +119,13 @@ func (f taskRequest) check(h Human) (args room.CollabArgs, brief string, err err
 	}
 	args = room.CollabArgs{
 		RequestID: f.RequestID, TargetParticipantID: f.TargetParticipantID, Summary: f.Summary,
-		AttachmentIDs: f.AttachmentIDs, ClientKey: h.clientKey,
+		AttachmentIDs: f.AttachmentIDs, ClientKey: h.clientKey, InPlace: f.InPlace,
+	}
+	if target := h.r.seats.byID(f.TargetParticipantID); f.InPlace && target != nil {
+		if err := h.may(room.Approver); err != nil {
+			return args, "", err
+		}
+		args.InPlace = target.extensions.Has(room.ExtChanges) // any other has no copies
 	}
 	if room.Length(f.Summary) > room.MaxSummary {
 		const note = "\n\n[The whole instruction is the attachment task-brief.md.]"

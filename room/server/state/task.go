@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/state/changes"
 	"free4chat-agent/room/server/state/seq"
 )
 
@@ -16,6 +17,8 @@ type task struct {
 	holder  *seat // who is to do it now
 	members []*member
 	view    *room.LiveView
+
+	workplace *room.Workplace // the holder's
 
 	step  room.CollabKind           // the latest
 	steps map[room.CollabKind]int64 // the sequence of the first of each kind
@@ -136,6 +139,8 @@ func (t *task) state() room.TaskState {
 		return room.TaskWaiting
 	case t.step.Terminal() && r.rules.Offers(room.ExtTasks) && (e.CurrentTurnSequence > t.settled || (t.revising && busy)):
 		return room.TaskWorking
+	case t.step.Terminal() && t.inReview():
+		return room.TaskWaiting
 	case t.step == room.Completed:
 		return room.TaskCompleted
 	case t.step.Terminal() && t.stopped:
@@ -150,6 +155,18 @@ func (t *task) state() room.TaskState {
 		return room.TaskStarting
 	}
 	return room.TaskWorking
+}
+
+// inReview reports whether the Task ended with a Change that someone can still decide.
+func (t *task) inReview() bool {
+	return t.ending != nil && t.ending.Outcome == room.InReview && (t.holder.standing <= away || len(t.from.r.changes.Waiting(t.id)) > 0)
+}
+
+// handTo makes s the holder.
+func (t *task) handTo(s *seat) {
+	if t.holder != s {
+		t.holder, t.workplace = s, nil
+	}
 }
 
 // abandoned reports whether the one who was to do the Task is gone, or the
@@ -211,6 +228,7 @@ func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
 func (r *Room) forget(t *task) {
 	r.tasks = seq.Without(r.tasks, t)
 	delete(r.byID, t.id)
+	r.changes.Drop(func(c *changes.Change) bool { return c.Report.TaskRequestID == t.id })
 	r.log.Tasks++
 	t.hideStatus()
 }
@@ -230,6 +248,7 @@ func (s *seat) step(t *task, kind room.CollabKind, to *seat, args room.CollabArg
 		Collab: &room.Collab{
 			RequestID: t.id, Kind: kind, FromParticipantID: s.ID, TargetParticipantID: to.ID,
 			Summary: args.Summary, Details: args.Details, AttachmentIDs: args.AttachmentIDs, Interrupted: args.Interrupted, Result: args.Result,
+			InPlace: args.InPlace,
 		},
 	}
 	if s.Kind == room.Human {
@@ -267,7 +286,7 @@ func (s *seat) report(kind room.CollabKind, args room.CollabArgs) (room.Sent, er
 	}
 	// A late acceptance does not take back a Task that was just handed on.
 	if kind == room.Accepted && t.step != room.Requested || t.holder.standing != seated {
-		t.holder = s
+		t.handTo(s)
 	}
 	return s.step(t, kind, t.from, args), nil
 }

@@ -21,14 +21,18 @@ func (h Human) State(q room.Query) room.State {
 		Outputs:      r.apps.Outputs(r.liveViews()),
 		Approvals:    []room.Approval{},
 		Questions:    []room.OpenQuestion{},
+		Changes:      r.changes.View(h.ID),
 		Media:        h.peer.View(),
 	}
 	view.Events, view.HasMore = h.Events(q)
+	for i := range view.Tasks {
+		view.Tasks[i].Workplace = h.shown(view.Tasks[i].Workplace)
+	}
 	for _, s := range r.seats {
 		if s.Kind == room.Agent && s.Connected {
 			view.Agents = append(view.Agents, room.AgentState{
 				ParticipantID: s.ID, Extensions: s.extensions, Info: s.info,
-				Activity: byScope(s.activity), Progress: byScope(s.progress),
+				Activity: byScope(s.activity), Progress: byScope(s.progress), Workplace: h.shown(s.workplace),
 			})
 		}
 	}
@@ -111,12 +115,13 @@ func (t *task) describe() room.Task {
 		From: t.from.Author, Holder: t.holder.Author, HolderConnected: t.holder.Connected,
 		Sequence: t.first, LastSequence: t.last, CreatedAt: t.createdAt, UpdatedAt: t.updatedAt,
 		TurnSequence: e.CurrentTurnSequence, Phase: e.Phase, QueuedCount: e.QueuedCount, Availability: e.Availability,
-		Truncated: r.log.lostOf(t) > 0, Members: make([]string, len(t.members)),
+		Truncated: r.log.lostOf(t) > 0, Members: make([]string, len(t.members)), Workplace: t.workplace,
 	}
 	if view.Usage = t.usage; t.ending != nil {
 		view.Result = t.ending.Result
-		view.Verified = view.Verified && t.step.Terminal() && !view.State.Open()
-		if view.State == room.TaskFailed {
+		reviewed := view.State == room.TaskWaiting && t.step.Terminal() && t.inReview() && e.CurrentTurnSequence <= t.settled
+		view.Verified = view.Verified && t.step.Terminal() && (!view.State.Open() || reviewed)
+		if view.State == room.TaskFailed || reviewed && !t.stopped {
 			view.Cause = t.ending.Cause
 		}
 	}
