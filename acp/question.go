@@ -7,9 +7,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"free4chat-agent/internal/bounds"
 )
 
 // Question is a form that a Harness wants filled in. Each agent's own way of
@@ -41,9 +44,11 @@ type Field struct {
 	Required    bool
 	Secret      bool // the Harness says that the answer is a credential
 	Choices     []Choice
+	bounds.Range
 
-	freeText string // the form's field for an answer that is not a choice
-	other    string // the choice that sends the Harness to freeText, if it needs one
+	pattern  *regexp.Regexp // that a text must match
+	freeText string         // the form's field for an answer that is not a choice
+	other    string         // the choice that sends the Harness to freeText, if it needs one
 }
 
 // Answer is the reply to a Question: values by field id, of which only
@@ -109,6 +114,12 @@ func (f Field) put(content object, values []string) (want string) {
 			return "a number"
 		}
 	}
+	switch {
+	case !f.Admits(string(f.Type), values):
+		return f.Words(string(f.Type))
+	case f.pattern != nil && !f.pattern.MatchString(values[0]):
+		return fmt.Sprintf("a text that matches %#q", f.pattern)
+	}
 	return ""
 }
 
@@ -173,7 +184,9 @@ func (w wireChoices) choices() []Choice {
 }
 
 type wireField struct {
-	Type, Title, Description string
+	Type, Title, Description, Pattern string
+	Minimum, MinLength, MinItems      *float64
+	Maximum, MaxLength, MaxItems      *float64
 	wireChoices
 	Items wireChoices
 	Meta  struct {
@@ -194,6 +207,10 @@ func (w wireField) field(id string) Field {
 	case len(w.Meta.Suggestions) > 0:
 		// The description repeats them for clients that do not read _meta.
 		f.Choices, f.Description = wireChoices{Enum: w.Meta.Suggestions}.choices(), ""
+	}
+	f.Min, f.Max = cmp.Or(w.Minimum, w.MinLength, w.MinItems), cmp.Or(w.Maximum, w.MaxLength, w.MaxItems)
+	if w.Pattern != "" && f.Type == FieldText {
+		f.pattern, _ = regexp.Compile(w.Pattern) // one beyond Go's syntax is left to the Harness
 	}
 	return f
 }
@@ -247,6 +264,6 @@ func (f *Field) absorb(next Field) bool {
 	} else if f.Required {
 		return false // a choice has to be made, and the note only adds to it
 	}
-	f.Type, f.freeText = FieldText, next.ID
+	f.Type, f.freeText, f.Range = FieldText, next.ID, bounds.Range{}
 	return true
 }

@@ -3,6 +3,8 @@ package room
 import (
 	"maps"
 	"slices"
+
+	"free4chat-agent/internal/bounds"
 )
 
 // CardKind is a step in the life of a permission or question card.
@@ -168,7 +170,11 @@ type Field struct {
 	Description string    `json:"description,omitempty"`
 	Required    bool      `json:"required,omitempty"`
 	Choices     []Choice  `json:"choices,omitempty"`
+	bounds.Range
 }
+
+// Limit spells the field's Range, if it has one.
+func (f Field) Limit() string { return f.Words(string(f.Type)) }
 
 // Choice is an offered value of a Field.
 type Choice struct {

@@ -58,12 +58,13 @@ type Event struct {
 	ChangeID string `json:"changeId,omitempty"`
 
 	// The Human API alone shows these.
-	Revision  int       `json:"revision,omitempty"`  // of ChangeID, which this event announces
-	Comments  []Comment `json:"comments,omitempty"`  // the line comments that Text spells out
-	Remark    string    `json:"remark,omitempty"`    // what a review says beside them
-	Targets   []string  `json:"targets,omitempty"`   // whom it addresses
-	ClientKey string    `json:"clientKey,omitempty"` // on the reader's own events
-	FileGone  bool      `json:"fileGone,omitempty"`  // the Attachment is no longer kept
+	Revision  int          `json:"revision,omitempty"`  // of ChangeID, which this event announces
+	Comments  []Comment    `json:"comments,omitempty"`  // the line comments that Text spells out
+	Remark    string       `json:"remark,omitempty"`    // what a review says beside them
+	Files     []Attachment `json:"files,omitempty"`     // those that Collab refers to
+	Targets   []string     `json:"targets,omitempty"`   // whom it addresses
+	ClientKey string       `json:"clientKey,omitempty"` // on the reader's own events
+	FileGone  bool         `json:"fileGone,omitempty"`  // the Attachment is no longer kept
 }
 
 // RoomScope names the Room conversation where a scope must be spelled out.

@@ -46,7 +46,7 @@ const (
 	FrameAction             = "action"                  // ActionType, ActionPayload
 	FrameSetRole            = "set-role"                // TargetParticipantID, Role
 	FrameRemove             = "remove"                  // TargetParticipantID
-	FrameInviteCreate       = "invite-create"           // Role, OneUse
+	FrameInviteCreate       = "invite-create"           // the Terms
 	FrameInviteRevoke       = "invite-revoke"           // InviteID
 	FrameHumanResync        = "resync"
 	FrameLeave              = "leave"
@@ -98,7 +98,10 @@ type Upload struct {
 	TaskRequestID string
 	// Wake addresses the file to the Task's Agents. Leave it unset when a
 	// message follows.
-	Wake      bool
+	Wake bool
+	// Ahead sends the file for a Task that is yet to be requested under
+	// TaskRequestID. Nobody sees it until that request names it.
+	Ahead     bool
 	ClientKey string
 }
 

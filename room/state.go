@@ -132,11 +132,18 @@ type OpenQuestion struct {
 	Fields      []Field  `json:"fields"`
 }
 
-// InviteLink is a key that still admits people to an owned Room.
+// Terms say whom an invite admits.
+type Terms struct {
+	Role   Role `json:"role"`
+	OneUse bool `json:"oneUse,omitempty"`
+	// ForAgents admits no person, so that removing one never takes its Agents along.
+	ForAgents bool `json:"forAgents,omitempty"`
+}
+
+// InviteLink is a key that still admits to an owned Room.
 type InviteLink struct {
-	ID        string `json:"inviteId"`
-	Role      Role   `json:"role"`
-	OneUse    bool   `json:"oneUse,omitempty"`
+	ID string `json:"inviteId"`
+	Terms
 	CreatedAt int64  `json:"createdAt"`
 	Key       string `json:"key"`
 	URL       string `json:"url"`

@@ -163,6 +163,9 @@ func CleanAnswers(fields []Field, answers map[string][]string) (map[string][]str
 				return nil, codeInvalidAnswer.Because("%s takes one value.", f.name())
 			}
 		}
+		if len(clean[f.ID]) > 0 && !f.Admits(string(f.Type), clean[f.ID]) {
+			return nil, codeInvalidAnswer.Because("%s must be %s.", f.name(), f.Limit())
+		}
 		if f.Required && len(clean[f.ID]) == 0 {
 			return nil, codeInvalidAnswer.Because("%s needs an answer. Give one, or skip the question.", f.name())
 		}

@@ -47,8 +47,21 @@ func (p *Page) Count(selector, text string) int {
 // it is enabled, at rest and not covered.
 func (p *Page) Click(selector, text string) {
 	p.tb.Helper()
+	p.click(selector, text)
+}
+
+// DoubleClick is Click, and then the second half of a double click on the same
+// spot. between waits for what the first half does to the page.
+func (p *Page) DoubleClick(selector, text string, between func()) {
+	p.tb.Helper()
+	at := p.click(selector, text)
+	between()
+	cmp.Or(p.outer, p).Do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
+}
+
+func (p *Page) click(selector, text string) (at [2]float64) {
+	p.tb.Helper()
 	top := cmp.Or(p.outer, p)
-	var at [2]float64
 	// For a moment after a frame appears or goes, Chromium sends the pointer's
 	// events to what was there before.
 	testenv.Eventually(p.tb, fmt.Sprintf("the pointer to reach %s with %q", selector, text), func() bool {
@@ -64,6 +77,7 @@ func (p *Page) Click(selector, text string) {
 	} else {
 		top.Do(chromedp.MouseClickXY(at[0], at[1]))
 	}
+	return at
 }
 
 // aim returns where in the window to click an element: near its left end, which

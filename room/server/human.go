@@ -75,6 +75,15 @@ func (h *Human) State(q room.Query) (view room.State, err error) {
 	return view, err
 }
 
+// Ownership returns what only an owner is shown.
+func (h *Human) Ownership() (o state.Ownership, err error) {
+	err = h.do(func(human state.Human) error {
+		o = human.Ownership()
+		return nil
+	})
+	return o, err
+}
+
 // Events returns the Events and HasMore of a State, without the rest.
 func (h *Human) Events(q room.Query) (events []room.Event, more bool, err error) {
 	err = h.do(func(human state.Human) error {

@@ -153,9 +153,10 @@ func serveUpload(h *Human, w http.ResponseWriter, r *http.Request) (any, error) 
 	}
 	query := r.URL.Query()
 	wake, _ := strconv.ParseBool(query.Get("wake")) // anything else is false
+	ahead, _ := strconv.ParseBool(query.Get("ahead"))
 	attachment, err := h.Upload(room.Upload{
 		FileName: query.Get("fileName"), MimeType: mimeType, Data: data,
-		TaskRequestID: query.Get("taskRequestId"), Wake: wake, ClientKey: query.Get("clientKey"),
+		TaskRequestID: query.Get("taskRequestId"), Wake: wake, Ahead: ahead, ClientKey: query.Get("clientKey"),
 	})
 	return object{"ok": true, "attachment": attachment}, err
 }

@@ -70,7 +70,7 @@ func (s *Server) FindRoom(origin string, owner Owner) (keys room.Keys, found boo
 				return nil
 			}
 			r.Hold()
-			link, err := r.FindInvite(keys.OwnerKey, room.Collaborator, false)
+			link, err := r.FindInvite(keys.OwnerKey, room.Terms{Role: room.Collaborator})
 			keys.InviteKey = link.Key
 			return err
 		})

@@ -227,9 +227,9 @@ func withLinks(origin string, keys room.Keys) room.Keys {
 
 // Invite returns an invite to a Room that CreateRoom made, and makes one unless
 // the Room has such a one already.
-func (s *Server) Invite(origin string, keys room.Keys, role room.Role, oneUse bool) (link room.InviteLink, err error) {
+func (s *Server) Invite(origin string, keys room.Keys, terms room.Terms) (link room.InviteLink, err error) {
 	err = s.in(keys.RoomID, func(r *state.Room) error {
-		link, err = r.FindInvite(keys.OwnerKey, role, oneUse)
+		link, err = r.FindInvite(keys.OwnerKey, terms)
 		return err
 	})
 	link.URL = room.Link{Origin: origin, RoomID: keys.RoomID, Key: link.Key}.String()

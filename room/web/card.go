@@ -78,7 +78,7 @@ func (s *screen) card(request, outcome *room.Event, earlier []room.Event) block 
 // AskAgain returns the frame that has the Agent repeat an expired card.
 func (c card) AskAgain() (string, error) {
 	return frame(room.FrameChat, "taskRequestId", c.screen.Place.Task, "targets", []string{c.Participant.ID},
-		"text", "Your last request expired before anyone saw it. Please ask again.")
+		"clientKey", "again:"+eventKey(c.Sequence), "text", "Your last request expired before anyone saw it. Please ask again.")
 }
 
 // Title returns the card's title, unless it is only the command that the card
@@ -208,7 +208,10 @@ func (c card) Verdict() verdict {
 		return verdict{State: "closed", Words: "Closed"}
 	}
 	p, q := cmp.Or(c.Outcome.Permission, &room.Permission{}), cmp.Or(c.Outcome.Question, &room.Question{})
-	v := verdict{By: cmp.Or(p.HumanName, q.HumanName)}
+	var v verdict
+	if by := c.Outcome.Participant; by.Kind == room.Human {
+		v.By = by.Name
+	}
 	switch _, kind := cardOf(c.Outcome); {
 	case kind == room.CardExpired:
 		v.State, v.Words = "expired", "Expired with no answer"

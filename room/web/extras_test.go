@@ -76,6 +76,7 @@ func TestTheStartPageAsksForTheServersKey(t *testing.T) {
 	p.See(".problem", "key")
 	p.Type("#create input", key[5:])
 	p.Click("#create button", "")
+	p.Click("#created a", "")
 	p.Type("#join input", "Ada")
 	p.Click("#join button", "")
 	p.See(".roster", "owner")

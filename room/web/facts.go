@@ -1,6 +1,8 @@
 package web
 
 import (
+	"strings"
+
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/room"
 )
@@ -11,6 +13,7 @@ type facts struct {
 	You      room.Author   `json:"you"`
 	Place    place         `json:"place"`
 	Title    string        `json:"title"`
+	Project  string        `json:"project,omitempty"`
 	Waiting  []waiting     `json:"waiting"`
 	People   []mention     `json:"people"`
 	Composer composer      `json:"composer"`
@@ -21,6 +24,7 @@ type facts struct {
 // mention is someone whom a message can address.
 type mention struct {
 	room.Author
+	Note     string              `json:"note,omitempty"` // an Agent's Harness and project
 	Commands []room.SlashCommand `json:"commands,omitempty"`
 }
 
@@ -37,12 +41,12 @@ type composer struct {
 
 func (s *screen) facts() *facts {
 	f := &facts{
-		Build: assets().Build, You: s.You, Place: s.Place, Composer: s.composer(), Outputs: s.outputs(),
+		Build: assets().Build, Project: plain.Line(s.project()), You: s.You, Place: s.Place, Composer: s.composer(), Outputs: s.outputs(),
 		Title:   plain.Line(s.Heading() + " · " + s.Title()),
 		Waiting: append([]waiting{}, s.Waiting...), People: []mention{}, Callers: s.Callers,
 	}
 	for _, a := range s.AgentList() {
-		m := mention{Author: a.Author}
+		m := mention{Author: a.Author, Note: plain.Line(strings.TrimSpace(a.Harness + " " + a.Project))}
 		if s.You.CanApprove() { // nobody else's commands reach a Harness
 			m.Commands = a.Commands
 		}

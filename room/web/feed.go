@@ -141,6 +141,13 @@ func (e entry) NameOf(id string) string {
 // on request.
 func (e entry) Opening() string { return room.Cut(e.Text, 2000) }
 
+// OtherFiles returns the files of a step that the conversation does not show anyway.
+func (e entry) OtherFiles() []room.Attachment {
+	return slices.DeleteFunc(slices.Clone(e.Files), func(f room.Attachment) bool {
+		return slices.ContainsFunc(e.screen.Events, func(other room.Event) bool { return other.Attachment != nil && other.Attachment.ID == f.ID })
+	})
+}
+
 // IsImage reports whether the attachment can be shown as a picture.
 func (e entry) IsImage() bool { return strings.HasPrefix(e.Attachment.MimeType, "image/") }
 

@@ -205,7 +205,7 @@ func TestTheOwnerPromotesRemovesAndRevokes(t *testing.T) {
 	}
 
 	owner.OpenPeople()
-	owner.See(".invite code", "free4chat-agent room join '"+s.RoomURL+"'")
+	owner.See(".invite code", s.RoomURL)
 	owner.See(".invite .qr svg", "")
 	manage := func(what string) {
 		owner.Click(".people summary", "Grace")

@@ -2,13 +2,9 @@ package web
 
 import (
 	"cmp"
-	"html/template"
-	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 
-	"free4chat-agent/internal/qr"
 	"free4chat-agent/room"
 )
 
@@ -147,64 +143,3 @@ func (*screen) Roles() []roleChoice {
 
 // APIPath is the prefix of the Room's files.
 func (s *screen) APIPath() string { return room.APIPath(s.RoomID) }
-
-// invite is a link that admits people.
-type invite struct {
-	room.InviteLink
-	First bool
-}
-
-func (s *screen) links() []room.InviteLink {
-	if s.Owned {
-		return s.Invites
-	}
-	return []room.InviteLink{{URL: room.Link{Origin: s.origin, RoomID: s.RoomID}.String()}}
-}
-
-func (s *screen) invites() []block {
-	var blocks []block
-	for i, link := range s.links() {
-		data := invite{link, i == 0}
-		blocks = append(blocks, block{key: "invite:" + link.ID, template: "invite", data: data, stamp: data})
-	}
-	return append(blocks, block{key: "more", template: "invite-more", data: s})
-}
-
-// JoinCommand returns a command that seats an Agent, if this person has a link
-// that would.
-func (s *screen) JoinCommand() string {
-	for _, link := range s.links() {
-		if command := (invite{InviteLink: link}).Command(); command != "" {
-			return command
-		}
-	}
-	return ""
-}
-
-// Command returns the command that seats an Agent by this link, if it can.
-func (i invite) Command() string {
-	if i.Role == room.Viewer || i.OneUse {
-		return ""
-	}
-	// A Room's id may hold a quote, which would end the shell's.
-	return "free4chat-agent room join '" + strings.ReplaceAll(i.URL, "'", "%27") + "' --project ."
-}
-
-// QR draws the link.
-func (i invite) QR() (template.HTML, error) {
-	code, err := qr.Encode(i.URL)
-	if err != nil {
-		return "", err
-	}
-	return template.HTML(code.SVG()), nil
-}
-
-// Local reports whether the link works on the server's machine only.
-func (i invite) Local() bool {
-	u, err := url.Parse(i.URL)
-	if err != nil {
-		return false
-	}
-	address, _ := netip.ParseAddr(u.Hostname())
-	return address.IsLoopback() || u.Hostname() == "localhost"
-}

@@ -243,7 +243,12 @@ func TestAnExpiredCardCanBeAskedAgain(t *testing.T) {
 	card.ExpiresInMs = room.MinCardLifetime.Milliseconds()
 	a.proposes(task, card)
 	p.See(".verdict", "Expired")
+	p.DoubleClick(".verdict button", "ask again", func() { p.Read("Please ask again") })
 	p.Click(".verdict button", "ask again")
+	p.See(".toast", "done that already")
+	if n := p.Count("#feed .message", "Please ask again"); n != 1 {
+		t.Errorf("the Agent was asked %d times", n)
+	}
 	if e := a.hears("ask again"); !e.Addressed || e.ScopeID != room.Scope(task) {
 		t.Errorf("the Agent heard %+v", e)
 	}

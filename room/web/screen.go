@@ -75,6 +75,7 @@ func look(human *server.Human, origin string, at place, earlier bool) (*screen, 
 			return nil, err
 		}
 	}
+	tellApart(&s.State)
 	s.Tasks, s.Waiting = s.tasksOnTrial(), s.waiting()
 	s.findTask()
 	return s, nil
@@ -177,17 +178,21 @@ func (s *screen) Href(view string, pairs ...string) string {
 	return "/room?" + query.Encode()
 }
 
-// Title names the Room after its Agents' project, since its id means nothing.
-func (s *screen) Title() string {
+func (s *screen) project() string {
 	for _, a := range s.AgentList() {
 		if a.Project != "" {
 			return a.Project
 		}
 	}
+	return ""
+}
+
+// Title names the Room after its Agents' project, since its id means nothing.
+func (s *screen) Title() string {
 	if s.Owned {
-		return "Room"
+		return cmp.Or(s.project(), "Room")
 	}
-	return s.RoomID
+	return cmp.Or(s.project(), s.RoomID)
 }
 
 // Heading names the place.
@@ -222,6 +227,7 @@ type waiting struct {
 	Kind     string `json:"-"`     // "approval", "question" or "request"
 	From     string `json:"from"`
 	Where    string `json:"-"`
+	Detail   string `json:"-"` // what tells it from another of the same Title
 	Deadline int64  `json:"-"`
 
 	task     string
@@ -242,6 +248,7 @@ func (s *screen) waiting() []waiting {
 	}
 	for _, a := range s.Approvals {
 		add("approval", a.Title, a.Card, s.You.CanApprove())
+		all[len(all)-1].Detail = subject(a)
 	}
 	for _, q := range s.Questions {
 		add("question", q.Text, q.Card, s.CanWrite())
@@ -253,6 +260,18 @@ func (s *screen) waiting() []waiting {
 	}
 	slices.SortFunc(all, func(a, b waiting) int { return cmp.Compare(a.sequence, b.sequence) })
 	return all
+}
+
+// subject returns an approval's command or files, unless its title has them.
+func subject(a room.Approval) string {
+	var paths []string
+	for _, f := range cmp.Or(a.Review, &room.Review{}).Files {
+		paths = append(paths, f.Path)
+	}
+	if text := headline(cmp.Or(a.Command, strings.Join(paths, ", "))); !strings.Contains(a.Title, text) {
+		return text
+	}
+	return ""
 }
 
 // WaitingFor returns what this person can settle, or what only others can.

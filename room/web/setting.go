@@ -38,14 +38,15 @@ func (s setting) same(other setting) bool {
 
 // surroundings returns the regions that are not the conversation's.
 func (s setting) surroundings() map[string][]block {
+	people := s.people()
 	return map[string][]block{
 		"places":      s.whole("places"),
 		"more-places": s.whole("more-places"),
 		"roster":      s.whole("roster"),
 		"header":      s.whole("header"),
 		"notices":     s.notices(),
-		"people":      s.whole("people"),
-		"invites":     s.invites(),
+		"people":      {{key: "people", template: "people", data: people}},
+		"invites":     people.invites(),
 
 		"callers":   s.callers(),
 		"listeners": s.listeners(),

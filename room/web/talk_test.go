@@ -59,11 +59,7 @@ func TestFilesAndLongPastesReachTheAgent(t *testing.T) {
 
 	brief := strings.Repeat("Every word of this matters. ", 200)
 	p.See(".hero", "")
-	browsertest.Eval[bool](p, `text => {
-		const clipboardData = new DataTransfer();
-		clipboardData.setData("text/plain", text);
-		return document.querySelector("#message").dispatchEvent(new ClipboardEvent("paste", {clipboardData, cancelable: true}));
-	}`, brief)
+	paste(p, brief)
 	p.See("#staged", "brief.md")
 	p.Reload()
 	p.See("#staged", "brief.md")
@@ -74,16 +70,9 @@ func TestFilesAndLongPastesReachTheAgent(t *testing.T) {
 	}
 	p.See("#task-state", "")
 
-	drop := func(name string, content []int) {
-		browsertest.Eval[bool](p, `(name, bytes) => {
-			const dataTransfer = new DataTransfer();
-			dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-			return document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
-		}`, name, content)
-	}
-	drop("a.out", []int{0x7f, 0, 0xff})
+	drop(p, "a.out", 0x7f, 0, 0xff)
 	p.See(".toast", "a.out was not attached")
-	drop("utf16.log", []int{0xff, 0xfe, 'h', 0, 0xe9, 0})
+	drop(p, "utf16.log", 0xff, 0xfe, 'h', 0, 0xe9, 0)
 	p.See("#staged", "utf16.log")
 	p.Click("#send", "")
 	if e := attached("utf16.log"); !e.Addressed || string(read(e.Attachment.ID)) != "hé" {

@@ -74,7 +74,7 @@ func questionCard(q acp.Question, taskID string, secrets *redact.Secrets) room.Q
 	card := room.QuestionRequest{TaskRequestID: taskID, Text: room.Cut(secrets.String(cmp.Or(q.Text, "Please fill this in.")), room.MaxQuestionText)}
 	for _, f := range q.Fields {
 		field := room.Field{
-			ID: f.ID, Type: room.FieldType(f.Type), Required: f.Required,
+			ID: f.ID, Type: room.FieldType(f.Type), Required: f.Required, Range: f.Range,
 			Label: secrets.String(f.Label), Description: secrets.String(f.Description),
 		}
 		for _, c := range f.Choices[:min(len(f.Choices), room.MaxChoices)] {
@@ -83,6 +83,7 @@ func questionCard(q acp.Question, taskID string, secrets *redact.Secrets) room.Q
 			})
 		}
 		if extra := len(f.Choices) - room.MaxChoices; extra > 0 || len(f.Choices) == 0 && f.Type == acp.FieldChoices {
+			field.Min, field.Max = nil, nil
 			field.Type = room.FieldText // so that any choice can still be typed
 			if extra > 0 {
 				field.Description += fmt.Sprintf(" (%d more choices are not listed.)", extra)

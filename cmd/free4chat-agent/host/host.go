@@ -184,8 +184,8 @@ func (q quiet) Write(line []byte) (int, error) {
 func (h *Host) CreateRoom() (room.Keys, error) { return h.rooms.CreateRoom(h.URL) }
 
 // Invite returns an invite to a Room that CreateRoom or OpenRoom gave.
-func (h *Host) Invite(keys room.Keys, role room.Role, oneUse bool) (room.InviteLink, error) {
-	return h.rooms.Invite(h.URL, keys, role, oneUse)
+func (h *Host) Invite(keys room.Keys, terms room.Terms) (room.InviteLink, error) {
+	return h.rooms.Invite(h.URL, keys, terms)
 }
 
 // Work returns a Room's Tasks, oldest first, and what an Agent is doing in Room chat.

@@ -182,7 +182,7 @@ func TestRoomTextReachesTheNotifyCommandOnlyAsData(t *testing.T) {
 
 func TestAOneUseLinkSeatsOneApprover(t *testing.T) {
 	h, keys := start(t, host.Options{Listen: anyPort}, t.Output())
-	link, err := h.Invite(keys, room.Approver, true)
+	link, err := h.Invite(keys, room.Terms{Role: room.Approver, OneUse: true})
 	check(t, err)
 	phone := roomtest.Join(t, link.URL, "Phone")
 	if _, err := roomtest.TryJoin(t, link.URL, "Second"); err == nil || phone.Role != room.Approver {

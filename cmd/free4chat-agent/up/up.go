@@ -54,7 +54,7 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
 	s.banner.url, s.banner.endpoint = server.URL, server.LocalURL+room.PathMCP
 	s.banner.keys, s.banner.data = keys, s.options.Host.Data
 	if o.Host.LAN {
-		invite, err := server.Invite(keys, room.Approver, true)
+		invite, err := server.Invite(keys, room.Terms{Role: room.Approver, OneUse: true})
 		if err != nil {
 			return err
 		}
@@ -132,7 +132,9 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 		// People, and the Agents of others, may still be at work in the Room.
 		s.server.Dismiss(agent.RoomID)
 		s.err.note(fmt.Sprintf("%s is no longer in the Room: %v. The Room stays open until Ctrl-C.", agent.Name, err))
-		s.err.note("To bring an Agent in, run: free4chat-agent room join '" + s.banner.keys.RoomURL + "'")
+		if invite, err := s.server.Invite(s.banner.keys, room.Terms{Role: room.Collaborator, ForAgents: true}); err == nil {
+			s.err.note("To bring an Agent in, run: free4chat-agent room join '" + invite.URL + "'")
+		}
 	}
 	last.tasks = <-atStop
 	switch {

@@ -57,9 +57,10 @@ type Frame struct {
 	ActionType    string          `json:"actionType,omitempty"`
 	ActionPayload json.RawMessage `json:"actionPayload,omitempty"`
 
-	Role     room.Role `json:"role,omitempty"`
-	OneUse   bool      `json:"oneUse,omitempty"`
-	InviteID string    `json:"inviteId,omitempty"`
+	Role      room.Role `json:"role,omitempty"`
+	OneUse    bool      `json:"oneUse,omitempty"`
+	ForAgents bool      `json:"forAgents,omitempty"`
+	InviteID  string    `json:"inviteId,omitempty"`
 
 	room.AppWrite
 

@@ -30,19 +30,47 @@ func brief(a room.Attachment) room.Attachment {
 	return room.Attachment{ID: a.ID, FileName: a.FileName, MimeType: a.MimeType, Size: a.Size, TaskRequestID: a.TaskRequestID}
 }
 
-// attach stores a clean upload and posts its event.
+// attach stores a clean upload and, unless it is sent ahead, posts its event.
 func (s *seat) attach(t *task, targets []*seat, u room.Upload) room.Attachment {
 	r := s.r
+	if !u.Ahead {
+		u.TaskRequestID = t.key()
+	}
 	f := &file{data: u.Data, Attachment: room.Attachment{
-		ID: r.newID(), FileName: u.FileName, MimeType: u.MimeType, Size: len(u.Data), TaskRequestID: t.key(),
+		ID: r.newID(), FileName: u.FileName, MimeType: u.MimeType, Size: len(u.Data), TaskRequestID: u.TaskRequestID,
 		SenderID: s.ID, SenderName: s.Name, SenderKind: s.Kind, ChunkCount: (len(u.Data) + chunkBytes - 1) / chunkBytes,
 		CreatedAt: r.now, TaskWake: len(targets) > 0,
 	}}
-	f.Sequence = s.say(t, targets, room.Event{Type: room.TypeAttachment, Attachment: new(brief(f.Attachment))})
+	if !u.Ahead {
+		s.announce(f, t, targets)
+	}
 	r.files.Add(f)
 	r.retention().trimFiles()
 	s.sent.put(u.ClientKey, receipt{File: f.Attachment})
 	return f.Attachment
+}
+
+func (s *seat) announce(f *file, t *task, targets []*seat) {
+	f.Sequence = s.say(t, targets, room.Event{Type: room.TypeAttachment, Attachment: new(brief(f.Attachment))})
+}
+
+// adopt posts to a new Task those of its files that were sent ahead of it.
+func (s *seat) adopt(t *task, ids []string) {
+	for _, id := range ids {
+		if f := s.r.file(id); f != nil && f.Sequence == 0 {
+			s.announce(f, t, nil)
+		}
+	}
+}
+
+// named describes the files of a step. One that is no longer kept has no name.
+func (r *Room) named(ids []string) []room.Attachment {
+	return each(ids, func(id string) room.Attachment {
+		if f := r.file(id); f != nil {
+			return brief(f.Attachment)
+		}
+		return room.Attachment{ID: id}
+	})
 }
 
 func (s *seat) attachText(t *task, name, text string) room.Attachment {
@@ -88,6 +116,12 @@ func (h Human) Attach(u room.Upload) (room.Attachment, error) {
 	}
 	if first, ok := h.sent.get(u.ClientKey); ok {
 		return first.File, nil
+	}
+	if u.Ahead {
+		if !room.IsRequestID(u.TaskRequestID) || h.r.byID[u.TaskRequestID] != nil {
+			return room.Attachment{}, room.CodeInvalidRequest.Because("A file sent ahead needs the taskRequestId of a Task that is yet to be requested.")
+		}
+		return h.attach(nil, nil, u), nil
 	}
 	t, err := h.anyTask(u.TaskRequestID)
 	if err != nil {

@@ -46,6 +46,9 @@ func (r *Room) Enter(entry room.Entry, token string) (room.Seat, error) {
 		return room.Seat{}, err
 	}
 	p, err := r.check(entry.Key)
+	if p.invite != nil && p.invite.ForAgents {
+		p, err = pass{}, room.CodeInvalidKey.Because("This link admits only Agents. Ask the Room's owner for a person's.")
+	}
 	if !known {
 		if err == nil {
 			err = r.seats.checkSpace(p.role)

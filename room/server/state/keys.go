@@ -52,18 +52,17 @@ func seal(key []byte, token string) []byte {
 }
 
 type invite struct {
-	id        string
-	key       *digest
-	role      room.Role
-	oneUse    bool
+	id  string
+	key *digest
+	room.Terms
 	createdAt int64
 }
 
 func (i *invite) link(ownerKey string) room.InviteLink {
-	return room.InviteLink{ID: i.id, Role: i.role, OneUse: i.oneUse, CreatedAt: i.createdAt, Key: deriveKey(ownerKey, i.id)}
+	return room.InviteLink{ID: i.id, Terms: i.Terms, CreatedAt: i.createdAt, Key: deriveKey(ownerKey, i.id)}
 }
 
-// Own gives a new Room an owner and a first invite, for collaborators.
+// Own gives a new Room an owner, and an invite each for collaborators and Agents.
 func (r *Room) Own() (ownerKey, inviteKey string) {
 	ownerKey = deriveKey(r.newSecret(), "owner")
 	return ownerKey, r.OwnWith(ownerKey)
@@ -72,7 +71,9 @@ func (r *Room) Own() (ownerKey, inviteKey string) {
 // OwnWith is Own with a key of the caller's, of at most 32 bytes.
 func (r *Room) OwnWith(ownerKey string) (inviteKey string) {
 	r.owner = digestOf(ownerKey)
-	return r.addInvite(ownerKey, room.Collaborator, false).Key
+	people := r.addInvite(ownerKey, room.Terms{Role: room.Collaborator})
+	r.addInvite(ownerKey, room.Terms{Role: room.Collaborator, ForAgents: true})
+	return people.Key
 }
 
 // OwnedBy reports whether key is the owner's.
@@ -82,28 +83,30 @@ func (r *Room) OwnedBy(key string) bool { return r.owner.matches(key) }
 func (r *Room) Owned() bool { return r.owner != nil }
 
 // Invite makes an invite for the holder of the owner's key.
-func (r *Room) Invite(ownerKey string, role room.Role, oneUse bool) (room.InviteLink, error) {
+func (r *Room) Invite(ownerKey string, terms room.Terms) (room.InviteLink, error) {
 	switch {
 	case !r.owner.matches(ownerKey):
 		return room.InviteLink{}, errOwnerOnly
-	case !grantable(role):
+	case !grantable(terms.Role):
 		return room.InviteLink{}, errInvalidRole
+	case terms.ForAgents && terms.Role != room.Collaborator:
+		return room.InviteLink{}, room.Refuse("invalid_role", "An Agent has no role. Leave it out.")
 	case len(r.invites) >= maxInvites:
 		return room.InviteLink{}, room.Refuse("too_many_invites", "A Room has at most %d invite links. Revoke one first.", maxInvites)
 	}
-	return r.addInvite(ownerKey, role, oneUse), nil
+	return r.addInvite(ownerKey, terms), nil
 }
 
 // FindInvite is Invite, but gives the oldest such invite if there is one.
-func (r *Room) FindInvite(ownerKey string, role room.Role, oneUse bool) (room.InviteLink, error) {
-	if i := seq.Find(r.invites, func(i *invite) bool { return i.role == role && i.oneUse == oneUse }); i != nil && r.OwnedBy(ownerKey) {
+func (r *Room) FindInvite(ownerKey string, terms room.Terms) (room.InviteLink, error) {
+	if i := seq.Find(r.invites, func(i *invite) bool { return i.Terms == terms }); i != nil && r.OwnedBy(ownerKey) {
 		return i.link(ownerKey), nil
 	}
-	return r.Invite(ownerKey, role, oneUse)
+	return r.Invite(ownerKey, terms)
 }
 
-func (r *Room) addInvite(ownerKey string, role room.Role, oneUse bool) room.InviteLink {
-	i := &invite{id: r.newID(), role: role, oneUse: oneUse, createdAt: r.now}
+func (r *Room) addInvite(ownerKey string, terms room.Terms) room.InviteLink {
+	i := &invite{id: r.newID(), Terms: terms, createdAt: r.now}
 	link := i.link(ownerKey)
 	i.key = digestOf(link.Key)
 	r.invites = append(r.invites, i)
@@ -130,7 +133,7 @@ func (r *Room) check(key string) (pass, error) {
 		return pass{role: room.Owner}, nil
 	}
 	if i := seq.Find(r.invites, func(i *invite) bool { return i.key.matches(key) }); i != nil {
-		return pass{i.role, i}, nil
+		return pass{i.Role, i}, nil
 	}
 	return pass{}, room.CodeInvalidKey.Because("This link is wrong, used up or revoked. Ask the Room's owner for a new one.")
 }
@@ -145,7 +148,7 @@ func (s *seat) show(p pass) {
 // redeem is show for a key that s has gained by, which uses up a one-use key.
 func (s *seat) redeem(p pass) {
 	s.show(p)
-	if p.invite != nil && p.invite.oneUse {
+	if p.invite != nil && p.invite.OneUse {
 		s.r.invites = seq.Without(s.r.invites, p.invite)
 	}
 }

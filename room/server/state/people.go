@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strings"
 
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/state/seq"
@@ -15,16 +16,13 @@ var (
 
 func (h Human) ownerKey() string { return string(seal(h.sealed, h.secret)) }
 
-type newInvite struct {
-	Role   room.Role
-	OneUse bool
-}
+type newInvite room.Terms
 
 func (f newInvite) apply(h Human) (room.FrameResult, error) {
 	if f.Role == "" {
 		f.Role = room.Collaborator
 	}
-	link, err := h.r.Invite(h.ownerKey(), f.Role, f.OneUse)
+	link, err := h.r.Invite(h.ownerKey(), room.Terms(f))
 	return room.FrameResult{Invite: &link}, err
 }
 
@@ -90,39 +88,75 @@ func (f removal) apply(h Human) (room.FrameResult, error) {
 // used a shared key, whatever else came in by it unseen is lowered too.
 func (h Human) distrust(s *seat, role room.Role) (result room.FrameResult) {
 	r := h.r
+	var said []string
 	for _, key := range s.keys {
-		if rank(key.role) <= rank(role) {
-			continue
-		}
-		if slices.Contains(r.invites, key) {
+		if rank(key.Role) > rank(role) && slices.Contains(r.invites, key) {
 			r.invites = seq.Without(r.invites, key)
-			r.addInvite(h.ownerKey(), key.role, key.oneUse)
+			r.addInvite(h.ownerKey(), key.Terms)
 			result.Notice = room.NoticeInviteReplaced
-			result.Message = "The invite link they came in by no longer works, and there is a new one."
-		}
-		for _, other := range r.seats {
-			if other != s && other.standing != removed && slices.Contains(other.keys, key) {
-				other.lower(role, s.Kind)
-			}
+			said = []string{"The invite link they came in by no longer works, and there is a new one."}
 		}
 	}
+	swept := s.sweeps(role)
+	for _, other := range swept {
+		if other.Kind == room.Agent || role == "" {
+			other.unseat(removed)
+		} else {
+			other.Role = role
+		}
+	}
+	if len(swept) > 0 {
+		said = append(said, "This also affected "+strings.Join(each(swept, func(s *seat) string { return s.Name }), ", ")+".")
+	}
+	result.Message = strings.Join(said, " ")
 	return result
 }
 
-// lower limits s to role, because it shares a key with a distrusted
-// participant of the given kind. People who are present, or whom the owner
-// promoted, keep their place: the owner can see and judge them. An Agent may
-// be the distrusted person's own, so it needs a role that could seat it.
-func (s *seat) lower(role room.Role, distrusted room.Kind) {
-	switch {
-	case s.Kind == room.Agent:
-		if rank(role) < rank(room.Collaborator) && (distrusted == room.Human || s.standing == away) {
-			s.unseat(removed)
+// sweeps returns the others who are lowered or removed if s is limited to role.
+func (s *seat) sweeps(role room.Role) (swept []*seat) {
+	for _, other := range s.r.seats {
+		shared := func(key *invite) bool { return rank(key.Role) > rank(role) && slices.Contains(other.keys, key) }
+		if other != s && other.standing != removed && other.doubtful(role, s.Kind) && slices.ContainsFunc(s.keys, shared) {
+			swept = append(swept, other)
 		}
-	case s.standing == seated, s.vouched, s.Role == room.Owner, rank(s.Role) <= rank(role):
-	case role == "":
-		s.unseat(removed)
-	default:
-		s.Role = role
 	}
+	return swept
+}
+
+// doubtful reports whether s must be limited to role if it shares a key with a
+// distrusted participant of the given kind. People who are present, or whom the
+// owner promoted, keep their place: the owner can see and judge them. An Agent
+// may be the distrusted person's own, so it needs a role that could seat it.
+func (s *seat) doubtful(role room.Role, distrusted room.Kind) bool {
+	if s.Kind == room.Agent {
+		return rank(role) < rank(room.Collaborator) && (distrusted == room.Human || s.standing == away)
+	}
+	return s.standing != seated && !s.vouched && s.Role != room.Owner && rank(s.Role) > rank(role)
+}
+
+// Demotion is a participant's removal, or with a Role their lowering to it.
+type Demotion struct {
+	ParticipantID string
+	Role          room.Role
+}
+
+// Ownership is what a page shows to an owner alone.
+type Ownership struct {
+	Key string
+	// Swept has the ids of whoever else each Demotion would affect.
+	Swept map[Demotion][]string
+}
+
+// Ownership is empty for anyone but an owner.
+func (h Human) Ownership() Ownership {
+	if h.Role != room.Owner {
+		return Ownership{}
+	}
+	o := Ownership{h.ownerKey(), map[Demotion][]string{}}
+	for _, s := range h.r.seats {
+		for _, role := range []room.Role{"", room.Viewer, room.Collaborator} {
+			o.Swept[Demotion{s.ID, role}] = each(s.sweeps(role), func(s *seat) string { return s.ID })
+		}
+	}
+	return o
 }

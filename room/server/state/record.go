@@ -56,11 +56,10 @@ type listsRecord struct {
 }
 
 type inviteRecord struct {
-	ID        string    `json:"id"`
-	Key       digest    `json:"key"`
-	Role      room.Role `json:"role"`
-	OneUse    bool      `json:"oneUse,omitempty"`
-	CreatedAt int64     `json:"createdAt"`
+	ID  string `json:"id"`
+	Key digest `json:"key"`
+	room.Terms
+	CreatedAt int64 `json:"createdAt"`
 }
 
 type seatRecord struct {

@@ -125,7 +125,7 @@ func readMemory[V any](a *archive, p part) (m memory[V]) {
 
 func (a *archive) invite(v inviteRecord) *invite {
 	if a.invites[v.ID] == nil {
-		a.invites[v.ID] = &invite{v.ID, &v.Key, v.Role, v.OneUse, v.CreatedAt}
+		a.invites[v.ID] = &invite{v.ID, &v.Key, v.Terms, v.CreatedAt}
 	}
 	return a.invites[v.ID]
 }

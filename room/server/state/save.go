@@ -61,7 +61,7 @@ func (r *Room) lists() any {
 }
 
 func (i *invite) record() inviteRecord {
-	return inviteRecord{i.id, *i.key, i.role, i.oneUse, i.createdAt}
+	return inviteRecord{i.id, *i.key, i.Terms, i.createdAt}
 }
 
 func (s *seat) save(l *ledger) {

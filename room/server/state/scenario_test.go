@@ -39,8 +39,9 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	NAME change {json}            an Agent's report, with the patch that its digest names
 //	NAME reviews                  a Human's Changes and workplaces
 //
-// In JSON, #NAME is the digest of one of the patches, keys need no quotes and $NAME is an id. Keys are owner, invite, and
-// after an invite was made or replaced, new.
+// In JSON, #NAME is the digest of one of the patches, keys need no quotes and
+// $NAME is an id. Keys are owner, invite, agents, and after an invite was made or
+// replaced, new.
 func TestScenarios(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
 	for _, file := range files {
@@ -137,6 +138,9 @@ func (s *stage) open(kind string) {
 	s.keys, s.tasks, s.actors = map[string]string{"wrong": "0123456789abcdef"}, map[string]string{}, nil
 	if kind == "owned" {
 		s.keys["owner"], s.keys["invite"] = s.room.Own()
+		link, err := s.room.FindInvite(s.keys["owner"], room.Terms{Role: room.Collaborator, ForAgents: true})
+		s.failed(err)
+		s.keys["agents"] = link.Key
 	}
 }
 
@@ -220,13 +224,14 @@ func (s *stage) frame(h state.Human, verb, body string) {
 			s.say("%s", strings.Join(strings.Fields(fmt.Sprint(p.Name, " ", p.Role, map[bool]string{false: " (away)"}[p.Connected])), " "))
 		}
 		for _, invite := range view.Invites {
-			s.say("invite: %s", invite.Role)
+			s.say("invite: %s", map[bool]any{false: invite.Role, true: "Agents"}[invite.ForAgents])
 		}
 		return
 	}
 	frame := parse[roomtest.Frame](s, body)
 	if frame.Type = verb; verb == room.FrameInviteRevoke {
-		frame.InviteID = h.State(room.Query{}).Invites[0].ID
+		forPeople := slices.DeleteFunc(h.State(room.Query{}).Invites, func(i room.InviteLink) bool { return i.ForAgents })
+		frame.InviteID = forPeople[0].ID
 	}
 	call := h.Apply(frame.Decoded())
 	if call.Result.Invite != nil || call.Result.Notice == room.NoticeInviteReplaced {

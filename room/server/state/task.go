@@ -215,6 +215,7 @@ func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
 	t.enrol(target, 0)
 	t.enrol(s, 0)
 	r.tasks, r.byID[t.id] = append(r.tasks, t), t
+	s.adopt(t, args.AttachmentIDs)
 	if brief != "" {
 		args.AttachmentIDs = append([]string{s.attachText(t, "task-brief.md", brief).ID}, args.AttachmentIDs...)
 	}

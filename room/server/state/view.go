@@ -74,6 +74,9 @@ func (h Human) Events(q room.Query) (events []room.Event, more bool) {
 	for i, e := range entries[len(entries)-count:] {
 		events[i] = e.forHuman(h.ID)
 		events[i].FileGone = e.Attachment != nil && h.r.file(e.Attachment.ID) == nil
+		if e.Collab != nil {
+			events[i].Files = h.r.named(e.Collab.AttachmentIDs)
+		}
 	}
 	return events, count < len(entries)
 }

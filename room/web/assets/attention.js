@@ -37,7 +37,7 @@ function tell(item) {
     const notification = new Notification(`${item.from} is waiting for you`, { body: item.title, tag: item.href + item.key });
     notification.addEventListener("click", () => {
       focus();
-      go(item.href, item.key);
+      go(item.href, item.key, true);
     });
     return notification;
   } catch {

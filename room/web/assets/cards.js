@@ -2,9 +2,10 @@
 
 import { discardReview, restoreComments, reviewOf, spell } from "./comments.js";
 import { addToDraft } from "./composer.js";
-import { perform } from "./controls.js";
-import { action, all, closest, find, on, touch } from "./dom.js";
+import { perform, sendingFrom } from "./controls.js";
+import { action, all, closest, composing, find, on, touch } from "./dom.js";
 import { restore } from "./scroll.js";
+import { drafts, state } from "./state.js";
 import { toast } from "./toast.js";
 
 const armingTime = 800;
@@ -30,15 +31,17 @@ function arm() {
 }
 
 /**
- * Moves comments that can no longer go with the card into the message box.
+ * Moves words that can no longer go with the card into the message box.
  * @param {HTMLElement} card
  */
 function rescue(card) {
-  const text = spell(reviewOf(card));
+  const given = new Set(all(".answers bdi", card).map((part) => part.textContent)); // perhaps from another tab
+  const answers = drafts.take(`answer:${card.dataset.request}:`).filter((typed) => !given.has(typed.trim()));
+  const text = [spell(reviewOf(card)), ...answers].filter(Boolean).join("\n\n");
   if (!text) return;
   addToDraft(text);
   discardReview(card);
-  toast("Your comments were not sent. They are in the message box.");
+  toast("What you wrote on the card was not sent. It is in the message box.");
 }
 
 /**
@@ -108,6 +111,13 @@ const withCard = (handle) => (element) => {
   if (card) handle(card, element);
 };
 
+/** Does the same for a result, once the request that it answers has ended. */
+export function rescueResult() {
+  const { task } = state.facts.place;
+  if (!task || all(".respond").length > 0 || sendingFrom(".respond")) return;
+  for (const text of drafts.take(`result:${task}`)) addToDraft(text);
+}
+
 export function initCards() {
   on("click", "[data-decide][data-frame]", withCard(choose));
   action("request-changes", withCard(requestChanges));
@@ -121,7 +131,7 @@ export function initCards() {
     withCard(answer)(form);
   });
   on("keydown", "form.answer textarea", (box, event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || touch()) return;
+    if (event.key !== "Enter" || event.shiftKey || composing(event) || touch()) return;
     event.preventDefault();
     box.closest("form")?.requestSubmit();
   });

@@ -1,16 +1,15 @@
 // The message box, which also starts Tasks and interrupts turns.
 
-import { explain } from "./api.js";
+import { randomId } from "./api.js";
 import { perform } from "./controls.js";
-import { action, byId, find, fit, setText, touch } from "./dom.js";
-import { setStaged, showStaged, stage, staged, upload } from "./files.js";
+import { action, byId, composing, find, fit, setText, touch } from "./dom.js";
+import { setStaged, showStaged, stage, staged } from "./files.js";
 import { addressees, complete, completionKey, dismiss } from "./mentions.js";
 import { chosenOptions } from "./options.js";
 import { Outbox } from "./outbox.js";
 import { go, hrefOf } from "./places.js";
 import { toEnd } from "./scroll.js";
 import { drafts, placeKey, state } from "./state.js";
-import { toast } from "./toast.js";
 
 /** A paste of more characters than this becomes a file, a brief. */
 const longPaste = 2000;
@@ -26,7 +25,10 @@ const outbox = new Outbox({
   delivered({ place }, { requestId }) {
     if (requestId && place.startsWith("new:") && place === placeKey()) go(hrefOf({ view: "task", task: requestId }));
   },
-  returned: (letter) => addToDraft(letter.text, letter.place),
+  returned({ text, place, files = [] }) {
+    addToDraft(text, place);
+    setStaged(place, [...files, ...staged(place)]);
+  },
 });
 
 export function showComposer() {
@@ -60,7 +62,11 @@ export function addToDraft(text, place = placeKey()) {
  */
 function setDraft(text, place) {
   drafts.set(`draft:${place}`, text);
-  if (place !== draftPlace) return;
+  if (place === draftPlace) showDraft(text);
+}
+
+/** @param {string} text */
+function showDraft(text) {
   box.value = text;
   fit(box);
   describe();
@@ -91,36 +97,21 @@ const steers = () => Boolean(state.facts.place.task) && box.value.trim() !== "";
  */
 function frameFor(text, interrupting) {
   const { composer, place } = state.facts;
-  if (place.view === "new") return { type: "collab-request", targetParticipantId: composer.agent, summary: text, ...chosenOptions() };
+  if (place.view === "new") return { type: "collab-request", requestId: randomId(), targetParticipantId: composer.agent, summary: text, ...chosenOptions() };
   if (interrupting) return { type: "task-interrupt-and-send", taskRequestId: place.task, turnSequence: composer.turn, text };
   return { type: "chat", taskRequestId: place.task, targets: addressees(text).map((person) => person.id), text };
 }
 
 /** @param {boolean} interrupting */
-async function send(interrupting) {
-  const [place, files, typed] = [placeKey(), staged(), box.value];
-  const { view, task = "" } = state.facts.place;
-  const text = typed.trim() || (view === "new" && files[0] ? `Do what ${files[0].name} describes.` : "");
-  if (box.readOnly || (!text && files.length === 0)) return;
-  const frame = frameFor(text, interrupting);
+function send(interrupting) {
+  const [place, files] = [placeKey(), staged()];
+  const text = box.value.trim() || (state.facts.place.view === "new" && files[0] ? `Do what ${files[0].name} describes.` : "");
+  if (!text && files.length === 0) return;
   dismiss();
-
-  if (files.length > 0) {
-    box.readOnly = true;
-    setText(byId("hint"), "Uploading…");
-    try {
-      const ids = await upload(files, task, !text);
-      if (view === "new") frame.attachmentIds = ids;
-      setStaged(place, []);
-    } catch (error) {
-      toast(`Not sent. ${explain(error)}`, "problem");
-      return;
-    } finally {
-      box.readOnly = false;
-      describe();
-    }
+  if (outbox.add(frameFor(text, interrupting), text, place, files)) {
+    setDraft("", place);
+    setStaged(place, []);
   }
-  if (!text || outbox.add(frame, text, place)) setDraft("", place);
   toEnd();
 }
 
@@ -129,7 +120,12 @@ function paste(event) {
   const text = event.clipboardData?.getData("text/plain") ?? "";
   // Office programs put a picture of copied text on the clipboard as well.
   const files = text && event.clipboardData?.types.includes("text/html") ? [] : [...(event.clipboardData?.files ?? [])];
-  if (files.length === 0 && text.length > longPaste) files.push(new File([text], "brief.md"));
+  if (files.length === 0 && text.length > longPaste) {
+    files.push(new File([text], "brief.md"));
+    // Only the message addresses anyone, so it takes over the mentions of the first line.
+    const named = addressees(text.trimStart().split("\n", 1)[0] ?? "").filter((person) => !addressees(box.value).includes(person));
+    setDraft(named.map((person) => `@${person.name} `).join("") + box.value, draftPlace);
+  }
   if (files.length === 0) return;
   event.preventDefault();
   files.forEach(stage);
@@ -157,7 +153,7 @@ export function initComposer() {
   initFiles();
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    void send(false);
+    send(false);
   });
   box.addEventListener("input", () => {
     drafts.set(`draft:${draftPlace}`, box.value);
@@ -165,8 +161,13 @@ export function initComposer() {
     describe();
   });
   box.addEventListener("blur", dismiss);
+  // Another tab of this place has the same draft, which typing here would overwrite.
+  addEventListener("storage", ({ key }) => {
+    if (key?.endsWith(`/files:${draftPlace}`)) showStaged();
+    if (key?.endsWith(`/draft:${draftPlace}`)) showDraft(drafts.get(`draft:${draftPlace}`, ""));
+  });
   box.addEventListener("keydown", (event) => {
-    if (event.isComposing) return;
+    if (composing(event)) return;
     if (completionKey(event)) {
       event.preventDefault();
     } else if (event.key === "Enter" && !event.shiftKey && !touch()) {

@@ -1,9 +1,16 @@
 // Behaviour that any HTML from the server can ask for with an attribute.
 
 import { explain, sendFrame } from "./api.js";
+import { copy } from "./clipboard.js";
 import { action, all, closest, fit, make, on } from "./dom.js";
 import { drafts, state } from "./state.js";
 import { announce, toast } from "./toast.js";
+
+/** @type {Set<HTMLElement>} the holders whose frames are on their way, on the page or not */
+const sending = new Set();
+
+/** @param {string} selector */
+export const sendingFrom = (selector) => [...sending].some((holder) => holder.matches(selector));
 
 /**
  * Sends a frame once, now. A decision is never queued for later, when what it
@@ -15,17 +22,19 @@ import { announce, toast } from "./toast.js";
 export async function perform(holder, frame) {
   if (!state.online || holder.hasAttribute("data-busy")) return false;
   holder.toggleAttribute("data-busy", true);
+  sending.add(holder);
   const fields = all("[data-draft]:not(.remark *)", holder); // a remark goes only with a review
   try {
-    const { message } = await sendFrame(frame);
+    const { message, duplicate } = await sendFrame(frame);
     for (const field of fields) drafts.set(field.dataset.draft ?? "", "");
-    if (message) toast(message);
+    if (message || duplicate) toast(message ?? "You have done that already.");
     return true;
   } catch (error) {
     toast(explain(error), "problem");
     return false;
   } finally {
     holder.toggleAttribute("data-busy", false);
+    sending.delete(holder);
   }
 }
 
@@ -95,39 +104,25 @@ export function closeMenus(except) {
 }
 
 /**
- * Returns a node's text, with the characters that were spelled out put back.
- * @param {Node} node
- * @returns {string}
+ * Makes a double click one press. Its second half would send a frame again, or
+ * press whatever the first half moved under the pointer.
  */
-function original(node) {
-  if (!(node instanceof Element)) return node.textContent ?? "";
-  if (node.matches(".unseen")) return String.fromCodePoint(parseInt(node.textContent?.slice("U+".length) ?? "", 16));
-  return Array.from(node.childNodes, original).join("");
-}
-
-/** @param {HTMLElement} button */
-async function copy(button) {
-  const code = closest(button, button.dataset.copy ?? "")?.querySelector(":scope > code, pre > code");
-  if (!code) return;
-  let copied = true;
-  try {
-    await navigator.clipboard.writeText(original(code));
-  } catch {
-    // Over plain HTTP there is only the old way. If that fails too, the text is at least selected.
-    const fill = (/** @type {ClipboardEvent} */ event) => {
+function ignoreSecondClicks() {
+  /** @type {{control: Element | null, x: number, y: number} | undefined} */
+  let first;
+  addEventListener("click", (event) => {
+    const control = closest(event.target, "button, a, summary");
+    if (event.detail < 2 || !first || Math.hypot(event.x - first.x, event.y - first.y) > 8) {
+      if (event.detail > 0) first = { control, x: event.x, y: event.y };
+    } else if (control && (control !== first.control || control.matches("[data-frame], [data-online], .in-call"))) {
       event.preventDefault();
-      event.clipboardData?.setData("text/plain", original(code));
-    };
-    getSelection()?.selectAllChildren(code);
-    document.addEventListener("copy", fill);
-    copied = document.execCommand("copy");
-    document.removeEventListener("copy", fill);
-  }
-  button.textContent = copied ? "Copied" : "Selected";
-  setTimeout(() => (button.textContent = "Copy"), 1500);
+      event.stopPropagation();
+    }
+  }, true);
 }
 
 export function initControls() {
+  ignoreSecondClicks();
   on("click", "[data-frame]:not([data-decide])", press);
   on("click", "[data-copy]", copy);
   on("click", "[data-open]", (button) => {

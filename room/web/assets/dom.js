@@ -113,3 +113,10 @@ export function fit(box) {
 
 /** Whether the main pointer is a finger, and so the keyboard is on the screen. */
 export const touch = () => matchMedia("(pointer: coarse)").matches;
+
+/**
+ * Whether a key belongs to an input method. Safari ends a composition before
+ * the keydown of the Enter that ended it, and marks that only by its code.
+ * @param {KeyboardEvent} event
+ */
+export const composing = (event) => event.isComposing || event.keyCode === 229;

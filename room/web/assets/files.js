@@ -5,41 +5,50 @@ import { byId, make } from "./dom.js";
 import { apiPath, drafts, placeKey } from "./state.js";
 import { toast } from "./toast.js";
 
-/** @typedef {{key: string, name: string, type: string, content: Blob | string}} Staged */
+/** @typedef {{key: string, name: string, type: string, content: string}} Staged an image's content is base64 */
 
 const maxBytes = 768 << 10;
 const maxFiles = 3; // as many as a Task's request can name
+const maxImagesShown = 2; // to a model, in one turn
 const imageTypes = ["image/png", "image/jpeg", "image/webp"];
 /** @type {Record<string, string | undefined>} */
 const textTypes = { md: "text/markdown", csv: "text/csv", json: "application/json", yaml: "text/yaml", yml: "text/yaml" };
 
-/** @type {Map<string, Staged[]>} by place */
-const byPlace = new Map();
-
-export const staged = (place = placeKey()) => byPlace.get(place) ?? drafts.get(`files:${place}`, /** @type {Staged[]} */ ([]));
+export const staged = (place = placeKey()) => drafts.get(`files:${place}`, /** @type {Staged[]} */ ([]));
 
 /**
- * Texts outlive a reload, as a draft does. Images are too large to store.
+ * Files outlive a reload, as a draft does.
  * @param {string} place
  * @param {Staged[]} files
  */
 export function setStaged(place, files) {
-  byPlace.set(place, files);
-  drafts.set(`files:${place}`, files.filter((file) => typeof file.content === "string"));
+  drafts.set(`files:${place}`, files);
   showStaged();
 }
 
+const isImage = (/** @type {Staged} */ file) => imageTypes.includes(file.type);
+
+/** @param {Staged} file */
+const blobOf = (file) => new Blob([isImage(file) ? Uint8Array.from(atob(file.content), (c) => c.charCodeAt(0)) : file.content], { type: file.type });
+
+/** @param {Blob} blob */
+const base64 = async (blob) => btoa(Array.from(new Uint8Array(await blob.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""));
+
 export function showStaged() {
   const place = placeKey();
-  const chips = staged().map((file) => {
+  const files = staged();
+  const chips = files.map((file) => {
     const remove = make("button", { type: "button", className: "quiet square small", ariaLabel: `Remove ${file.name}` }, "×");
     remove.addEventListener("click", () => {
       setStaged(place, staged(place).filter((other) => other.key !== file.key));
       byId("message").focus();
     });
-    const kilobytes = Math.ceil(new Blob([file.content]).size / 1024);
+    const kilobytes = Math.ceil(blobOf(file).size / 1024);
     return make("li", {}, make("span", {}, file.name), make("small", {}, `${kilobytes} KB`), remove);
   });
+  if (files.filter(isImage).length > maxImagesShown) {
+    chips.push(make("li", { className: "aside", role: "status" }, `An Agent's model is shown only ${maxImagesShown} images at a time. Send the others in another message.`));
+  }
   byId("staged").replaceChildren(...chips);
 }
 
@@ -47,11 +56,12 @@ export function showStaged() {
 export async function stage(file) {
   const place = placeKey();
   try {
-    const content = file.type.startsWith("image/") && !file.type.includes("svg") ? await asImage(file) : await asText(file);
+    const image = file.type.startsWith("image/") && !file.type.includes("svg") ? await asImage(file) : undefined;
+    const content = await (image ? base64(image) : asText(file));
     if (staged(place).length >= maxFiles) throw new Error(`A message takes ${maxFiles} files at most.`);
     const extension = file.name.split(".").pop()?.toLowerCase() ?? "";
-    const type = content instanceof Blob ? content.type : (textTypes[extension] ?? "text/plain");
-    const name = content instanceof Blob && content !== file ? `${file.name.replace(/\.\w+$/, "")}.jpg` : file.name;
+    const type = image?.type ?? textTypes[extension] ?? "text/plain";
+    const name = image && image !== file ? `${file.name.replace(/\.\w+$/, "")}.jpg` : file.name;
     setStaged(place, [...staged(place), { key: randomId(), name, type, content }]);
   } catch (error) {
     toast(`${file.name} was not attached. ${error instanceof Error ? error.message : error}`, "problem");
@@ -104,16 +114,18 @@ async function shrink(picture, scale) {
 }
 
 /**
- * Uploads files in order. Trying again repeats none of them.
+ * Uploads the files of a frame in order. Trying again repeats none of them.
  * @param {Staged[]} files
- * @param {string} task
- * @param {boolean} alone whether no message follows, so that the last must wake the Task's Agent
+ * @param {import("./types").Frame} frame with a requestId if it starts a Task
+ * @param {boolean} alone whether the frame is not sent, so that the last file must wake the Task's Agent
  * @returns {Promise<string[]>} their ids
  */
-export async function upload([file, ...rest], task, alone) {
+export async function upload([file, ...rest], frame, alone) {
   if (!file) return [];
-  const query = new URLSearchParams({ fileName: file.name, taskRequestId: task, clientKey: file.key });
+  const task = frame.requestId ?? frame.taskRequestId ?? "";
+  const query = new URLSearchParams({ fileName: file.name, taskRequestId: task, clientKey: `${frame.clientKey}.${rest.length}` });
+  if (frame.requestId) query.set("ahead", "1");
   if (alone && task && rest.length === 0) query.set("wake", "1");
-  const reply = await post(`${apiPath}/attachments?${query}`, new Blob([file.content], { type: file.type }));
-  return [(reply.attachment ?? reply).id, ...(await upload(rest, task, alone))];
+  const { attachment } = await post(`${apiPath}/attachments?${query}`, blobOf(file));
+  return [attachment.id, ...(await upload(rest, frame, alone))];
 }

@@ -2,7 +2,7 @@
 // act only on the card that has the focus.
 
 import { closeMenus } from "./controls.js";
-import { all, byId, closest, find } from "./dom.js";
+import { all, byId, closest, composing, find } from "./dom.js";
 import { go, setDrawer } from "./places.js";
 import { state } from "./state.js";
 import { announce } from "./toast.js";
@@ -42,7 +42,7 @@ function commandFor(event) {
 
 export function initKeys() {
   document.addEventListener("keydown", (event) => {
-    if (event.defaultPrevented || event.isComposing) return;
+    if (event.defaultPrevented || composing(event)) return;
     const typing = closest(event.target, "input, textarea, select");
     if (event.key === "Escape") {
       if (closeMenus()) event.preventDefault();

@@ -1,7 +1,7 @@
 // The Room's page: wires the modules together and applies each update.
 
 import { announceBlocks, initAttention, showAttention } from "./attention.js";
-import { initCards, prepareCard } from "./cards.js";
+import { initCards, prepareCard, rescueResult } from "./cards.js";
 import { showDeadlines, showTimes } from "./clock.js";
 import { initComments } from "./comments.js";
 import { initComposer, showComposer } from "./composer.js";
@@ -14,9 +14,11 @@ import { Link } from "./link.js";
 import { initOptions } from "./options.js";
 import { initOutputs, showOutputs } from "./outputs.js";
 import { apply } from "./patch.js";
-import { arrive, askForPlace, initPlaces } from "./places.js";
+import { arrive, askForPlace, initPlaces, stay } from "./places.js";
+import { forgetRoom, rememberRoom } from "./rooms.js";
 import { initScroll, mark, restore } from "./scroll.js";
 import { placeKey, roomId, state } from "./state.js";
+import { clearToasts } from "./toast.js";
 import { initVoice, leaveCall, updateCall } from "./voice.js";
 
 const link = new Link({ opened: askForPlace, updated, lost });
@@ -37,6 +39,7 @@ function updated(update) {
   state.facts = update.facts ?? state.facts;
   document.body.dataset.role = state.facts.you.role ?? "";
   document.body.dataset.view = state.facts.place.view;
+  if (place !== placeKey()) clearToasts();
   admit();
   setOnline(true);
   showComposer();
@@ -50,7 +53,11 @@ function updated(update) {
     if (region === "feed") fresh = added;
   }
   showAttention();
-  if (update.facts) showOutputs();
+  if (update.facts) {
+    rescueResult();
+    rememberRoom();
+    showOutputs();
+  }
   updateCall();
   if (!arrive(update.id) && place === placeKey() && update.regions) {
     restore(bookmark, fresh);
@@ -83,6 +90,7 @@ function turnAway(gate) {
   }
   // A Room that this page was in may come back with its server, so the link keeps trying.
   if (gate.reason !== "gone" || !state.facts.build) link.close();
+  forgetRoom(roomId);
   leaveCall();
   setOnline(false);
   showGate(gate);
@@ -91,6 +99,7 @@ function turnAway(gate) {
 /** @param {string} [why] */
 function lost(why) {
   setOnline(false);
+  stay();
   // A probe after waking is usually answered at once, and should not flash a warning.
   setTimeout(() => state.online || setText(byId("offline"), "Offline. Reconnecting… What you see may be out of date, so decisions are paused."), 600);
   if (byId("app").hidden && byId("join").hidden) {

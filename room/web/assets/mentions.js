@@ -11,8 +11,6 @@ const list = byId("completions");
 /** @type {{insert: string, from: number}[]} */
 let offers = [];
 let chosen = 0;
-/** @type {Set<string>} those picked from the list, which settles who is meant by a shared name */
-const picked = new Set();
 
 /**
  * Returns those whom text mentions outside code, or the one Agent whose
@@ -24,7 +22,7 @@ export function addressees(text) {
   const { people, composer } = state.facts;
   let rest = text.replace(/```[^]*?(```|$)|`[^`\n]*`/g, " ");
   const named = [];
-  const longestFirst = people.toSorted((a, b) => b.name.length - a.name.length || Number(picked.has(b.id)) - Number(picked.has(a.id)));
+  const longestFirst = people.toSorted((a, b) => b.name.length - a.name.length);
   for (const person of longestFirst) {
     const name = person.name.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
     const without = rest.replace(new RegExp(`(?<![\\p{L}\\p{N}])@${name}(?![\\p{L}\\p{N}_])`, "giu"), " ");
@@ -41,7 +39,7 @@ export function complete() {
   const { people, composer, place } = state.facts;
   const before = box.value.slice(0, box.selectionStart);
   const mention = /(?:^|\s)@([^@\n]{0,32})$/.exec(before.slice(-40))?.[1];
-  /** @type {{insert: string, from: number, note: string, id?: string}[]} */
+  /** @type {{insert: string, from: number, note: string}[]} */
   let found = [];
   if (/^\/\S*$/.test(before)) {
     found = people
@@ -52,14 +50,13 @@ export function complete() {
   } else if (mention !== undefined && place.view !== "new") {
     found = people
       .filter((person) => person.name.toLowerCase().startsWith(mention.toLowerCase()))
-      .map((person) => ({ insert: `@${person.name}`, from: before.length - mention.length - 1, note: person.role ?? person.kind, id: person.id }));
+      .map((person) => ({ insert: `@${person.name}`, from: before.length - mention.length - 1, note: person.note ?? person.role ?? person.kind }));
   }
   offers = found;
   list.replaceChildren(
     ...found.map((offer, i) => {
       const item = make("li", { id: `completion-${i}`, role: "option" }, make("b", {}, offer.insert), make("small", {}, offer.note));
       item.addEventListener("click", () => {
-        if (offer.id) picked.add(offer.id);
         box.setRangeText(`${offer.insert} `, offer.from, box.selectionStart, "end");
         box.dispatchEvent(new Event("input", { bubbles: true }));
       });

@@ -3,10 +3,11 @@
 
 import { Refusal, randomId, sendFrame } from "./api.js";
 import { byId, make } from "./dom.js";
+import { upload } from "./files.js";
 import { drafts, placeKey, state } from "./state.js";
 import { toast } from "./toast.js";
 
-/** @typedef {{frame: import("./types").Frame, text: string, place: string}} Letter */
+/** @typedef {{frame: import("./types").Frame, text: string, place: string, files?: import("./files.js").Staged[]}} Letter */
 
 const limit = 50;
 const retryAfter = 2000;
@@ -30,14 +31,15 @@ export class Outbox {
    * @param {import("./types").Frame} frame
    * @param {string} text as it was typed
    * @param {string} place where it was typed
+   * @param {Letter["files"]} [files]
    * @returns {boolean} false if the outbox is full
    */
-  add(frame, text, place) {
+  add(frame, text, place, files) {
     if (letters().length >= limit) {
       toast(`${limit} messages are already waiting for the connection.`, "problem");
       return false;
     }
-    drafts.set("outbox", [...letters(), { frame: { ...frame, clientKey: randomId() }, text, place }]);
+    drafts.set("outbox", [...letters(), { frame: { ...frame, clientKey: randomId() }, text, place, files }]);
     this.flush();
     return true;
   }
@@ -61,7 +63,9 @@ export class Outbox {
   /** @param {Letter} letter */
   async #send(letter) {
     try {
-      const result = await sendFrame(letter.frame);
+      const { frame, text, files = [] } = letter;
+      const ids = await upload(files, frame, !text);
+      const result = text ? await sendFrame(frame.requestId ? { ...frame, attachmentIds: ids } : frame) : {};
       forget(letter);
       if (result.message) toast(result.message);
       this.owner.delivered(letter, result);
@@ -79,6 +83,9 @@ export class Outbox {
     const status = state.online ? "Sending…" : "Will be sent when the connection is back";
     const holder = byId("outbox");
     if (here.length === 0 && !holder.firstChild) return;
-    holder.replaceChildren(...here.map((letter) => make("div", { className: "unsent" }, make("p", { className: "verbatim" }, letter.text), make("small", {}, status))));
+    holder.replaceChildren(...here.map(({ text, files = [] }) => {
+      const content = [...files.map((file) => file.name), text].join("\n").trim();
+      return make("div", { className: "unsent" }, make("p", { className: "verbatim" }, content), make("small", {}, status));
+    }));
   }
 }

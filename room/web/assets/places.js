@@ -3,12 +3,13 @@
 import { action, all, byId, on, touch } from "./dom.js";
 import { blockOf, bringToTop, restore, saveBookmark, savedBookmark, toStart } from "./scroll.js";
 import { roomId, state } from "./state.js";
+import { toast } from "./toast.js";
 
 /** @typedef {import("./types").Place} Place */
 
 /** @type {import("./link.js").Link} */
 let link;
-/** @type {{place: Place, id: number, card?: string, chosen?: boolean} | undefined} the move that is under way */
+/** @type {{place: Place, id: number, card?: string, chosen?: boolean, patient?: boolean} | undefined} the move that is under way */
 let move;
 
 /**
@@ -36,18 +37,35 @@ export function hrefOf(place) {
 /**
  * @param {string} href
  * @param {string} [card] the key of a block to go to
+ * @param {boolean} [patient] whether to wait for the connection
  */
-export function go(href, card) {
+export function go(href, card, patient) {
   if (href !== location.pathname + location.search) history.pushState(null, "", href);
-  follow(card);
+  follow(card, patient);
 }
 
-/** @param {string} [card] */
-function follow(card) {
+/**
+ * @param {string} [card]
+ * @param {boolean} [patient]
+ */
+function follow(card, patient) {
   saveBookmark();
   setDrawer(false);
   const place = placeOf(location.href);
-  move = { place, id: link.ask({ place }), card, chosen: true };
+  move = { place, id: link.ask({ place }), card, chosen: true, patient };
+  if (!state.online) stay();
+}
+
+/**
+ * Gives up a move that the server cannot answer. Made later, it would take the
+ * view away from someone who has gone on typing here.
+ */
+export function stay() {
+  if (!move?.chosen || move.patient || !state.facts.build) return;
+  move = undefined;
+  link.ask({ place: state.facts.place });
+  history.replaceState(null, "", hrefOf(state.facts.place));
+  toast("That cannot be opened while you are offline. What you write still goes to this conversation.", "problem");
 }
 
 /** Tells a socket that has just opened where the page is. */

@@ -56,6 +56,23 @@ function shelf(kind, prefix) {
         unsaved.set(key, value);
       }
     },
+    /**
+     * Removes and returns the texts whose names have a common start.
+     * @param {string} start
+     * @returns {string[]}
+     */
+    take(start) {
+      const keys = new Set(unsaved.keys());
+      try {
+        for (const key of Object.keys(window[kind])) keys.add(key);
+      } catch {
+        // only the unsaved ones exist
+      }
+      const names = [...keys].filter((key) => key.startsWith(prefix() + start)).map((key) => key.slice(prefix().length));
+      const texts = names.toSorted().map((name) => this.get(name, ""));
+      for (const name of names) this.set(name, "");
+      return texts.filter(Boolean);
+    },
   };
 }
 

@@ -15,6 +15,9 @@ export function toast(text, kind = "note") {
   setTimeout(() => note.remove(), kind === "problem" ? 15_000 : 7000);
 }
 
+/** A toast is about the place where it was shown. */
+export const clearToasts = () => byId("toasts").replaceChildren();
+
 /** @param {string} text */
 export function announce(text) {
   const line = make("p", {}, text);

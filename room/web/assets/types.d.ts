@@ -32,6 +32,7 @@ export interface Facts {
   you: Person;
   place: Place;
   title: string;
+  project?: string;
   waiting: Waiting[];
   people: Person[];
   callers: Caller[];
@@ -44,6 +45,7 @@ export interface Person {
   name: string;
   kind: "human" | "agent";
   role?: string;
+  note?: string;
   commands?: { name: string; description?: string; hint?: string }[];
 }
 
@@ -65,12 +67,14 @@ export interface Frame {
   clientKey?: string;
   text?: string;
   summary?: string;
+  requestId?: string;
   taskRequestId?: string;
   [field: string]: unknown;
 }
 
 export interface FrameResult {
   requestId?: string;
+  duplicate?: boolean;
   message?: string;
   sessions?: { token: string; title: string; projectToken: string; projectLabel: string; updatedAt?: string }[];
   projects?: { token: string; label: string }[];

@@ -123,7 +123,7 @@
     const row = /** @type {HTMLElement} */ (/** @type {HTMLTemplateElement} */ (byId("item")).content.firstElementChild?.cloneNode(true));
     const [box, , remove] = partsOf(row);
     box.addEventListener("change", () => act({ type: box.checked ? "check" : "uncheck", ids: [id] }));
-    remove.addEventListener("click", () => act({ type: "remove", ids: [id] }));
+    remove.addEventListener("click", ({ detail }) => detail < 2 && act({ type: "remove", ids: [id] })); // the next row moves under a double click
     byId("items").append(row);
     rows.set(id, row);
     return row;
@@ -185,7 +185,7 @@
     send({ type: "ready", handshakeToken: data.handshakeToken });
   });
   field.addEventListener("input", keepDraft);
-  field.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && add());
+  field.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && event.keyCode !== 229 && add());
   byId("add").addEventListener("click", add);
   byId("clear").addEventListener("click", () => act({ type: "remove", ids: doneIds() }));
 }
