@@ -16,6 +16,7 @@ import (
 
 	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/textfile"
 )
 
 // Limits of a registration.
@@ -71,7 +72,7 @@ func Import(data []byte, dir string, env []string) (Registration, error) {
 		Args    []string `json:"args"`
 	}
 	if err := json.Unmarshal(data, &legacy); err != nil {
-		return Registration{}, fmt.Errorf("%w: %w", errInvalid, err)
+		return Registration{}, fmt.Errorf("%w: %s", errInvalid, textfile.JSONFault(err))
 	}
 	return Registration{Command: legacy.Command, Args: legacy.Args, Dir: dir, Env: env}.pinned()
 }

@@ -10,12 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"free4chat-agent/internal/safefile"
+	"free4chat-agent/internal/textfile"
 )
 
 const (
@@ -117,47 +117,10 @@ func readText(path string) ([]byte, error) {
 
 // decode is json.Unmarshal with errors that point at the line to correct.
 func decode(path string, data []byte, v any) error {
-	err := json.Unmarshal(data, v)
-	if err == nil {
-		return nil
+	if err := json.Unmarshal(data, v); err != nil {
+		return fmt.Errorf("%w; correct the file and try again", textfile.ExplainJSON(path, data, err))
 	}
-	var offset int64
-	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset = e.Offset
-	} else if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset = e.Offset
-	} else {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	line := 1 + bytes.Count(data[:max(0, min(int(offset), len(data))-1)], []byte("\n"))
-	return fmt.Errorf("%s:%d: %s; correct the file and try again", path, line, describe(err))
-}
-
-// describe words a JSON error without Go's type names.
-func describe(err error) string {
-	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return err.Error() + " (JSON allows no comments or trailing commas)"
-	}
-	e, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if !ok {
-		return strings.TrimPrefix(err.Error(), "json: ")
-	}
-	want := "an object"
-	switch e.Type.Kind() {
-	case reflect.String:
-		want = "a string"
-	case reflect.Int:
-		want = "a whole number"
-	case reflect.Bool:
-		want = "true or false"
-	case reflect.Slice:
-		want = "a list"
-	default:
-	}
-	if e.Field == "" {
-		return "expected " + want
-	}
-	return e.Field + " must be " + want
+	return nil
 }
 
 func tree(c *Config) (map[string]any, error) {

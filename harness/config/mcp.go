@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"free4chat-agent/internal/textfile"
 )
 
 // MaxMCPServers is how many MCP servers may be in use at once.
@@ -42,7 +44,7 @@ func (s *MCPServer) UnmarshalJSON(data []byte) error {
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode((*fields)(s)); err != nil {
-		return fmt.Errorf("MCP server: %s; its keys are transport, command, args, url, headers_env, allow_tools and read_only_tools", describe(err))
+		return fmt.Errorf("MCP server: %s; its keys are transport, command, args, url, headers_env, allow_tools and read_only_tools", textfile.JSONFault(err))
 	}
 	return nil
 }

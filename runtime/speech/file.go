@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"free4chat-agent/internal/safefile"
+	"free4chat-agent/internal/textfile"
 )
 
 const (
@@ -34,7 +35,7 @@ func readJSON(path string, v any) error {
 		return fmt.Errorf("%s has format %d, from a newer release; upgrade free4chat-agent", path, format.Version)
 	}
 	if err := json.Unmarshal(data, v); err != nil {
-		return fmt.Errorf("%s is not valid (%w); mend or remove it", path, err)
+		return fmt.Errorf("%w; the file is not valid, so mend or remove it", textfile.ExplainJSON(path, data, err))
 	}
 	return nil
 }

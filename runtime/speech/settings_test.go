@@ -42,7 +42,7 @@ func TestSettingsFileAsPeopleSaveIt(t *testing.T) {
 		`{"speech":{"stt":{"provider":"azure"}}}`:                                                    `no speech provider "azure"`,
 		`{"speech":{"stt":{"provider":"command","command":["no-such"]}}}`:                            "was not found",
 		`{"speech":{"stt":{"command":["cat"]}}}`:                                                     "names no provider",
-		`{"speech":`:                                                                                 "config.json is not valid",
+		`{"speech":`:                                                                                 "config.json:1: unexpected end of JSON",
 		`{"version":2}`:                                                                              "newer release",
 	} {
 		s := newSettings(t)

@@ -117,15 +117,19 @@ func TestBadOptionsNameTheNextStep(t *testing.T) {
 	check(t, err)
 	defer taken.Close()
 	junk := write(t, "junk", []byte("short"))
+	huge := write(t, "huge", nil)
+	check(t, os.Truncate(huge, 8<<30)) // sparse
 	for want, o := range map[string]host.Options{
-		"pick another with --listen":       {Listen: taken.Addr().String()},
-		"--listen takes an address":        {Listen: "127.0.0.1:99999"},
-		"--lan cannot work":                {Listen: anyPort, LAN: true},
-		"a scheme and a host with no path": {PublicURL: "https://example.com/rooms"},
-		"both --tls-cert and --tls-key":    {TLSCert: junk},
-		"must be PEM files":                {TLSCert: junk, TLSKey: junk},
-		"openssl rand":                     {CreateKeyFile: junk},
-		"name an executable program":       {NotifyCommand: "no-such-program"},
+		"pick another with --listen":                            {Listen: taken.Addr().String()},
+		"--listen takes an address":                             {Listen: "127.0.0.1:99999"},
+		"--lan cannot work":                                     {Listen: anyPort, LAN: true},
+		"a scheme and a host with no path":                      {PublicURL: "https://example.com/rooms"},
+		"both --tls-cert and --tls-key":                         {TLSCert: junk},
+		"must be PEM files":                                     {TLSCert: junk, TLSKey: junk},
+		"--tls-cert must be a PEM file: " + huge + " is larger": {TLSCert: huge, TLSKey: junk},
+		"--tls-key must be a PEM file: " + huge + " is larger":  {TLSCert: junk, TLSKey: huge},
+		"openssl rand":                                          {CreateKeyFile: junk},
+		"name an executable program":                            {NotifyCommand: "no-such-program"},
 	} {
 		if _, err := host.Start(o, t.Output()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

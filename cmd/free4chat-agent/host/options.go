@@ -14,10 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/textfile"
 )
 
 // createKeyVariable holds the creation key where a file is inconvenient.
 const createKeyVariable = "FREE4CHAT_CREATE_KEY"
+
+const maxPEMBytes = 1 << 20
 
 // Options say where and how to serve.
 type Options struct {
@@ -80,7 +83,15 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 	if o.TLSCert == "" || o.TLSKey == "" {
 		return nil, errors.New("HTTPS needs both --tls-cert and --tls-key")
 	}
-	certificate, err := tls.LoadX509KeyPair(o.TLSCert, o.TLSKey)
+	chain, err := textfile.Read(o.TLSCert, maxPEMBytes)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert must be a PEM file: %w", err)
+	}
+	key, err := textfile.Read(o.TLSKey, maxPEMBytes)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-key must be a PEM file: %w", err)
+	}
+	certificate, err := tls.X509KeyPair(chain, key)
 	if err != nil {
 		return nil, fmt.Errorf("load the certificate: %w; --tls-cert and --tls-key must be PEM files that belong together", err)
 	}

@@ -52,9 +52,9 @@ func Catalog(dir string) ([]room.CatalogApp, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the catalog of Room Apps: %w", err)
 	}
-	listings, err := parseCatalog(data)
+	listings, err := parseCatalog(file, data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, err
 	}
 	for _, l := range listings {
 		apps = slices.DeleteFunc(apps, func(a room.CatalogApp) bool { return a.ID == l.ID })
@@ -73,7 +73,7 @@ func Catalog(dir string) ([]room.CatalogApp, error) {
 	return apps, nil
 }
 
-func parseCatalog(data []byte) ([]listing, error) {
+func parseCatalog(file string, data []byte) ([]listing, error) {
 	const shape = `it must look like {"version": 1, "apps": [{"id": "poll", "label": "Poll", "path": "poll.html"}]}`
 	var catalog struct {
 		Version int       `json:"version"`
@@ -81,7 +81,7 @@ func parseCatalog(data []byte) ([]listing, error) {
 	}
 	err := json.Unmarshal(data, &catalog)
 	if catalog.Version > catalogVersion {
-		return nil, fmt.Errorf("it has version %d, and this program reads version %d; upgrade the program", catalog.Version, catalogVersion)
+		return nil, fmt.Errorf("%s has version %d, and this program reads version %d; upgrade the program", file, catalog.Version, catalogVersion)
 	}
 	if err == nil { // again, to catch a misspelt key
 		decoder := json.NewDecoder(bytes.NewReader(data))
@@ -89,17 +89,17 @@ func parseCatalog(data []byte) ([]listing, error) {
 		err = decoder.Decode(&catalog)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w; %s", err, shape)
+		return nil, fmt.Errorf("%w; %s", textfile.ExplainJSON(file, data, err), shape)
 	}
 	if catalog.Version != catalogVersion || catalog.Apps == nil {
-		return nil, errors.New(shape)
+		return nil, fmt.Errorf("%s: %s", file, shape)
 	}
 	for i := range catalog.Apps {
 		l := &catalog.Apps[i]
 		l.ID, l.Label, l.Path = strings.TrimSpace(l.ID), strings.TrimSpace(l.Label), strings.TrimSpace(l.Path)
 		l.Status = cmp.Or(strings.ToLower(strings.TrimSpace(l.Status)), "active")
 		if err := l.check(catalog.Apps[:i]); err != nil {
-			return nil, fmt.Errorf("entry %d: %w", i+1, err)
+			return nil, fmt.Errorf("%s: entry %d: %w", file, i+1, err)
 		}
 	}
 	return catalog.Apps, nil
