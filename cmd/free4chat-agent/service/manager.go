@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode"
 
+	"free4chat-agent/internal/backoff"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/safefile"
 )
@@ -26,6 +27,8 @@ type Manager struct {
 
 	// Commands for the manager. Those that stop may fail, if it is not loaded.
 	stop, start, removed [][]string
+	// loaded, if set, succeeds until a service that was told to stop is gone.
+	loaded [][]string
 }
 
 // For returns how the service manager of a system, "linux" or "darwin", is to
@@ -44,8 +47,9 @@ func For(system string, s Service) (Manager, error) {
 		path, domain := filepath.Join(home, "Library", "LaunchAgents", s.Name+".plist"), fmt.Sprint("gui/", os.Getuid())
 		return Manager{
 			Path: path, Content: s.launchdPlist(), Status: "launchctl print " + domain + "/" + s.Name,
-			stop:  [][]string{{"launchctl", "bootout", domain + "/" + s.Name}},
-			start: [][]string{{"launchctl", "bootstrap", domain, path}},
+			stop:   [][]string{{"launchctl", "bootout", domain + "/" + s.Name}},
+			loaded: [][]string{{"launchctl", "print", domain + "/" + s.Name}},
+			start:  [][]string{{"launchctl", "bootstrap", domain, path}},
 		}, nil
 	}
 	unit := s.Name + ".service"
@@ -61,7 +65,7 @@ func For(system string, s Service) (Manager, error) {
 
 // Install writes the service's file, in place of any earlier one, and starts it.
 func (m Manager) Install(ctx context.Context) error {
-	_ = run(ctx, m.stop)
+	_ = m.halt(ctx)
 	if err := safefile.Write(m.Path, []byte(m.Content)); err != nil {
 		return fmt.Errorf("write the service's file: %w", err)
 	}
@@ -77,7 +81,7 @@ func (m Manager) Uninstall(ctx context.Context) (found bool, err error) {
 	if _, err := os.Stat(m.Path); errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	stopped := run(ctx, m.stop)
+	stopped := m.halt(ctx)
 	if err := os.Remove(m.Path); err != nil {
 		return true, err
 	}
@@ -85,6 +89,20 @@ func (m Manager) Uninstall(ctx context.Context) (found bool, err error) {
 		return true, fmt.Errorf("%s is removed, but the service may still be running: %w; see: %s", m.Path, stopped, m.Status)
 	}
 	return true, run(ctx, m.removed)
+}
+
+// halt stops the service and waits until it is gone. launchd answers before that,
+// and meanwhile refuses to load the service again.
+func (m Manager) halt(ctx context.Context) error {
+	err := run(ctx, m.stop)
+	patience, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for m.loaded != nil && run(ctx, m.loaded) == nil {
+		if backoff.Sleep(patience, 200*time.Millisecond) != nil {
+			return cmp.Or(err, errors.New("it has not stopped within a minute"))
+		}
+	}
+	return err
 }
 
 func run(ctx context.Context, commands [][]string) error {

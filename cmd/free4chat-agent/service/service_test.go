@@ -79,3 +79,27 @@ func TestWithNoServiceManagerBothCommandsSayWhatWasDone(t *testing.T) {
 		t.Errorf("a second uninstall: %v, %v", found, err)
 	}
 }
+
+// slowLaunchd is a launchctl whose service is still there for three looks after a bootout.
+const slowLaunchd = `#!/bin/sh
+read -r left < "$HOME/left"
+case $1 in
+bootout) echo 3 > "$HOME/left" ;;
+print) [ "$left" -gt 0 ] && echo $((left - 1)) > "$HOME/left" ;;
+bootstrap) [ "$left" -eq 0 ] || { echo "Bootstrap failed: 5: Input/output error"; exit 5; } ;;
+esac
+`
+
+func TestReinstallingWaitsUntilLaunchdHasLetGo(t *testing.T) {
+	_, m := awkward(t, "darwin")
+	home := os.Getenv("HOME")
+	for name, content := range map[string]string{"launchctl": slowLaunchd, "left": "1\n"} {
+		if err := os.WriteFile(filepath.Join(home, name), []byte(content), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv("PATH", home)
+	if err := m.Install(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
