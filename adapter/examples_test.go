@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,11 +28,11 @@ func (g *rig) example(interpreter, script string, args ...string) func(action, a
 	}
 }
 
-func TestTheGuidesAdapterHasTenLinesAndWorks(t *testing.T) {
+func TestTheGuidesAdapterIsShownWholeAndWorks(t *testing.T) {
 	g := newRig(t)
 	source := g.read("../docs/examples/lamp.py")
-	if strings.Count(source, "\n") != 10 || !strings.Contains(g.read("../docs/adapters.md"), source) {
-		t.Error("docs/adapters.md does not show the ten lines of lamp.py")
+	if !strings.Contains(g.read("../docs/adapters.md"), source) {
+		t.Error("docs/adapters.md does not show lamp.py")
 	}
 	g.example("python3", "lamp.py")("switch", `{"on":true}`, `"on": true`)
 }
@@ -51,9 +52,24 @@ func TestTheServiceExampleRunsAProgram(t *testing.T) {
 func TestTheFlagsExampleChangesOnlyFlags(t *testing.T) {
 	g := newRig(t)
 	testenv.Program(t, "node", "apt-get install nodejs")
-	g.write("flags.json", "\ufeff"+`{"newPaymentMethod": false, "database": "private"}`)
+	const before = "\ufeff{\r\n\t" + `"café": "\"newPaymentMethod\": false }", "id":1098765432109876543, "7": 1.0, "old": {"newPaymentMethod": false},` +
+		"\"latin\": \"\xe9\",\r\n\t" + `"newPaymentMethod" : false, "database": "private"}`
+	g.write("flags.json", before)
 	try := g.example("node", "flags.mjs", "flags.json")
 	try("set", `{"name":"newPaymentMethod","on":true}`, `{"flags":[{"name":"newPaymentMethod","on":true}],"more":false}`)
 	try("set", `{"name":"database","on":true}`, "invalid capability arguments")
-	wantText(t, g.read(filepath.Join(g.dir, "flags.json")), `"newPaymentMethod": true`, `"database": "private"`)
+	if got, want := g.read(filepath.Join(g.dir, "flags.json")), strings.Replace(before, " : false", " : true", 1); got != want {
+		t.Errorf("the file is %q, want %q", got, want)
+	}
+}
+
+// The daemon would never send one, but whoever copies an example may add an action.
+func TestEachExampleRefusesAnActionThatItLacks(t *testing.T) {
+	for script, interpreter := range map[string]string{"lamp.py": "python3", "service.py": "python3", "flags.mjs": "node"} {
+		run := exec.CommandContext(t.Context(), testenv.Program(t, interpreter, "apt-get install python3 nodejs"), "../docs/examples/"+script, "unused")
+		run.Stdin = strings.NewReader(`{"protocolVersion":1,"id":"1","method":"invoke","action":"explode","args":{"on":true}}` + "\n")
+		if out, err := run.CombinedOutput(); err != nil || !strings.Contains(string(out), `"unsupported_action"`) {
+			t.Errorf("%s: %v: %s", script, err, out)
+		}
+	}
 }

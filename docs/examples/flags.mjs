@@ -6,7 +6,7 @@
 // The Room sees and changes only the keys that are already true or false. The
 // file's other values stay on this machine.
 
-import { readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const [, , file] = process.argv;
@@ -26,41 +26,63 @@ const descriptor = {
   actions: [{ name: "set", title: "Switch a flag on or off", input: { type: "object", properties: { name: "string", on: "boolean" }, required: ["name", "on"] } }],
 };
 
-/** @returns {Record<string, unknown>} */
-const read = () => JSON.parse(readFileSync(file, "utf8").replace(/^\uFEFF/, ""));
+/** @typedef {{name: string, on: boolean, at: number}} Flag at is where its value starts in the file */
+
+/**
+ * Finds the flags among the file's own bytes. Parsing it and writing it back
+ * would change its layout, and round its long numbers.
+ * @param {Buffer} bytes
+ * @returns {Flag[]}
+ */
+function flagsOf(bytes) {
+  JSON.parse(bytes.toString().replace(/^\uFEFF/, "")); // throws if it is not JSON
+  /** @type {Map<string, Flag>} */
+  const flags = new Map();
+  let depth = 0;
+  // In Latin-1 each character is one byte.
+  for (const { 0: token, 1: key, 2: colon, 3: value, index } of bytes.toString("latin1").matchAll(/("(?:[^"\\]|\\.)*")(\s*:\s*(true|false)?)?|[{}[\]]/g)) {
+    if (!key) depth += "{[".includes(token) ? 1 : -1;
+    if (!colon || depth !== 1) continue;
+    const name = JSON.parse(Buffer.from(key, "latin1").toString());
+    if (value) flags.set(name, { name, on: value === "true", at: index + token.length - value.length });
+    else flags.delete(name); // of two values for a key, the last counts
+  }
+  return [...flags.values()];
+}
 
 /**
  * Replaces the file in one step, so that its reader never sees half of it.
- * @param {Record<string, unknown>} settings
+ * @param {Buffer} bytes
  */
-function write(settings) {
+function write(bytes) {
   const target = realpathSync(file);
   const draft = `${target}.${process.pid}.tmp`;
-  writeFileSync(draft, `${JSON.stringify(settings, null, 2)}\n`, { mode: statSync(target).mode });
+  writeFileSync(draft, bytes, { mode: 0o600 });
+  chmodSync(draft, statSync(target).mode);
   renameSync(draft, target);
 }
 
 /**
  * Names are values here, not keys, since a Room refuses a key such as "newPaymentMethod".
- * @param {Record<string, unknown>} settings
+ * @param {Flag[]} flags
  */
-function state(settings) {
-  const flags = Object.entries(settings).flatMap(([name, on]) => (typeof on === "boolean" ? [{ name, on }] : []));
-  return { flags: flags.slice(0, maxFlags), more: flags.length > maxFlags };
-}
+const state = (flags) => ({ flags: flags.slice(0, maxFlags).map(({ name, on }) => ({ name, on })), more: flags.length > maxFlags });
 
-/** @param {{method: string, args: {name: string, on: boolean}}} request */
-function answer({ method, args }) {
+/** @param {{method: string, action: string, args: {name: string, on: boolean}}} request */
+function answer({ method, action, args }) {
   if (method === "list") return { result: [descriptor] };
   if (method === "describe") return { result: descriptor };
+  if (method === "invoke" && action !== "set") return { error: { code: "unsupported_action" } };
   try {
-    const settings = read();
+    const bytes = readFileSync(file);
+    const flags = flagsOf(bytes);
     if (method === "invoke") {
-      if (typeof settings[args.name] !== "boolean") return { error: { code: "invalid_args" } };
-      settings[args.name] = args.on;
-      write(settings);
+      const flag = flags.find(({ name }) => name === args.name);
+      if (!flag) return { error: { code: "invalid_args" } };
+      write(Buffer.concat([bytes.subarray(0, flag.at), Buffer.from(String(args.on)), bytes.subarray(flag.at + String(flag.on).length)]));
+      flag.on = args.on;
     }
-    return { result: state(settings) };
+    return { result: state(flags) };
   } catch (error) {
     console.error(String(error));
     return { error: { code: "unavailable" } };

@@ -79,8 +79,11 @@ def answer(service: Service, method: str, action: str) -> dict[str, object]:
     if method == "describe":
         return {"result": DESCRIPTOR}
     if method == "invoke":
+        act = {"start": service.start, "stop": service.stop, "restart": service.restart}.get(action)
+        if act is None:
+            return {"error": {"code": "unsupported_action"}}
         try:
-            {"start": service.start, "stop": service.stop, "restart": service.restart}[action]()
+            act()
         except OSError as error:
             print(f"cannot {action}: {error}", file=sys.stderr)
             return {"error": {"code": "unavailable"}}
