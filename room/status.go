@@ -74,6 +74,8 @@ type AgentInfo struct {
 	Commands       []SlashCommand `json:"commands,omitempty"`
 	Modes          []Mode         `json:"modes,omitempty"`
 	DefaultModeID  string         `json:"defaultModeId,omitempty"`
+	// MissesSpeech says that what it is allowed to hear is not being written down.
+	MissesSpeech bool `json:"missesSpeech,omitempty"`
 	// ScopeModes holds the mode of each scope that is not in the default one.
 	ScopeModes map[string]string `json:"scopeModes,omitempty"`
 	// Copies says that its Tasks work in copies, unless an approver asks for

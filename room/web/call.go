@@ -41,6 +41,7 @@ type listening struct {
 	Purpose string
 	Stop    string // the type of the frame that ends it
 	CanStop bool
+	Failing bool // what is said is being missed
 
 	Caption *room.Segment // the last thing that was heard
 	Href    string        // of the transcript
@@ -51,6 +52,9 @@ func (s *screen) listeners() []block {
 	var blocks []block
 	add := func(l listening) {
 		l.CanStop = s.CanWrite()
+		l.Failing = slices.ContainsFunc(s.Agents, func(a room.AgentState) bool {
+			return a.Info != nil && a.Info.MissesSpeech && slices.ContainsFunc(l.Agents, func(listener room.Author) bool { return listener.ID == a.ParticipantID })
+		})
 		blocks = append(blocks, block{key: l.Stop, template: "listening", data: l})
 	}
 	if s.LiveTranscript.Active {

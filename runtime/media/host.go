@@ -1,6 +1,8 @@
 package media
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"free4chat-agent/room"
@@ -96,4 +98,11 @@ func (h *Host) hushAll(stage *stage) {
 	for s := range stage.sessions {
 		s.Hush()
 	}
+}
+
+// beside returns the host's Sessions in the Room of s, which is one of them.
+func (h *Host) beside(s *Session) []*Session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Keys(s.stage.sessions))
 }

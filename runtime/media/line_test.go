@@ -53,7 +53,7 @@ func TestFailedStartAndFailedConnectionMendThemselves(t *testing.T) {
 
 	h := new(Host)
 	h.Use(speech.Providers{Synthesizer: new(reciter)})
-	session := h.NewSession(Config{Secrets: redact.New(), Log: zerolog.Nop(), Notify: func(string) {}})
+	session := h.NewSession(Config{Secrets: redact.New(), Log: zerolog.Nop(), Notify: func(string) {}, Failing: func(bool) {}})
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { session.Run(t.Context()) })

@@ -103,9 +103,11 @@ func (l *listener) follow(ctx context.Context, src source, name string) error {
 		l.sources[src] = stop
 		l.ears.Go(func() {
 			defer l.call.route(mid, nil)
+			var talking int32 // this speaker's part of the session's talkers
+			setTalking := func(now int32) { l.session.talkers.Add(now - talking); talking = now }
 			attend(ctx, ear, packets,
-				func() { l.session.host.hushAll(l.session.stage) },
-				func(pcm []int16) { l.scribe.add(src.participantID, name, pcm) })
+				func() { setTalking(1); l.session.host.hushAll(l.session.stage) },
+				func(pcm []int16) { l.scribe.add(src.participantID, name, pcm); setTalking(0) })
 		})
 	})
 	if errors.Is(err, peer.ErrNoTrack) {

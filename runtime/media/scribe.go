@@ -16,6 +16,8 @@ const (
 	maxRecognizing = 3  // at once
 	maxSegmentText = 4000
 	appendTimeout  = 30 * time.Second
+	// finishWithin is how long what was heard under a grant is worked on after it.
+	finishWithin = 30 * time.Second
 
 	missedWords = "Some of what was said is missing from my transcript. My operator can see why with `free4chat-agent status`."
 )
@@ -34,6 +36,7 @@ type scribe struct {
 	grants    grants
 	waiting   chan *utterance
 	apologize func()
+	ended     chan struct{} // closed when run returns
 }
 
 type utterance struct {
@@ -42,11 +45,13 @@ type utterance struct {
 
 	recognized chan struct{} // closed once Text or err is set
 	err        error
+	written    chan struct{} // closed once that has been acted on
+	abandoned  <-chan struct{}
 }
 
 func newScribe(s *Session, seat Seat, g grants) *scribe {
 	return &scribe{
-		session: s, seat: seat, grants: g, waiting: make(chan *utterance, maxWaiting),
+		session: s, seat: seat, grants: g, waiting: make(chan *utterance, maxWaiting), ended: make(chan struct{}),
 		apologize: sync.OnceFunc(func() { s.config.Notify(missedWords) }),
 	}
 }
@@ -54,8 +59,10 @@ func newScribe(s *Session, seat Seat, g grants) *scribe {
 // add queues an utterance. It never blocks.
 func (s *scribe) add(participantID, name string, pcm []int16) {
 	segment := room.Segment{SegmentID: "lt_" + rand.Text(), ParticipantID: participantID, Speaker: name, CreatedAt: time.Now().UnixMilli()}
+	u := &utterance{Segment: segment, pcm: pcm, recognized: make(chan struct{}), written: make(chan struct{}), abandoned: s.ended}
 	select {
-	case s.waiting <- &utterance{Segment: segment, pcm: pcm, recognized: make(chan struct{})}:
+	case s.waiting <- u:
+		s.session.lastHeard.Store(u)
 	default:
 		s.report(context.Background(), errBacklog)
 	}
@@ -67,9 +74,27 @@ func (s *scribe) report(ctx context.Context, err error) {
 	}
 }
 
-// run works until ctx is done. What is unwritten by then is discarded, since
-// the grant has ended.
+// start runs the scribe. After finish nothing may be added, and what was said
+// before is still written down.
+func (s *scribe) start(ctx context.Context, running *sync.WaitGroup) (finish func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	running.Go(func() { s.run(ctx) })
+	return func() {
+		close(s.waiting)
+		running.Go(func() {
+			defer cancel()
+			select {
+			case <-s.ended:
+			case <-time.After(finishWithin):
+				s.apologize()
+			}
+		})
+	}
+}
+
+// run works until all is written, or ctx is done.
 func (s *scribe) run(ctx context.Context) {
+	defer close(s.ended)
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	begun := make(chan *utterance, maxRecognizing-1) // and one is waited for
@@ -79,11 +104,16 @@ func (s *scribe) run(ctx context.Context) {
 			if <-u.recognized; ctx.Err() == nil {
 				s.report(ctx, s.write(ctx, u))
 			}
+			u.pcm = nil
+			close(u.written)
 		}
 	})
 	for {
 		select {
-		case u := <-s.waiting:
+		case u, more := <-s.waiting:
+			if !more {
+				return
+			}
 			begun <- u
 			workers.Go(func() { s.recognize(ctx, u) })
 		case <-ctx.Done():
@@ -123,7 +153,7 @@ func (s *scribe) write(ctx context.Context, u *utterance) error {
 		return s.seat.AppendSegment(ctx, segment)
 	})
 	if errors.Is(err, room.Code("live_transcript_inactive")) || errors.Is(err, room.Code("live_transcript_epoch_mismatch")) {
-		return nil // it was stopped, and the news is on its way
+		return nil // it was stopped, and this Room takes no last words
 	}
 	return err
 }

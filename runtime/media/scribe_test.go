@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,6 +27,7 @@ import (
 type ledger struct {
 	Seat
 	mu       sync.Mutex
+	failing  atomic.Bool
 	refusals int // of the appends to come
 	ids      []string
 	lines    []string
@@ -58,7 +60,7 @@ func (l *ledger) want(t *testing.T, lines ...string) {
 }
 
 func (l *ledger) session(h *Host) *Session {
-	return h.NewSession(Config{Room: "r", HostID: "h", Secrets: redact.New("the-hidden-key"), Log: zerolog.Nop(), Notify: l.notify})
+	return h.NewSession(Config{Room: "r", HostID: "h", Secrets: redact.New("the-hidden-key"), Log: zerolog.Nop(), Notify: l.notify, Failing: l.failing.Store})
 }
 
 // slowRecognizer takes as many seconds as an utterance has samples, and fails
@@ -103,12 +105,12 @@ func TestRecognitionErrorCostsOneUtteranceAndOneNotice(t *testing.T) {
 	withScribe(t, func(t *testing.T, l *ledger, s *scribe, _ func()) {
 		s.take(0, 0)
 		time.Sleep(time.Minute)
-		if got := s.session.Status().LastError; got != redact.Mark+" was refused" {
+		if got := s.session.Status().LastError; got != redact.Mark+" was refused" || !l.failing.Load() {
 			t.Errorf("the status says %q", got)
 		}
 		s.take(1)
 		time.Sleep(time.Minute)
-		if l.want(t, missedWords, "1"); s.session.Status().LastError != "" {
+		if l.want(t, missedWords, "1"); s.session.Status().LastError != "" || l.failing.Load() {
 			t.Error("the fault outlasted the recovery")
 		}
 	})
@@ -125,13 +127,35 @@ func TestFailedAppendIsRepeatedUnderTheSameID(t *testing.T) {
 	})
 }
 
-func TestResultsAfterTheGrantHasEndedAreDiscarded(t *testing.T) {
+func TestResultsAfterTheSessionHasEndedAreDiscarded(t *testing.T) {
 	withScribe(t, func(t *testing.T, l *ledger, s *scribe, stop func()) {
 		s.take(5)
 		time.Sleep(time.Second)
 		stop()
 		time.Sleep(time.Minute)
 		l.want(t)
+	})
+}
+
+func TestATurnWaitsForWordsThatAnyAgentOfTheMachineIsRecognising(t *testing.T) {
+	withScribe(t, func(t *testing.T, l *ledger, s *scribe, _ func()) {
+		s.take(2, 1)
+		s.session.talkers.Add(1)
+		time.AfterFunc(restAfter, func() { s.take(3) })
+		l.session(s.session.host).CatchUp(t.Context())
+		l.want(t, "2", "1", "3")
+	})
+}
+
+func TestAfterAGrantWhatWasHeardIsFinishedOrOwnedUpTo(t *testing.T) {
+	withScribe(t, func(t *testing.T, l *ledger, first *scribe, _ func()) {
+		var running sync.WaitGroup
+		s := newScribe(first.session, l, grants{transcript: 2})
+		finish := s.start(t.Context(), &running)
+		s.take(5, 3600)
+		finish()
+		running.Wait()
+		l.want(t, "5", missedWords)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
@@ -34,6 +35,8 @@ type Config struct {
 
 	// Notify posts the Runtime's own words in the Room.
 	Notify func(text string)
+	// Failing is told whether what is said is being missed, whenever that may have changed.
+	Failing func(bool)
 	// Note takes an utterance heard under Meeting Notes. It has no Sequence.
 	Note func(segment room.Segment)
 }
@@ -54,6 +57,9 @@ type Session struct {
 	config  Config
 	stirred chan struct{}
 	replies chan *reply // holds the one that waits to be spoken
+
+	talkers   atomic.Int32 // the people in the middle of an utterance
+	lastHeard atomic.Pointer[utterance]
 
 	mu        sync.Mutex // guards the fields below; taken after the host's
 	seat      Seat
@@ -102,6 +108,7 @@ func (s *Session) Run(ctx context.Context) {
 		running work
 		excused excuses
 	)
+	defer running.scribes.Wait()
 	defer running.follow(ctx, s, plan{})
 	for {
 		select {
@@ -126,16 +133,17 @@ func (s *Session) Run(ctx context.Context) {
 
 // work is the running parts of a plan.
 type work struct {
-	line                                *line
-	scribe                              *scribe
-	dialing, writing, hearing, speaking part
+	line                       *line
+	scribe                     *scribe
+	finishScribe               func()         // nil while there is none
+	scribes                    sync.WaitGroup // the present one, and those that are finishing
+	dialing, hearing, speaking part
 }
 
 func (w *work) follow(ctx context.Context, s *Session, p plan) {
 	// The scribe outlasts a line, which a grant of voice replaces in mid-sentence.
-	if w.writing.key != p.hearing {
-		w.writing.stop()
-		w.scribe = newScribe(s, p.hearing.seat, p.hearing.grants)
+	if w.hearing.key != p.hearing {
+		w.replaceScribe(ctx, s, p.hearing)
 	}
 	if w.dialing.key != p.line {
 		w.speaking.stop()
@@ -145,9 +153,36 @@ func (w *work) follow(ctx context.Context, s *Session, p plan) {
 	}
 	line, scribe := w.line, w.scribe
 	w.dialing.ensure(ctx, p.line, line.run)
-	w.writing.ensure(ctx, p.hearing, scribe.run)
 	w.hearing.ensure(ctx, p.hearing, func(ctx context.Context) { s.hear(ctx, line, scribe) })
 	w.speaking.ensure(ctx, p.speaking, func(ctx context.Context) { line.use(ctx, s.speak) })
+}
+
+func (w *work) replaceScribe(ctx context.Context, s *Session, k key) {
+	w.hearing.stop() // which hands over any unfinished utterance
+	if w.finishScribe != nil {
+		w.finishScribe()
+	}
+	if w.scribe, w.finishScribe = nil, nil; k != (key{}) {
+		w.scribe = newScribe(s, k.seat, k.grants)
+		w.finishScribe = w.scribe.start(ctx, &w.scribes)
+	}
+}
+
+// CatchUp returns once what this machine has heard in the Room so far is written
+// down, or ctx is done. It does not wait for someone who goes on talking.
+func (s *Session) CatchUp(ctx context.Context) {
+	for _, other := range s.host.beside(s) {
+		if other.talkers.Load() > 0 {
+			sleep(ctx, restAfter*3/2) // it takes a pause to know that they have finished
+		}
+		if u := other.lastHeard.Load(); u != nil {
+			select {
+			case <-u.written:
+			case <-u.abandoned:
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
 // part is a goroutine that runs for as long as its key stays the same.
@@ -185,7 +220,13 @@ func (s *Session) serve(g grants) {
 	s.config.Log.Info().Bool("transcript", g.transcript != 0).Bool("notes", g.notes != 0).Bool("voice", g.voice != 0).Msg("media_granted")
 	if s.serving = g; g == (grants{}) {
 		s.faults[connecting], s.faults[subscribing] = "", ""
+		s.tellFailing()
 	}
+}
+
+// tellFailing is called with s.mu held, so that the last word is the true one.
+func (s *Session) tellFailing() {
+	s.config.Failing(cmp.Or(s.faults[connecting], s.faults[subscribing], s.faults[transcribing]) != "")
 }
 
 // Status returns what the Session is doing, or the zero value for nothing.
@@ -220,7 +261,9 @@ func (s *Session) report(ctx context.Context, a activity, err error) {
 	}
 	s.mu.Lock()
 	changed := text != s.faults[a]
-	s.faults[a] = text
+	if s.faults[a] = text; changed {
+		s.tellFailing()
+	}
 	s.mu.Unlock()
 
 	event := [...]string{connecting: "media_connection", subscribing: "subscription", transcribing: "transcription", synthesizing: "synthesis"}[a]

@@ -44,6 +44,8 @@ type core struct {
 	controls acp.Controls // of a session in its first settings
 	faults   [faultKinds]string
 	ending   ending
+
+	missesSpeech bool // it cannot hear the call, or cannot recognise what it hears
 }
 
 // group is a set of goroutines that end together.

@@ -75,7 +75,7 @@ func (d display) info() room.AgentInfo {
 	label := func(text string) string { return room.Cut(plain.Line(d.secrets.String(text)), maxLabel) }
 	info := room.AgentInfo{
 		Harness: label(c.Harness.Launcher.Name), Model: label(d.welcome.Model), SuggestedTasks: c.SuggestedTasks,
-		Modes: offer.Modes, DefaultModeID: offer.CurrentModeID, ScopeModes: map[string]string{},
+		Modes: offer.Modes, DefaultModeID: offer.CurrentModeID, ScopeModes: map[string]string{}, MissesSpeech: d.missesSpeech,
 	}
 	if c.Harness.Dir != c.Workspace {
 		info.Project = label(filepath.Base(c.Harness.Dir))

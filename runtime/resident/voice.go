@@ -18,7 +18,9 @@ const (
 	notesDir = ".meeting-notes"
 	// A turn waits this long for the transcript, and then goes without.
 	transcriptPatience = 3 * time.Second
-	maxTranscriptPages = 4
+	// And before that, this long for words that are still being recognised.
+	recognitionPatience = 10 * time.Second
+	maxTranscriptPages  = 4
 )
 
 // voice is what is said aloud in the Room.
@@ -45,7 +47,8 @@ func (v *voice) newSession() *media.Session {
 				}
 			})
 		},
-		Note: func(segment room.Segment) { v.later(func() { v.note(segment) }) },
+		Failing: func(failing bool) { v.later(func() { v.missesSpeech = failing }) },
+		Note:    func(segment room.Segment) { v.later(func() { v.note(segment) }) },
 	})
 }
 
@@ -98,6 +101,9 @@ func (v *voice) letterDone(n uint64, refusal error) {
 // heard, and returns the marks past that. Whatever it cannot read is left for
 // the next turn.
 func (v *voice) overhear(ctx context.Context, j *job, turn *prompt.Turn) task.Marks {
+	patience, cancel := context.WithTimeout(ctx, recognitionPatience)
+	defer cancel()
+	v.media.CatchUp(patience)
 	heard := j.task.Heard
 	var readTranscript, readNotes bool
 	v.do(func() { readTranscript, readNotes = v.transcribed || !v.noTranscript, v.LastNote > heard.Notes })

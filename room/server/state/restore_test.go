@@ -37,7 +37,7 @@ var transient = map[string]string{
 
 	"Changes.readers": "a connection", "Changes.loose": "sent again",
 
-	"Media.transcript": "a grant", "Media.scribe": "a grant", "Media.notes": "a grant", "Peer.voice": "a grant", "Peer.interrupted": "a grant",
+	"Media.transcript": "a grant", "Media.scribe": "a grant", "Media.notes": "a grant", "Peer.voice": "a grant", "Peer.interrupted": "a grant", "Peer.stopped": "a grant",
 	"Media.hungUp": "live media", "Media.cuts": "live media", "Peer.sound": "live media", "Peer.data": "live media",
 }
 

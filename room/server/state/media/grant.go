@@ -87,12 +87,19 @@ func (f StartTranscript) Apply(h *Peer) error {
 	return nil
 }
 
-// StopTranscript ends the Live Transcript.
+// StopTranscript ends the Live Transcript. Its Agent gets no more sound, but may
+// still write down what it has heard.
 type StopTranscript struct{}
 
 // Apply does what the frame asks.
 func (StopTranscript) Apply(h *Peer) error {
-	h.m.transcript = room.LiveTranscript{}
+	m := h.m
+	for _, p := range m.peers {
+		if p.transcribes() {
+			p.stopped = lastWords{m.transcript.Epoch, m.room.Now() + m.rules.LastWords.Milliseconds()}
+		}
+	}
+	m.transcript = room.LiveTranscript{}
 	return nil
 }
 

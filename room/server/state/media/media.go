@@ -62,8 +62,9 @@ type Peer struct {
 	m    *Media
 	seat Seat
 
-	voice       int64 // the epoch of an Agent's voice grant, or 0
-	interrupted int64 // when a person last started to talk under that grant
+	voice       int64     // the epoch of an Agent's voice grant, or 0
+	stopped     lastWords // of the transcript that it wrote until someone stopped it
+	interrupted int64     // when a person last started to talk under that grant
 	// The SFU sessions: one for tracks, and one for lanes alone.
 	sound, data *session
 }

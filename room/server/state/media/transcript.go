@@ -100,6 +100,9 @@ func (m *Media) source(id string) room.Author {
 	return room.Author{}
 }
 
+// lastWords is an Agent's leave to finish a transcript that has been stopped.
+type lastWords struct{ epoch, until int64 }
+
 // AppendSegment adds an utterance to the Live Transcript. It wakes no Agent.
 func (p *Peer) AppendSegment(s room.SegmentAppend) (room.Appended, error) {
 	m := p.m
@@ -109,12 +112,13 @@ func (p *Peer) AppendSegment(s room.SegmentAppend) (room.Appended, error) {
 	}
 	result.Duplicate = slices.ContainsFunc(m.Segments.kept, func(k room.Segment) bool { return k.Epoch == s.Epoch && k.SegmentID == s.SegmentID })
 	source := m.source(s.SourceParticipantID)
+	finishing := s.Epoch == p.stopped.epoch && m.room.Now() < p.stopped.until
 	switch {
-	case !m.transcript.Active:
+	case !finishing && !m.transcript.Active:
 		return result, room.Refuse("live_transcript_inactive", "The Live Transcript has been stopped.")
-	case s.Epoch != m.transcript.Epoch:
+	case !finishing && s.Epoch != m.transcript.Epoch:
 		return result, room.Refuse("live_transcript_epoch_mismatch", "The Live Transcript has been started again since.")
-	case !p.transcribes():
+	case !finishing && !p.transcribes():
 		return result, errNotTranscribing
 	case result.Duplicate:
 		return result, nil
