@@ -33,6 +33,12 @@ const (
 // reads the fields of AppWrite.
 const FrameAppState = "generated-app-state-update"
 
+// The frames by which an approver makes space for another output (ExtTasks).
+const (
+	FrameAppRemove  = "generated-app-remove" // AppInstanceID
+	FrameViewRemove = "live-view-remove"     // TaskRequestID
+)
+
 // AppWrite replaces an App's shared state, if that is still at ExpectedRevision.
 type AppWrite struct {
 	AppInstanceID    string          `json:"appInstanceId,omitempty"`

@@ -66,6 +66,8 @@ type Call struct {
 	OK     bool            `json:"ok,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  string          `json:"error,omitempty"`
+	// Message gives a person the reason for an Error (ExtAdapters).
+	Message string `json:"message,omitempty"`
 }
 
 // Allows reports whether a call keeps to the route.

@@ -42,14 +42,17 @@ type LiveView struct {
 	AuthorityAgentID string `json:"authorityAgentId,omitempty"`
 }
 
-// ParseLiveView checks a draft as a Room does.
-func ParseLiveView(data []byte) (LiveView, error) { return parseLiveView(data, false) }
+// ViewRules says how a Live View is checked. The zero value is our Room's way.
+type ViewRules struct {
+	// Hosted also refuses what a hosted Room does: an empty string, and text that
+	// looks like markup or an address. Our pages show any text as text.
+	Hosted bool
+	// Author also refuses a button that a Room would accept but that could do nothing.
+	Author bool
+}
 
-// PreflightLiveView is ParseLiveView for an author. It also refuses a button
-// that a Room would accept but that could do nothing.
-func PreflightLiveView(data []byte) (LiveView, error) { return parseLiveView(data, true) }
-
-func parseLiveView(data []byte, preflight bool) (LiveView, error) {
+// Parse checks a draft.
+func (r ViewRules) Parse(data []byte) (LiveView, error) {
 	fields, err := readObject(data, MaxViewBytes)
 	if errors.Is(err, errTooLarge) {
 		return LiveView{}, Refuse("live_view_too_large", "A Live View may have at most %d bytes of JSON.", MaxViewBytes)
@@ -65,11 +68,11 @@ func parseLiveView(data []byte, preflight bool) (LiveView, error) {
 		return refuse(codeView, err)
 	}
 	for _, key := range slices.Sorted(maps.Keys(view.Data)) {
-		if err := cmp.Or(checkViewKey(key, fmt.Sprintf("the data key %q", Cut(key, 40))), checkScalar(view.Data[key], "data."+key)); err != nil {
+		if err := cmp.Or(checkViewKey(key, fmt.Sprintf("the data key %q", Cut(key, 40))), r.checkScalar(view.Data[key], "data."+key)); err != nil {
 			return refuse(codeViewData, err)
 		}
 	}
-	tree := viewTree{data: view.Data, preflight: preflight}
+	tree := viewTree{ViewRules: r, data: view.Data}
 	if err := tree.check(fields["root"], "root", 1); err != nil {
 		return refuse(codeViewComponent, err)
 	}
@@ -107,34 +110,37 @@ func checkViewKey(v any, where string) error {
 	return nil
 }
 
-func checkViewText(v any, most int, where string) error {
-	text, _ := v.(string)
-	if text == "" || Length(text) > most {
-		return fmt.Errorf("%s must be a string of 1 to %d characters", where, most)
+func (r ViewRules) checkText(v any, least, most int, where string) error {
+	if r.Hosted {
+		least = 1
+	}
+	text, ok := v.(string)
+	if !ok || Length(text) < least || Length(text) > most {
+		return fmt.Errorf("%s must be a string of %d to %d characters", where, least, most)
 	}
 	text = lowerASCII(text)
 	for _, banned := range []string{"<", ">", "javascript:", "http://", "https://", "data:"} {
-		if strings.Contains(text, banned) {
-			return fmt.Errorf("%s may not contain %q", where, banned)
+		if r.Hosted && strings.Contains(text, banned) {
+			return fmt.Errorf("%s may not contain %q in a hosted Room", where, banned)
 		}
 	}
 	return nil
 }
 
-func checkScalar(v any, where string) error {
+func (r ViewRules) checkScalar(v any, where string) error {
 	switch v.(type) {
 	case bool, float64:
 		return nil
 	case string:
-		return checkViewText(v, MaxViewText, where)
+		return r.checkText(v, 0, MaxViewText, where)
 	}
 	return fmt.Errorf("%s must be a string, a number or a boolean", where)
 }
 
 // viewTree checks the components of one view.
 type viewTree struct {
+	ViewRules
 	data       object
-	preflight  bool
 	components int
 }
 
@@ -150,12 +156,12 @@ func (t *viewTree) check(v any, where string, depth int) error {
 	}
 	switch kind, _ := c["type"].(string); kind {
 	case "Text":
-		return cmp.Or(checkKeys(c, where, []string{"type", "text"}), checkViewText(c["text"], MaxViewText, where+".text"))
+		return cmp.Or(checkKeys(c, where, []string{"type", "text"}), t.checkText(c["text"], 1, MaxViewText, where+".text"))
 	case "Value":
 		return cmp.Or(checkKeys(c, where, []string{"type", "path"}), checkViewKey(c["path"], where+".path"))
 	case "Button":
 		return cmp.Or(checkKeys(c, where, []string{"type", "label", "action"}),
-			checkViewText(c["label"], MaxViewLabel, where+".label"), t.checkAction(c["action"], where+".action"))
+			t.checkText(c["label"], 1, MaxViewLabel, where+".label"), t.checkAction(c["action"], where+".action"))
 	case "Input":
 		return cmp.Or(checkKeys(c, where, []string{"type", "path"}, "placeholder"), t.checkInput(c, where))
 	case "Row", "Column", "Card":
@@ -183,7 +189,7 @@ func (t *viewTree) checkInput(c object, where string) error {
 		return fmt.Errorf("%s.path must name a string in data", where)
 	}
 	if placeholder, given := c["placeholder"]; given {
-		return checkViewText(placeholder, MaxViewLabel, where+".placeholder")
+		return t.checkText(placeholder, 0, MaxViewLabel, where+".placeholder")
 	}
 	return nil
 }
@@ -193,7 +199,7 @@ func (t *viewTree) checkAction(v any, where string) error {
 	badPath := checkViewKey(action["path"], where+".path")
 	switch kind, _ := action["type"].(string); kind {
 	case "set":
-		return cmp.Or(checkKeys(action, where, []string{"type", "path", "value"}), badPath, checkScalar(action["value"], where+".value"))
+		return cmp.Or(checkKeys(action, where, []string{"type", "path", "value"}), badPath, t.checkScalar(action["value"], where+".value"))
 	case "increment":
 		if err := cmp.Or(checkKeys(action, where, []string{"type", "path", "amount"}), badPath); err != nil {
 			return err
@@ -202,7 +208,7 @@ func (t *viewTree) checkAction(v any, where string) error {
 			return fmt.Errorf("%s.amount must be a whole number from -%d to %[2]d, and not 0", where, MaxViewIncrement)
 		}
 		path, _ := action["path"].(string)
-		if _, ok := t.data[path].(float64); !ok && t.preflight {
+		if _, ok := t.data[path].(float64); !ok && t.Author {
 			return fmt.Errorf("%s.path must name a number in data", where)
 		}
 		return nil

@@ -49,7 +49,7 @@ func TestEachFaultOfALiveViewHasItsCode(t *testing.T) {
 		}
 		return list + `"cups":0`
 	}
-	checkVariants(t, tea, room.ParseLiveView, []variant{
+	checkVariants(t, tea, room.ViewRules{Hosted: true}.Parse, []variant{
 		{`"Hot"`, `"` + strings.Repeat("<", room.MaxViewBytes) + `"`, "live_view_too_large"},
 		{tea, "[]", view}, {tea, "null", view}, {tea, tea + "{}", view}, {"Hot", "\xff", view},
 		{`"surfaceId"`, `"SurfaceId"`, view}, {`"tea"`, `"-tea"`, view}, {`"tea"`, `"tea","taskRequestId":null`, view},
@@ -69,7 +69,7 @@ func TestEachFaultOfALiveViewHasItsCode(t *testing.T) {
 		{`"increment","path":"cups","amount":1`, `"set","path":"new","value":false`, ""},
 		{`"increment","path":"cups","amount":1`, `"set","path":"new"`, component},
 	})
-	checkVariants(t, tea, room.PreflightLiveView, []variant{{"", "", ""}, {`"path":"cups"`, `"path":"blend"`, component}})
+	checkVariants(t, tea, room.ViewRules{Author: true}.Parse, []variant{{"", "", ""}, {`"path":"cups"`, `"path":"blend"`, component}})
 }
 
 func TestEachFaultOfABundleHasItsCode(t *testing.T) {
@@ -100,7 +100,7 @@ func TestARefusalSaysWhereTheFaultIs(t *testing.T) {
 		strings.Replace(tea, `"amount":1`, `"amount":0`, 1): "root.children[3].action.amount must be",
 		strings.Replace(tea, `"Hot"}`, `"Hot",}`, 1):        "line 2 is not JSON",
 	} {
-		if _, err := room.ParseLiveView([]byte(draft)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := (room.ViewRules{Hosted: true}).Parse([]byte(draft)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -131,5 +131,5 @@ func fuzzParser[T any](f *testing.F, seed string, parse func([]byte) (T, error))
 	})
 }
 
-func FuzzLiveView(f *testing.F) { fuzzParser(f, tea, room.ParseLiveView) }
+func FuzzLiveView(f *testing.F) { fuzzParser(f, tea, room.ViewRules{}.Parse) }
 func FuzzBundle(f *testing.F)   { fuzzParser(f, poll, room.ParseBundle) }

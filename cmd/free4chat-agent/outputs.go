@@ -15,7 +15,7 @@ import (
 )
 
 func newLiveViewCommand() *cobra.Command {
-	publish := publishCommand("Show a Live View in a Task, in place of its last", daemon.OpLiveViewPublish, room.MaxViewBytes, room.PreflightLiveView)
+	publish := publishCommand("Show a Live View in a Task, in place of its last", daemon.OpLiveViewPublish, room.MaxViewBytes, room.ViewRules{Author: true}.Parse)
 	publish.Example = `  free4chat-agent live-view publish --task-request-id REQUEST_ID --file view.json`
 	return parent("live-view", "Show a small declarative interface in a Task", describeCommand("a Live View", output.LiveViewContract), publish)
 }

@@ -42,7 +42,7 @@ type outputArgs struct {
 
 func publishLiveView(c *call) (any, error) {
 	args, malformed := decodeAs[outputArgs](c.args)
-	view, invalid := room.ParseLiveView(args.Surface)
+	view, invalid := room.ViewRules{Hosted: !c.rules.FreeViews}.Parse(args.Surface)
 	return asAgent(c.Server, c.handle, func(a state.Agent) (any, error) {
 		if err := cmp.Or(malformed, invalid); err != nil {
 			return nil, err

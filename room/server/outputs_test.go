@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -56,6 +57,7 @@ func TestOnlyATasksAgentPublishesItsLiveViewAndOnlyForwards(t *testing.T) {
 			return err
 		}
 		cursor := s.owner.State().Cursor
+		check(t, publish(s.bot, task, liveView("a", 1)))
 		check(t, publish(s.bot, task, liveView("a", 2)))
 		state := s.owner.State()
 		if view := state.LiveViews[task]; view.TaskRequestID != task || view.AuthorityAgentID != s.bot.id || state.Cursor != cursor {
@@ -73,6 +75,39 @@ func TestOnlyATasksAgentPublishesItsLiveViewAndOnlyForwards(t *testing.T) {
 		wantCode(t, publish(s.bot, s.owner.StartTask(s.bot.id, "One more"), liveView("a", 1)), "live_view_capacity")
 		check(t, publish(s.bot, task, liveView("a", 3)))
 	})
+}
+
+func TestOnlyAHostedRoomRefusesALiveViewsOddTextOrLateStart(t *testing.T) {
+	roomtest.Profiles(t, func(t *testing.T, config server.Config) {
+		s := newScene(t, config)
+		blank, arrow := liveView("a", 1), liveView("a", 1)
+		blank.Data["name"], arrow.Root["text"] = "", "v1.2 -> v1.3"
+		for code, view := range map[room.Code]room.LiveView{"invalid_live_view_data": blank, "invalid_live_view_component": arrow, "live_view_revision_conflict": liveView("a", 2)} {
+			if _, err := s.bot.PublishLiveView(t.Context(), s.owner.StartTask(s.bot.id, "Show"), view); !config.Strict {
+				check(t, err)
+			} else if !errors.Is(err, code) && !errors.Is(err, room.CodeRoomUnavailable) {
+				t.Errorf("got %v, want %s", err, code)
+			}
+		}
+	})
+}
+
+func TestRemovingAnAppMakesSpaceForAnother(t *testing.T) {
+	s := newScene(t, server.Config{})
+	var last room.Publication
+	for range room.MaxGeneratedApps {
+		last = s.publishApp(t, s.owner.StartTask(s.bot.id, "Build"), "One").Publication
+	}
+	task := s.owner.StartTask(s.bot.id, "One more")
+	_, err := s.bot.PublishApp(t.Context(), task, bundle("Fifth"))
+	wantCode(t, err, "generated_app_capacity")
+
+	removal := roomtest.Frame{Type: room.FrameAppRemove, AppWrite: room.AppWrite{AppInstanceID: last.AppInstanceID}}
+	_, err = roomtest.Join(t, s.keys.RoomURL, "Bo").Try(removal)
+	wantCode(t, err, "forbidden")
+	s.owner.Send(removal)
+	wantCode(t, writeState(s.owner, last.AppInstanceID, 0, `{}`), "app_unavailable")
+	s.publishApp(t, task, "Fifth")
 }
 
 func writeState(h *roomtest.Human, id string, revision int64, state string) error {

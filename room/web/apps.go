@@ -28,6 +28,8 @@ type outputs struct {
 	View    *room.LiveView    `json:"view,omitempty"` // of the Task at this place
 	App     *room.Publication `json:"app,omitempty"`  // likewise
 	Catalog []catalogEntry    `json:"catalog"`
+	// Removable says that this person may remove the View or the App.
+	Removable bool `json:"removable,omitempty"`
 }
 
 type catalogEntry struct {
@@ -36,7 +38,7 @@ type catalogEntry struct {
 }
 
 func (s *screen) outputs() outputs {
-	o := outputs{View: s.LiveViews[s.Place.Task], Catalog: []catalogEntry{}}
+	o := outputs{View: s.LiveViews[s.Place.Task], Catalog: []catalogEntry{}, Removable: s.You.CanApprove() && !s.Strict}
 	for _, app := range s.GeneratedApps {
 		if app.TaskRequestID == s.Place.Task {
 			app.StateRevision, app.UpdatedAt = 0, 0 // or each write would send all the facts again

@@ -41,7 +41,7 @@ func (a *agent) publishesApp(task, title, html, js string) {
 
 func (a *agent) publishesView(task, draft string) {
 	a.tb.Helper()
-	view, err := room.ParseLiveView([]byte(draft))
+	view, err := room.ViewRules{}.Parse([]byte(draft))
 	a.must(err)
 	_, err = a.PublishLiveView(a.tb.Context(), task, view)
 	a.must(err)
@@ -245,7 +245,7 @@ func TestAnAgentReadsAndUpdatesTheChecklistWithTwoBrowsersOpen(t *testing.T) {
 		t.Errorf("with only a viewer's page open, got %v", err)
 	}
 	ada.OpenRoomApp("Checklist").Type("#text", "Half a thou")
-	ada.Wait("the draft to be kept", `() => Object.values(sessionStorage).includes('"Half a thou"')`)
+	ada.Wait("the draft to be kept", `() => Object.values(sessionStorage).some(kept => kept.includes("Half a thou"))`)
 	ada.Reload()
 	adas = ada.App("Checklist")
 	adas.See("#progress", "2 of 4 done")

@@ -5,6 +5,8 @@
 // Human's own data channel, or relayed by the Room's server with the Human
 // named, and never says itself who made it. No call starts a turn, none is kept
 // for later, and an invoke is in the audit record before the Adapter hears of it.
+// An App invokes nothing until an approver has allowed that revision of it that
+// capability, on a card. Such a grant lasts until the resident ends.
 package calls
 
 import (
@@ -17,6 +19,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"free4chat-agent/acp"
 	"free4chat-agent/adapter"
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
@@ -37,6 +40,9 @@ type Config struct {
 	Adapters Adapters
 	// Offered returns the capabilities that the Room may call now.
 	Offered func() []room.Descriptor
+	// Ask puts a card before the approvers of a Task, and returns their choice
+	// once it is in the audit record.
+	Ask func(ctx context.Context, taskID string, card acp.PermissionRequest) acp.Decision
 	// Record puts an invoke in the audit record.
 	Record  func(by room.Author, call room.Call) error
 	Secrets *redact.Secrets
@@ -49,6 +55,7 @@ type View struct {
 	Self      string // the seat's participant id
 	Roster    []room.RosterEntry
 	Transport room.ParticipantTransport
+	Explains  bool // its pages take a refusal's reason
 }
 
 // routesOf returns the routes from a Human to this very Agent.
@@ -75,11 +82,12 @@ func (v View) author(id string) room.Author {
 type Switchboard struct {
 	config  Config
 	stirred chan struct{}
-	working sync.WaitGroup // of the calls
+	working sync.WaitGroup // of the calls and the cards
 
 	mu     sync.Mutex // guards the fields below
 	view   View
 	gate   gate
+	grants grants
 	latest map[string]chan struct{} // by capability: closed when its newest call ends
 	hangUp context.CancelFunc       // ends the data session
 	closed bool
@@ -124,13 +132,46 @@ func (s *Switchboard) take(ctx context.Context, data []byte, reply func([]byte),
 	offered := s.config.Offered()
 	s.mu.Lock()
 	v, answered := s.gate.admit(time.Now(), data, routes(s.view), offered)
-	if answered = answered && !s.closed; answered && v.refusal == "" {
+	answered = answered && !s.closed
+	if answered && v.refusal == "" && v.Operation == room.Invoke {
+		s.requireGrant(&v)
+	}
+	if answered && v.refusal == "" {
 		s.start(ctx, v, reply)
+	}
+	if !s.view.Explains {
+		v.reason = ""
 	}
 	s.mu.Unlock()
 	if answered && v.refusal != "" {
-		reply(answer(v.Call, nil, v.refusal))
+		reply(answer(v.Call, nil, v.refusal, v.reason))
 	}
+}
+
+// requireGrant refuses an invoke that no approver has allowed, and asks them. The
+// call is not kept for the answer, which may come minutes after the click. The
+// caller holds s.mu.
+func (s *Switchboard) requireGrant(v *verdict) {
+	want := grantFor(v.Call, v.capability)
+	reason, ask := s.grants.judge(time.Now(), want)
+	if reason == "" {
+		return
+	}
+	s.gate.release(*v)
+	v.refusal, v.reason = room.CallUnauthorized, reason
+	if !ask {
+		return
+	}
+	ctx, withdraw := context.WithCancel(context.Background()) // the card outlasts the caller's link
+	q, taskID, request := &question{grant: want, withdraw: withdraw}, v.TaskRequestID, card(want, v.capability, s.view.author(v.human))
+	s.grants.open(q)
+	s.working.Go(func() {
+		defer withdraw()
+		decision := s.config.Ask(ctx, taskID, request)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.grants.settle(time.Now(), q, decision.OptionID == allowOption)
+	})
 }
 
 // start runs a call behind the earlier ones to its capability, so that "on"
@@ -154,7 +195,7 @@ func (s *Switchboard) start(ctx context.Context, v verdict, reply func([]byte)) 
 		if err != nil {
 			s.config.Log.Warn().Str("capability", v.CapabilityID).Str("operation", v.Operation).Str("error", failure).Msg("capability_call_failed")
 		}
-		reply(answer(v.Call, result, failure))
+		reply(answer(v.Call, result, failure, ""))
 	})
 }
 

@@ -108,7 +108,7 @@ func FuzzMessage(f *testing.F) {
 		if outcome == "run" && (v.human != "ada" || v.CapabilityID != "sign" || v.Action != "show" || len(v.Args) == 0) {
 			t.Errorf("%+v would run", v)
 		}
-		if outcome != "dropped" && !json.Valid(answer(v.Call, nil, room.CallBusy)) {
+		if outcome != "dropped" && !json.Valid(answer(v.Call, nil, room.CallBusy, v.reason)) {
 			t.Errorf("%+v has no answer", v)
 		}
 	})
@@ -148,6 +148,7 @@ func relayAll(t *testing.T, texts ...string) (answers, records []string) {
 			},
 		})
 		s.Update(View{Self: "agent", Roster: []room.RosterEntry{{Author: room.Author{ID: "ada", Name: "Ada"}}}})
+		s.grants.allowed = []grant{grantFor(room.Call{AppInstanceID: "app", BundleRevision: 1}, offered[0])}
 		answers = make([]string, len(texts))
 		for i, text := range texts {
 			s.Relay(t.Context(), &room.RelayedCall{Route: new(routeOf("ada")), Message: edited("r1", text, "hello", text)}, func(data []byte) {

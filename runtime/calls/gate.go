@@ -1,7 +1,10 @@
 package calls
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +15,7 @@ import (
 const (
 	maxRunningEach = 4 // for one Human
 	maxRunning     = 16
+	maxReason      = 300
 
 	repeatWindow  = 30 * time.Second
 	maxRemembered = 1024 // the oldest request ids make way
@@ -34,8 +38,10 @@ type sighting struct {
 // verdict is what to do about a message that is not simply dropped.
 type verdict struct {
 	room.Call
-	human   string
-	refusal string // the error to answer with; without one, run the call and then release it
+	human      string
+	capability room.Descriptor
+	refusal    string // the error to answer with; without one, run the call and then release it
+	reason     string // for the refusal, in words for the person
 }
 
 // admit judges a message. routes are those of the Human on whose lane it came,
@@ -49,12 +55,15 @@ func (g *gate) admit(now time.Time, data []byte, routes []room.CapabilityRoute, 
 		return v, false
 	}
 	v = verdict{Call: call, human: routes[i].HumanParticipantID}
+	if i := slices.IndexFunc(offered, func(d room.Descriptor) bool { return d.CapabilityID == call.CapabilityID }); i >= 0 {
+		v.capability = offered[i]
+	}
 	t := ticket{v.human, call.RequestID}
-	switch {
+	switch err := check(call, v.capability); {
 	case g.repeats(now, t):
 		return v, false
-	case !permitted(call, offered):
-		v.refusal = room.CallUnauthorized
+	case err != nil:
+		v.refusal, v.reason = room.CallUnauthorized, room.Cut(fmt.Sprintf("The App's call was refused: %v.", err), maxReason)
 	case g.full(v.human):
 		v.refusal = room.CallBusy
 	default:
@@ -96,28 +105,32 @@ func (g *gate) full(human string) bool {
 	return theirs >= maxRunningEach || len(g.running) >= maxRunning
 }
 
-func permitted(c room.Call, offered []room.Descriptor) bool {
-	i := slices.IndexFunc(offered, func(d room.Descriptor) bool { return d.CapabilityID == c.CapabilityID })
+// check says why a capability, which is zero if it is not offered, cannot take a call.
+func check(c room.Call, d room.Descriptor) error {
 	switch {
-	case i < 0:
-		return false
-	case c.Operation == room.Observe:
-		return offered[i].Observe && c.Action == "" && c.Args == nil
+	case d.CapabilityID == "":
+		return errors.New("that capability is no longer offered")
+	case c.Operation == room.Invoke:
+		return cmp.Or(d.CheckCall(c.Action, c.Args), room.CheckSafe(c.Args))
+	case c.Operation != room.Observe || c.Action != "" || c.Args != nil:
+		return errors.New("it is neither an invoke nor a plain observe")
+	case !d.Observe:
+		return errors.New("that capability cannot be observed")
 	}
-	return c.Operation == room.Invoke && offered[i].CheckCall(c.Action, c.Args) == nil && room.CheckSafe(c.Args) == nil
+	return nil
 }
 
 // answer returns the message that ends a call: with its result, or else with
 // the error that an App is to hear.
-func answer(c room.Call, result json.RawMessage, failure string) []byte {
+func answer(c room.Call, result json.RawMessage, failure, reason string) []byte {
 	c.Type, c.Action, c.Args = room.CallResult, "", nil
-	c.OK, c.Result, c.Error = failure == "", nil, failure
+	c.OK, c.Result, c.Error, c.Message = failure == "", nil, failure, reason
 	if c.OK {
 		c.Result = result
 	}
 	data, err := json.Marshal(room.LaneMessage{ProtocolVersion: room.LaneVersion, AppInstanceID: c.AppInstanceID, Lane: room.ReliableLane, Payload: c})
 	if c.OK && (err != nil || len(data) > room.MaxCallBytes) {
-		return answer(c, nil, room.CallControllerError)
+		return answer(c, nil, room.CallControllerError, "")
 	}
 	return data
 }

@@ -58,6 +58,9 @@ func (s *Switchboard) Run(ctx context.Context) {
 func (s *Switchboard) close() {
 	s.mu.Lock()
 	s.closed = true
+	for _, q := range s.grants.asked {
+		q.withdraw()
+	}
 	s.mu.Unlock()
 	s.working.Wait()
 }

@@ -59,7 +59,7 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 		}
 	case outcomeTimedOut:
 		decision.Unanswered = true
-		a.notify(fmt.Sprintf("Nobody decided on %q within %s, so it was rejected. Reply \"ask again\" to have it proposed once more.", p.title, spell(timeout)))
+		a.notify(fmt.Sprintf("Nobody decided on %q within %s, so it was rejected. %s to have it proposed once more.", p.title, spell(timeout), cmp.Or(a.Again, `Reply "ask again"`)))
 	case outcomeNotShown:
 		decision.Reason = config.Secrets.String(fmt.Sprintf("Nobody saw this, because it could not be shown for approval: %v.", err))
 		a.notify(fmt.Sprintf("%q was rejected, because it could not be shown for approval: %v.", p.title, err))

@@ -129,6 +129,8 @@ type Conversation struct {
 	// Human is the participant who gets the questions in a Room that has no
 	// question cards. Without one they are skipped there.
 	Human string
+	// Again says how to get a card back that timed out, if not by asking the Agent.
+	Again string
 	// Words returns what a Harness that takes reasons is told with a rejection.
 	Words func(ctx context.Context, rejection room.Event) string
 }

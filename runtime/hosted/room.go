@@ -55,6 +55,11 @@ func (r Room) ShowsOutcomes() bool { return r.has(room.ExtOutcomes) }
 // relays calls to them.
 func (r Room) RelaysCalls() bool { return r.has(room.ExtAdapters) }
 
+// ViewRules returns what a Live View for this Room is held to.
+func (r Room) ViewRules() room.ViewRules {
+	return room.ViewRules{Hosted: !r.has(room.ExtTasks), Author: true}
+}
+
 // TextLimits returns the length of a message, and the bytes above which a text
 // travels as a file. A hosted Room retains 80 KiB, and drops the Tasks whose
 // requests fall out of that.

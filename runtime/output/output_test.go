@@ -115,7 +115,7 @@ func TestTheContractsAgreeWithTheRules(t *testing.T) {
 			t.Errorf("a contract says %v, and the rules %v", pair[0], pair[1])
 		}
 	}
-	if _, err := room.PreflightLiveView(view.Examples[0]); err != nil {
+	if _, err := (room.ViewRules{Hosted: true, Author: true}).Parse(view.Examples[0]); err != nil {
 		t.Error(err)
 	}
 	var example struct{ Bundle json.RawMessage }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"reflect"
 
+	"free4chat-agent/acp"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/calls"
+	"free4chat-agent/runtime/cards"
 	"free4chat-agent/runtime/store"
 )
 
@@ -62,6 +64,9 @@ func (h *host) offered() []room.Descriptor {
 func (h *host) newSwitchboard() *calls.Switchboard {
 	return calls.New(calls.Config{
 		Adapters: h.config.Adapters, Offered: h.offered, Secrets: h.secrets, Log: h.log,
+		Ask: func(ctx context.Context, taskID string, card acp.PermissionRequest) acp.Decision {
+			return h.cards.In(cards.Conversation{TaskID: taskID, Project: h.config.Harness.Dir, Again: "Use the App"}).Permission(ctx, card)
+		},
 		Record: func(by room.Author, call room.Call) error {
 			d := store.Invocation(call.CapabilityID, call.Action, call.Args)
 			d.InstanceID, d.RoomID, d.TaskID, d.RequestID = h.config.InstanceID, h.welcome.RoomID, call.TaskRequestID, call.RequestID
@@ -74,7 +79,7 @@ func (h *host) newSwitchboard() *calls.Switchboard {
 // followRoutes takes a batch's word on who may call. None means nobody.
 func (h *host) followRoutes(transport *room.ParticipantTransport) {
 	seat := h.link.Seat()
-	view := calls.View{Seat: seat, Self: seat.Participant.ID, Roster: h.roster}
+	view := calls.View{Seat: seat, Self: seat.Participant.ID, Roster: h.roster, Explains: seat.Room().RelaysCalls()}
 	if transport != nil {
 		view.Transport = *transport
 	}

@@ -10,7 +10,7 @@ import (
 
 // PublishLiveView replaces a Task's Live View, and returns the Room's result.
 func (a *actions) PublishLiveView(ctx context.Context, taskID string, draft json.RawMessage) (json.RawMessage, error) {
-	view, err := room.PreflightLiveView(a.redactJSON(draft))
+	view, err := a.link.Seat().Room().ViewRules().Parse(a.redactJSON(draft))
 	if err != nil {
 		return nil, err
 	}

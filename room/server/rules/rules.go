@@ -30,8 +30,9 @@ type Rules struct {
 
 	KeepsSeats    bool          // whoever has dropped out can be addressed, and can come back
 	RefusesStrays bool          // a message to someone who is not there is refused, not dropped
-	LastWords     time.Duration // after leaving, how long a person can still be quoted
+	LastWords     time.Duration // after leaving, or a stop of the transcript, how long a person can still be quoted
 	BargeIn       bool          // an Agent that speaks is told when a person does
+	FreeViews     bool          // a Live View may hold any text, and start at any revision
 	PicksAppHost  bool          // one of several pages answers for a Room App, and to any Agent
 
 	OlderMCP   bool // revisions before the stateless one, and null for "left out"
@@ -54,7 +55,7 @@ func New(strict bool) Rules {
 		Events: 5000, EventBytes: 32 << 20, Files: 128, FileBytes: 32 << 20, Tasks: 256,
 		Text: room.MaxLongText, AppStateBytes: room.MaxAppStateBytes,
 		CardBytes:  6*room.MaxReviewBytes + 256<<10, // JSON may spend six bytes on one
-		KeepsSeats: true, RefusesStrays: true, LastWords: time.Minute, BargeIn: true, PicksAppHost: true,
+		KeepsSeats: true, RefusesStrays: true, LastWords: time.Minute, BargeIn: true, PicksAppHost: true, FreeViews: true,
 		OlderMCP: true, Explains: true, HoldsPolls: true,
 	}
 }

@@ -28,6 +28,8 @@ var frames = map[string]frameRule{
 	room.FrameComment:            quiet(room.Collaborator, comment),
 	room.FrameResolve:            quiet(room.Collaborator, resolution.apply),
 	room.FrameViewed:             quiet(room.Viewer, viewedMark.apply),
+	room.FrameAppRemove:          quiet(room.Approver, appRemoval.apply),
+	room.FrameViewRemove:         quiet(room.Approver, viewRemoval.apply),
 	room.FrameSetMode:            on[setMode](room.Approver),
 	room.FrameSessionList:        rule(room.Approver, sessionList.ask),
 	room.FrameSessionStart:       rule(room.Approver, sessionStart.ask),

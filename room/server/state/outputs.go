@@ -21,7 +21,9 @@ func (a Agent) PublishLiveView(taskID string, view room.LiveView) (*room.LiveVie
 	case err != nil:
 		return nil, err
 	case t.view == nil && len(a.r.liveViews()) >= room.MaxViews:
-		return nil, room.Refuse("live_view_capacity", "This Room has %d Live Views, which is the limit. Use a Task that has one, or a new Room.", room.MaxViews)
+		return nil, room.Refuse("live_view_capacity", "This Room has %d Live Views, which is the limit. Use a Task that has one, or ask an approver to remove one in its panel.", room.MaxViews)
+	case t.view == nil && view.Revision != 1 && !a.r.rules.FreeViews:
+		return nil, room.Refuse("live_view_revision_conflict", "This Task has no Live View yet. Start at revision 1.")
 	case t.view == nil:
 	case view.SurfaceID != t.view.SurfaceID:
 		return nil, room.Refuse("live_view_surface_mismatch", "This Task's Live View has the surfaceId %q. Keep it.", t.view.SurfaceID)
@@ -57,3 +59,29 @@ func (a Agent) PublishApp(taskID string, bundle room.Bundle) (room.Published, er
 type appWrite struct{ room.AppWrite }
 
 func (f appWrite) apply(h Human) error { return h.User.Write(f.AppWrite) }
+
+var errNoRemoval = room.Refuse("unknown_frame", "A hosted Room cannot remove a Task's outputs.")
+
+type appRemoval struct{ AppInstanceID string }
+
+func (f appRemoval) apply(h Human) error {
+	if !h.r.rules.Offers(room.ExtTasks) {
+		return errNoRemoval
+	}
+	return h.r.apps.Remove(f.AppInstanceID)
+}
+
+type viewRemoval struct{ TaskRequestID string }
+
+func (f viewRemoval) apply(h Human) error {
+	switch t := h.r.task(f.TaskRequestID); {
+	case !h.r.rules.Offers(room.ExtTasks):
+		return errNoRemoval
+	case t == nil:
+		return errUnknownTask
+	default:
+		t.view = nil
+		h.r.rosterChanged()
+		return nil
+	}
+}

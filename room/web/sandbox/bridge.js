@@ -5,12 +5,14 @@
   const maxCalls = 4;
   const callTimeout = 10_000;
   const maxAttempts = 8;
+  const ratePause = 2000;
+  const [conflict, tooFast] = ["generated_app_state_conflict", "generated_app_state_rate_limited"];
 
   /** @type {MessagePort | undefined} */
   let port;
   let bundleRevision = 0;
   let ready = false;
-  let clicked = false;
+  let prompted = false;
   let lastId = 0;
   /** @type {Fields} */
   let state = {};
@@ -65,14 +67,14 @@
 
   /**
    * @param {Fields} next
-   * @param {boolean} retries whether a conflict needs no word to the person
+   * @param {string[]} handles the errors that need no word to the person
    * @returns {Promise<Fields>}
    */
-  const write = (next, retries) =>
+  const write = (next, handles) =>
     new Promise((resolve) => {
       const requestId = `state-${++lastId}`;
       writes.set(requestId, resolve);
-      send({ type: "sendGeneratedState", requestId, expectedRevision: api.shared.revision, state: next, retries });
+      send({ type: "sendGeneratedState", requestId, expectedRevision: api.shared.revision, state: next, handles });
     });
 
   /**
@@ -84,9 +86,10 @@
       const draft = structuredClone(state);
       const next = plain(change(draft) ?? draft);
       if (!ready || !next) return { ok: false, error: ready ? "generated_app_state_invalid" : "unavailable" };
-      const { ok, error, message } = await write(next, attempt < maxAttempts);
+      const { ok, error, message } = await write(next, attempt < maxAttempts ? [conflict, tooFast] : []);
       if (ok) return { ok };
-      if (error !== "generated_app_state_conflict" || attempt === maxAttempts) return { ok, error, message };
+      if ((error !== conflict && error !== tooFast) || attempt === maxAttempts) return { ok, error, message };
+      if (error === tooFast) await new Promise((resolve) => setTimeout(resolve, ratePause));
     }
   };
 
@@ -97,12 +100,11 @@
   const call = (request) =>
     new Promise((resolve) => {
       const fields = plain(request);
-      const error = !ready ? "unavailable" : !clicked ? "unauthorized" : calls.size >= maxCalls ? "busy" : !fields ? "invalid_request" : "";
+      const error = !ready ? "unavailable" : calls.size >= maxCalls ? "busy" : !fields ? "invalid_request" : "";
       if (error) {
         resolve({ ok: false, error });
         return;
       }
-      clicked = false;
       const requestId = `cap-${++lastId}-${Math.random().toString(36).slice(2, 10)}`;
       const settle = (/** @type {Fields} */ result) => {
         clearTimeout(timer);
@@ -112,7 +114,8 @@
       };
       const timer = setTimeout(settle, callTimeout, { ok: false, error: "timeout" });
       calls.set(requestId, settle);
-      send({ type: "capabilityRequest", bundleRevision, requestId, ...fields });
+      send({ type: "capabilityRequest", bundleRevision, requestId, prompted, ...fields });
+      prompted = false;
     });
 
   const api = {
@@ -128,7 +131,7 @@
       set(/** @type {unknown} */ value) {
         const next = plain(value);
         if (!ready || !next) return false;
-        void write(next, refusals.listeners.size > 0).then(({ ok, error, message }) => ok || refusals.emit({ error, message, state: next }));
+        void write(next, refusals.listeners.size > 0 ? [conflict] : []).then(({ ok, error, message }) => ok || refusals.emit({ error, message, state: next }));
         return true;
       },
       update(/** @type {(state: Fields) => Fields | undefined} */ change) {
@@ -184,17 +187,13 @@
     send({ type: "ready", handshakeToken: data.handshakeToken });
   });
 
-  // One click on a control allows one capability call, from its handlers.
-  const controls = "button, input, select, textarea, a[href], [role='button']";
-  addEventListener(
-    "click",
-    ({ isTrusted, target }) => {
-      if (!isTrusted || !(target instanceof Element) || !target.closest(controls)) return;
-      clicked = true;
-      setTimeout(() => (clicked = false));
-    },
-    true,
-  );
+  // Each thing that a person does allows one capability call, from its handlers.
+  const allowOne = (/** @type {Event} */ { isTrusted }) => {
+    if (!isTrusted) return;
+    prompted = true;
+    setTimeout(() => (prompted = false));
+  };
+  for (const type of ["click", "input", "change", "keydown", "keyup", "pointerdown", "pointerup"]) addEventListener(type, allowOne, true);
 
   Object.assign(window, { free4chat: api });
 }

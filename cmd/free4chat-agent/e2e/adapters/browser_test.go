@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp/kb"
+
 	"free4chat-agent/internal/browsertest"
 	"free4chat-agent/internal/testenv"
 	"free4chat-agent/room"
@@ -68,6 +70,41 @@ func consent(page, app *browsertest.Page) {
 	app.See("#out", `"`)
 }
 
+// press clicks something in the App, and returns what the App then hears.
+func press(app *browsertest.Page, button string) string {
+	next := browsertest.Eval[int](app, `() => took.length + 1`)
+	app.Click(button, "")
+	return app.See("#out", fmt.Sprintf("#%d ", next))
+}
+
+// switchOnce has a person who has consented switch the lamp on, and the owner allow that.
+func (d *desk) switchOnce(app *browsertest.Page) {
+	d.tb.Helper()
+	d.granted(func() bool { return strings.Contains(press(app, "#on"), `{"on":true}`) })
+	d.wantLamp(true)
+}
+
+func TestAnyControlOfAnAppCanCallAndARefusalSaysWhy(t *testing.T) {
+	d := newDesk(t, noMedia.flags...)
+	ada, app := noMedia.open(start(t), d.link, "Ada")
+	consent(ada, app)
+	press(app, "#wrong")
+	ada.See(".app-status", `"on" must be a boolean`)
+	press(app, "#on")
+	ada.See(".app-status", "An approver must first allow")
+	ada.Approval("anyone here but a viewer can run these actions")
+	d.switchOnce(app)
+
+	press(app, "#toggle")
+	d.wantLamp(false)
+	browsertest.Eval[bool](app, `() => (pick.focus(), true)`)
+	app.Press(kb.ArrowDown)
+	app.See("#out", `{"on":true}`)
+
+	browsertest.Eval[bool](app, `() => !!setTimeout(unprompted, 50)`)
+	ada.See(".app-status", "one call for each click")
+}
+
 func TestAClickInAnAppSwitchesTheLampWithNoTurn(t *testing.T) {
 	for _, w := range []way{dataChannel, noMedia, {name: "blocked media", blocked: true}, {name: "hosted rules", flags: []string{"--strict"}, lane: true}} {
 		t.Run(w.name, func(t *testing.T) {
@@ -83,9 +120,7 @@ func TestAClickInAnAppSwitchesTheLampWithNoTurn(t *testing.T) {
 
 			consent(ada, app)
 			app.See("#out", "#3")
-			app.Click("#on", "")
-			app.See("#out", `#4 {"on":true}`)
-			d.wantLamp(true)
+			d.switchOnce(app)
 			if onLane := browsertest.Eval[bool](ada, `() => sent.some((text) => text.includes('"on":true'))`); onLane != w.lane {
 				t.Errorf("the call went on a data channel: %t", onLane)
 			}
@@ -133,6 +168,9 @@ func TestThePageFollowsRolesAndRegistrations(t *testing.T) {
 					allow(vi)
 					vi.Gone("#consent")
 				}
+				for _, card := range d.owner.State().Approvals {
+					d.owner.Decide(card, room.AllowAlways)
+				}
 				return app.Count("#out", fmt.Sprintf("#%d ", clicks)) > 0
 			})
 			return done(app.See("#out", ""))
@@ -177,11 +215,13 @@ func BenchmarkClick(b *testing.B) {
 }
 
 func (w way) timeClicks(b *testing.B, browser *browsertest.Browser) {
-	page, app := w.open(browser, newDesk(b, w.flags...).link, "Ada")
+	d := newDesk(b, w.flags...)
+	page, app := w.open(browser, d.link, "Ada")
 	consent(page, app)
-	browsertest.Eval[bool](app, `() => (window.quiet = true)`)
+	d.switchOnce(app)
+	before := browsertest.Eval[int](app, `() => (window.quiet = true, took.length)`)
 	const clicks = 40
-	for n := 1; b.Loop(); {
+	for n := before; b.Loop(); {
 		for range clicks {
 			n++
 			app.Click("#on", "")
@@ -189,7 +229,7 @@ func (w way) timeClicks(b *testing.B, browser *browsertest.Browser) {
 			app.See("#out", fmt.Sprintf(`#%d {"on":true}`, n))
 		}
 	}
-	took := browsertest.Eval[[]float64](app, `() => took.slice(1)`)
+	took := browsertest.Eval[[]float64](app, `before => took.slice(before)`, before)
 	slices.Sort(took)
 	b.ReportMetric(took[0], "min-ms")
 	b.ReportMetric(took[len(took)/2], "median-ms")
@@ -206,8 +246,6 @@ func TestAnAppStillWorksAfterUpIsStartedAgain(t *testing.T) {
 
 	ada, app := dataChannel.open(b, d.link, "Ada")
 	consent(ada, app)
-	app.Click("#on", "")
-	app.See("#out", `{"on":true}`)
-	d.wantLamp(true)
+	d.switchOnce(app)
 	d.owner.WaitTask(d.app.TaskRequestID, before)
 }

@@ -2,6 +2,7 @@ package adapters
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -77,16 +78,25 @@ func (l lane) send(data []byte) {
 	}
 }
 
-func (l lane) want(requestID string) {
+// worked waits for the answer to a request.
+func (l lane) worked(requestID string) bool {
 	l.tb.Helper()
+	var m room.LaneMessage
 	select {
 	case data := <-l.heard:
-		var m room.LaneMessage
-		if _ = json.Unmarshal(data, &m); m.Payload.RequestID != requestID || !m.Payload.OK {
+		if _ = json.Unmarshal(data, &m); m.Payload.RequestID != requestID {
 			l.tb.Fatalf("heard %s, want the result of %s", data, requestID)
 		}
 	case <-time.After(testenv.Patience):
 		l.tb.Fatalf("no answer to %s", requestID)
+	}
+	return m.Payload.OK
+}
+
+func (l lane) want(requestID string) {
+	l.tb.Helper()
+	if !l.worked(requestID) {
+		l.tb.Fatalf("%s was refused", requestID)
 	}
 }
 
@@ -106,8 +116,11 @@ func TestALaneIsOnePersonsAndEndsWithTheirRight(t *testing.T) {
 	}
 
 	adas.send([]byte("rubbish"))
-	adas.send([]byte(strings.Replace(string(d.switchOn("1")), `"type"`, fmt.Sprintf(`"humanParticipantId":%q,"type"`, bo.ParticipantID), 1)))
-	adas.want("1")
+	d.granted(func() bool {
+		id := rand.Text()
+		adas.send([]byte(strings.Replace(string(d.switchOn(id)), `"type"`, fmt.Sprintf(`"humanParticipantId":%q,"type"`, bo.ParticipantID), 1)))
+		return adas.worked(id)
+	})
 
 	setRole := func(role room.Role) {
 		d.owner.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: ada.ParticipantID, Role: role})
@@ -144,13 +157,17 @@ func TestLanesAndAdaptersComeBackAfterTheDaemonIsKilled(t *testing.T) {
 	}
 	before.awaitClose()
 	after := ada.lane()
-	after.send(d.switchOn("1"))
-	if after.want("1"); proc.Alive(adapters[0].Pid) {
+	d.granted(func() bool {
+		id := rand.Text()
+		after.send(d.switchOn(id))
+		return after.worked(id)
+	})
+	if proc.Alive(adapters[0].Pid) {
 		t.Error("the dead daemon's Adapter still runs")
 	}
 }
 
-func TestTheRelayIsClosedToViewers(t *testing.T) {
+func TestTheRelayNeedsAnApproversGrantAndIsClosedToViewers(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
@@ -179,8 +196,17 @@ func TestTheRelayIsClosedToViewers(t *testing.T) {
 	call := func(id string) room.AppMessage {
 		return exchange(room.AppMessage{Type: room.AppCall, RequestID: id, Payload: d.switchOn(id)}, room.AppCallResult)
 	}
-	if heard := call("1"); !strings.Contains(string(heard.Payload), `"result":{"on":true}`) {
-		t.Errorf("a collaborator heard %+v", heard)
+	if heard := call("1"); !strings.Contains(string(heard.Payload), "An approver must first allow") {
+		t.Errorf("before any card, a collaborator heard %s", heard.Payload)
+	}
+	card := ada.WaitApproval()
+	if _, err := ada.Try(roomtest.Frame{Type: room.FramePermissionResponse, RequestID: card.RequestID, SelectedOptionID: card.Options[0].OptionID}); err == nil {
+		t.Error("a collaborator allowed the App")
+	}
+	d.wantLamp(false)
+	d.granted(func() bool { return strings.Contains(string(call(rand.Text()).Payload), `"result":{"on":true}`) })
+	if audit := d.OK("audit"); !strings.Contains(audit, "allowed by Olga, as a STANDING GRANT") || !strings.Contains(audit, "revision 1 of this Task's App control Desk lamp") {
+		t.Errorf("the audit record lacks the grant:\n%s", audit)
 	}
 	d.owner.Send(roomtest.Frame{Type: room.FrameSetRole, TargetParticipantID: ada.ParticipantID, Role: room.Viewer})
 	if heard := call("2"); heard.Error != room.CallUnauthorized {

@@ -19,7 +19,8 @@ import (
 // App numbers what it hears, so that a test can tell one answer from the last.
 const panel = `say Here it is. [[free4chat:task-output generated-app]]<html><head><title>Panel</title></head><body>` +
 	`<button id="on">On</button> <button id="off">Off</button> <button id="look">Look</button> ` +
-	`<button id="flag">Flag</button> <button id="wrong">Wrong</button><p id="out"></p><p id="last"></p><script>` +
+	`<button id="flag">Flag</button> <button id="wrong">Wrong</button><select id="pick"><option>Off<option>On</select><div id="toggle" role="switch">Toggle</div>` +
+	`<p id="out"></p><p id="last"></p><script>` +
 	`const {capabilities: c, shared, events} = free4chat; let n = 0; window.took = [];` +
 	`const show = async (began, call) => { const r = await call; took.push(performance.now() - began);` +
 	`out.textContent = "#" + ++n + " " + JSON.stringify(r.ok ? r.result : r.error); if (r.ok) { if (!window.quiet) shared.set(r.result) } };` +
@@ -28,6 +29,7 @@ const panel = `say Here it is. [[free4chat:task-output generated-app]]<html><hea
 	`look.onclick = () => show(performance.now(), c.observe("lamp"));` +
 	`flag.onclick = () => show(performance.now(), c.invoke("flags", "set", {name: "dark", on: true}));` +
 	`wrong.onclick = () => show(performance.now(), c.invoke("lamp", "switch", {on: "yes"}));` +
+	`pick.onchange = on.onclick; toggle.onclick = off.onclick; window.unprompted = () => look.onclick();` +
 	`events.onSharedChange(state => last.textContent = JSON.stringify(state));` +
 	`</script></body></html>[[/free4chat:task-output]]`
 
@@ -90,13 +92,27 @@ func (d *desk) wantLamp(on bool) {
 	}
 }
 
-// wantAudit wants exactly these entries, each as "who: what".
+// granted repeats an invoke until it has worked, once. The first try must fail,
+// and bring a card, which the owner allows.
+func (d *desk) granted(invoke func() (ok bool)) {
+	d.tb.Helper()
+	if invoke() {
+		d.tb.Fatal("an invoke worked before any card")
+	}
+	d.owner.Decide(d.owner.WaitApproval(), room.AllowAlways)
+	testenv.Eventually(d.tb, "the grant", invoke)
+}
+
+// wantAudit wants exactly these invokes, each as "who: what".
 func (d *desk) wantAudit(want ...string) {
 	d.tb.Helper()
 	var entries []store.Decision
 	d.JSON(&entries, "audit", "--json")
 	var got []string
 	for _, e := range entries {
+		if e.Standing {
+			continue // a grant
+		}
 		if got = append(got, e.Who+": "+e.What); e.Outcome != store.Invoked || e.TaskID != d.app.TaskRequestID {
 			d.tb.Errorf("the entry is %+v", e)
 		}

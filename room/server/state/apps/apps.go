@@ -97,7 +97,7 @@ func (u *User) Publish(taskID string, bundle room.Bundle) (room.Published, error
 	if p == nil {
 		if len(a.Generated()) >= room.MaxGeneratedApps {
 			return room.Published{}, room.Refuse("generated_app_capacity",
-				"This Room has %d Generated Apps, which is the limit. Use a Task that has one, or a new Room.", room.MaxGeneratedApps)
+				"This Room has %d Generated Apps, which is the limit. Use a Task that has one, or ask an approver to remove one in its panel.", room.MaxGeneratedApps)
 		}
 		p = &App{State: bundle.InitialState}
 		p.AppInstanceID, p.TaskRequestID, p.CreatedAt = "generated:"+a.room.NewID(), taskID, a.room.Now()
@@ -113,6 +113,18 @@ func (u *User) Publish(taskID string, bundle room.Bundle) (room.Published, error
 	result.Publication = p.Publication
 	result.Publication.AgentID = ""
 	return result, nil
+}
+
+// Remove deletes a Generated App with its shared state, and cuts off the pages
+// that have it open.
+func (a *Apps) Remove(instanceID string) error {
+	p := a.app(instanceID)
+	if p == nil || p.Bundle == nil {
+		return errNoApp
+	}
+	a.All = seq.Without(a.All, p)
+	a.room.RosterChanged()
+	return nil
 }
 
 // Generated returns the Room's Generated Apps, oldest first.

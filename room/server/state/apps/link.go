@@ -85,6 +85,8 @@ func (l *Link) setReady(ready bool) {
 
 func (l *Link) present() bool { return l.ready && l.user.seat.Seated() }
 
+func (l *Link) removed() bool { return !slices.Contains(l.user.apps.All, l.app) }
+
 func (l *Link) overrun() bool {
 	return len(l.queue) > maxAppQueue || l.queueBytes > maxAppQueueBytes
 }
@@ -102,6 +104,9 @@ func (l *Link) Pending() bool { return l.ready && (l.people == nil || len(l.queu
 // Next returns what the page is owed. The shared state goes first, so that an
 // App which hears of a conflict already has what it conflicted with.
 func (l *Link) Next() (messages []room.AppMessage, err error) {
+	if l.removed() {
+		return nil, errNoApp
+	}
 	if !l.ready {
 		return nil, nil
 	}
@@ -144,7 +149,7 @@ func (l *Link) Receive(m room.AppMessage) {
 		l.setReady(true)
 	case m.Type == room.AppUnready:
 		l.stop(room.Refuse("host_unavailable", "The App was closed before it answered. It may have acted on the request."))
-	case !l.ready:
+	case !l.ready || l.removed():
 	case m.Type == room.AppSendState:
 		answer.Type, l.active = room.AppStateResult, l.user.apps.room.Now()
 		if err = l.mayWrite(); err == nil {

@@ -138,7 +138,7 @@ export class AppHost {
   #settle(request, result) {
     this.#toApp(result);
     if (result.type !== "state_result" || !this.#linked) return;
-    const quiet = result.ok || (request.retries && result.error === "generated_app_state_conflict");
+    const quiet = result.ok || request.handles?.includes(result.error);
     setText(this.#status, quiet ? "" : result.message);
   }
 
@@ -233,6 +233,7 @@ export class AppHost {
   /** @param {AppMessage} request one that the Room always answers */
   #request(request) {
     const { type, requestId, retries } = request;
+    const handles = Array.isArray(request.handles) ? request.handles : retries ? ["generated_app_state_conflict"] : [];
     if (this.#pending.length >= maxPending) {
       this.#refuse(request, "too_many_pending", "The App is sending too fast.");
     } else if (requestId !== undefined && this.#pending.some((earlier) => earlier.requestId === requestId)) {
@@ -240,7 +241,7 @@ export class AppHost {
     } else {
       const why = this.#toRoom(request);
       if (why) this.#refuse(request, ...why);
-      else this.#pending.push({ type, requestId, retries });
+      else this.#pending.push({ type, requestId, handles });
     }
   }
 

@@ -25,10 +25,24 @@ const activationLasts = 6000;
 const attests = "userActivation" in MessageEvent.prototype;
 
 /**
+ * What a person is told of each error, unless its source says more.
+ * @type {Record<string, string>}
+ */
+const reasons = {
+  unauthorized: "The Agent’s machine refused that. An approver may first have to allow this App, on a card in its Task.",
+  invalid_request: "The App’s call was not valid, so nothing was done.",
+  busy: "Too many calls are under way, so nothing was done. Try again shortly.",
+  unavailable: "The Agent’s machine, or its Adapter, cannot be reached.",
+  timeout: "No answer came in time. The action may have happened.",
+  controller_error: "The Adapter’s answer could not be passed on. The action may have happened.",
+};
+
+/**
  * @param {string} error
+ * @param {unknown} [message]
  * @returns {Outcome}
  */
-const refusal = (error) => ({ ok: false, error });
+const refusal = (error, message) => ({ ok: false, error, message: typeof message === "string" ? message : (reasons[error] ?? "") });
 
 export class Caller {
   /** @type {import("./capabilities").Access | undefined} */
@@ -58,31 +72,40 @@ export class Caller {
   }
 
   /** @param {AppMessage} message the Room's answer to a relayed call */
-  relayed({ requestId, error, payload }) {
-    if (error) this.#pending.get(requestId)?.(refusal(error));
+  relayed({ requestId, error, message, payload }) {
+    if (error) this.#pending.get(requestId)?.(refusal(error, message));
     else this.hear(payload);
   }
 
   /** @param {any} message from the Agent */
   hear(message) {
-    const { type, appInstanceId, requestId, ok, result = {}, error } = message?.payload ?? {};
+    const { type, appInstanceId, requestId, ok, result = {}, error, message: reason } = message?.payload ?? {};
     if (type !== "runtime-capability-result" || appInstanceId !== this.app.appInstanceId) return;
-    this.#pending.get(requestId)?.(ok === true ? { ok, result } : refusal(typeof error === "string" ? error : "controller_error"));
+    this.#pending.get(requestId)?.(ok === true ? { ok, result } : refusal(typeof error === "string" ? error : "controller_error", reason));
   }
 
   /**
-   * Answers an App's request. Call it from the handler of the event.
+   * Answers an App's request, and tells the person of a refusal, since the App
+   * may not. Call it from the handler of the event.
    * @param {MessageEvent<AppMessage>} event
    * @param {HTMLIFrameElement | undefined} frame
    * @returns {Promise<Outcome>}
    */
-  async call({ data: request, userActivation }, frame) {
-    const clicked = attests ? userActivation?.isActive : navigator.userActivation?.isActive && document.activeElement === frame;
-    if (!clicked) return refusal("unauthorized");
-    if (state.facts.you.role === "viewer") {
-      this.host.tell("A viewer can only watch. Ask the Room’s owner for another role.");
-      return refusal("unauthorized");
-    }
+  async call(event, frame) {
+    const outcome = await this.#admit(event, frame);
+    this.host.tell(outcome.ok ? "" : outcome.message);
+    return outcome;
+  }
+
+  /**
+   * @param {MessageEvent<AppMessage>} event
+   * @param {HTMLIFrameElement | undefined} frame
+   * @returns {Promise<Outcome>}
+   */
+  async #admit({ data: request, userActivation }, frame) {
+    const used = attests ? userActivation?.isActive : navigator.userActivation?.isActive && document.activeElement === frame;
+    if (!used || request.prompted === false) return refusal("unauthorized", "An App may make one call for each click, choice or key press, from its handler. This call had none.");
+    if (state.facts.you.role === "viewer") return refusal("unauthorized", "A viewer can only watch. Ask the Room’s owner for another role.");
     if (this.#calls >= maxPending) return refusal("busy");
     this.#calls++;
     try {
@@ -97,24 +120,20 @@ export class Caller {
     const began = Date.now();
     const capability = this.access?.capabilities.find((offered) => offered.capabilityId === capabilityId);
     if (!this.access || !capability) {
-      this.host.tell("The Agent’s machine does not offer that capability at present.");
-      return refusal("unavailable");
+      return refusal("unavailable", "The Agent’s machine does not offer that capability at present.");
     }
-    this.host.tell("");
-    if (bundleRevision !== this.app.bundleRevision) return refusal("unauthorized");
+    if (bundleRevision !== this.app.bundleRevision) return refusal("unauthorized", "That call came from another revision of the App.");
     if (operation === "observe") return this.#send({ capabilityId, operation });
     if (operation !== "invoke" || typeof action !== "string") return refusal("invalid_request");
     if (!allowed(this.app, capability)) {
-      if (began < this.#askAfter) return refusal("unauthorized");
+      const declined = refusal("unauthorized", "You have not let this App act for you, so nothing was done.");
+      if (began < this.#askAfter) return declined;
       if (!(await ask(this.app, this.access.agent.name, capability))) {
         // Or the click that said no would let the App ask again, for ever.
         if (!attests) this.#askAfter = Date.now() + activationLasts;
-        return refusal("unauthorized");
+        return declined;
       }
-      if (Date.now() - began > startWithin) {
-        this.host.tell("Allowed. That click was too long ago, so nothing was done: click again.");
-        return refusal("timeout");
-      }
+      if (Date.now() - began > startWithin) return refusal("timeout", "Allowed. That click was too long ago, so nothing was done: click again.");
     }
     return this.#send({ capabilityId, operation, action, args });
   }
@@ -140,8 +159,7 @@ export class Caller {
     if (lane) {
       lane.send(text);
     } else if (!relay || !this.host.toRoom({ type: "relayCall", requestId, payload: message })) {
-      this.host.tell("There is no connection to the Agent’s machine.");
-      return refusal("unavailable");
+      return refusal("unavailable", "There is no connection to the Agent’s machine.");
     }
     return new Promise((resolve) => {
       const settle = (/** @type {Outcome} */ outcome) => {

@@ -18,7 +18,7 @@ export interface Access {
 }
 
 /** What an App's promise resolves to. */
-export type Outcome = { ok: true; result: object } | { ok: false; error: string };
+export type Outcome = { ok: true; result: object } | { ok: false; error: string; message: string };
 
 declare global {
   interface MessageEvent {

@@ -4,6 +4,16 @@ import { make, setText } from "../dom.js";
 
 /** @typedef {import("./outputs").Scalar} Scalar */
 
+/**
+ * Adds a whole number as on paper: the sum has no more decimals than the value had.
+ * @param {number} value
+ * @param {number} amount
+ */
+function add(value, amount) {
+  const [, fraction = "", exponent] = value.toExponential().match(/(?:\.(\d+))?e(.+)/) ?? [];
+  return Number((value + amount).toFixed(Math.min(100, Math.max(0, fraction.length - Number(exponent)))));
+}
+
 export class LiveView {
   element = make("div", { className: "live-view" });
   /** @type {import("./outputs").LiveView | undefined} */
@@ -68,7 +78,7 @@ export class LiveView {
   #act(action) {
     const value = this.#get(action.path);
     if (action.type === "set") this.#set(action.path, action.value);
-    else if (typeof value === "number") this.#set(action.path, value + action.amount);
+    else if (typeof value === "number") this.#set(action.path, add(value, action.amount));
   }
 
   /**

@@ -4,6 +4,8 @@ export interface Outputs {
   view?: LiveView;
   app?: App;
   catalog: App[];
+  /** Whether this person may remove the view or the App. */
+  removable?: boolean;
 }
 
 /** A Room App has only the first two fields. */

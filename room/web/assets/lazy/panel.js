@@ -12,6 +12,8 @@ const maxRoomApps = 2;
 /**
  * @typedef {object} Offer something that the panel should have
  * @property {string} key
+ * @property {number} [revision] a new one replaces the content
+ * @property {import("../types").Frame} [removal] takes it from the Room
  * @property {string} title
  * @property {string} origin where it comes from, in words
  * @property {() => LiveView | AppHost} open
@@ -41,10 +43,12 @@ function tool(icon, label, press) {
 
 const tabs = make("div", { className: "panel-tabs", role: "group", ariaLabel: "Show" });
 const closer = tool("cross", "Close this App", () => keepOpen(roomApps().filter((id) => id !== selected)));
+const remover = make("button", { type: "button", className: "quiet small", title: "Remove this for everyone" }, "Remove");
+remover.toggleAttribute("data-twice", true);
 const folder = tool("more", "Show or hide the panel", () => fold(!body.hidden));
 const origin = make("p", { className: "panel-origin" });
 const body = make("div", { className: "panel-body" }, origin);
-const panel = make("aside", { id: "panel", ariaLabel: "Apps", hidden: true }, make("header", {}, tabs, closer, folder), body);
+const panel = make("aside", { id: "panel", ariaLabel: "Apps", hidden: true }, make("header", {}, tabs, remover, closer, folder), body);
 byId("scroller").before(panel);
 
 /** @returns {string[]} the open Room Apps, oldest first */
@@ -76,20 +80,22 @@ function offers() {
     const content = views.get(view.taskRequestId) ?? new LiveView();
     views.set(view.taskRequestId, content);
     content.show(view);
-    list.push({ key: `view/${view.taskRequestId}`, title: "Live View", origin: "Made by the Agent. What you change here, only you see.", open: () => content });
+    const removal = { type: "live-view-remove", taskRequestId: view.taskRequestId };
+    list.push({ key: `view/${view.taskRequestId}`, removal, title: "Live View", origin: "Made by the Agent. What you change here, only you see.", open: () => content });
   }
   if (app) {
-    const key = `${app.appInstanceId}/${app.bundleRevision}`;
-    list.push({ key, title: app.title, origin: "Made by the Agent. Enter no passwords or keys.", open: () => new AppHost(app) });
+    const { appInstanceId: key, bundleRevision: revision } = app;
+    const removal = { type: "generated-app-remove", appInstanceId: key };
+    list.push({ key, revision, removal, title: app.title, origin: "Made by the Agent. Enter no passwords or keys.", open: () => new AppHost(app) });
   }
   return list;
 }
 
-/** Brings the panel in line with the place. Whatever is new comes to the front. */
+/** Brings the panel in line with the place. Whatever is new comes to the front, unless the person is busy there. */
 export function show() {
   const wanted = offers();
-  for (const [key, { tab, content }] of panes) {
-    if (wanted.some((offer) => offer.key === key)) continue;
+  for (const [key, { offer: shown, tab, content }] of panes) {
+    if (wanted.some((offer) => offer.key === key && offer.revision === shown.revision)) continue;
     if (content instanceof AppHost) content.close();
     content.element.remove();
     tab.remove();
@@ -104,7 +110,7 @@ export function show() {
     tabs.append(tab);
     origin.before(content.element);
     panes.set(offer.key, { offer, tab, content });
-    selected = offer.key;
+    if (!body.contains(document.activeElement)) selected = offer.key;
   }
   panel.hidden = panes.size === 0;
   select(panes.has(selected) ? selected : (wanted.at(-1)?.key ?? ""));
@@ -119,6 +125,9 @@ function select(key) {
     tab.ariaPressed = String(each === key);
     if (each === key) setText(origin, offer.origin);
   }
+  const removal = panes.get(key)?.offer.removal;
+  remover.hidden = !removal || !state.facts.outputs.removable;
+  remover.dataset.frame = JSON.stringify(removal ?? {});
   closer.hidden = !roomApps().includes(key);
 }
 
