@@ -13,6 +13,7 @@ import (
 
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/harness/workspace/workspacetest"
+	"free4chat-agent/internal/project/disk"
 	"free4chat-agent/internal/project/git"
 )
 
@@ -105,7 +106,7 @@ func TestSlowIndexDoesNotHoldUpTheRequest(t *testing.T) {
 	p := workspacetest.New(t, files{"invoice.txt": "x"})
 	synctest.Test(t, func(t *testing.T) {
 		x := open(t, p, t.TempDir())
-		unread, _, _ := (&catalog{}).carryOver([]git.File{{Path: "invoice.txt", Size: 1}})
+		unread, _, _ := (&catalog{}).carryOver([]git.File{{File: disk.File{Path: "invoice.txt", Size: 1}}})
 		x.current.Store(unread)
 		x.queued = &refresh{done: make(chan struct{})} // never finishes
 

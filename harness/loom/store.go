@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"free4chat-agent/internal/project/disk"
 	"free4chat-agent/internal/project/git"
 	"free4chat-agent/internal/safefile"
 )
@@ -42,7 +43,7 @@ func load(file string) (*catalog, error) {
 	var entries []entry
 	for r := (records{rest: string(data[start:end])}); r.rest != ""; {
 		size, modTime := r.number(8), r.number(8)
-		sources = append(sources, git.File{Path: r.text(), Size: size, ModTime: modTime, Tracked: true})
+		sources = append(sources, git.File{File: disk.File{Path: r.text(), Size: size, ModTime: modTime}, Tracked: true})
 		entries = append(entries, entry{r.text(), r.text(), r.text(), sketch(r.text())})
 		if entries[len(entries)-1].content == "" { // the record was cut short
 			return &catalog{}, nil

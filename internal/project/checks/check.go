@@ -18,14 +18,18 @@ type Check struct {
 	Bootstrap bool     `json:"bootstrap,omitempty"` // it has no tests until a root test_*.py is written
 	Missing   string   `json:"missing,omitempty"`   // the program that it lacks; it cannot be run
 
-	sub      string // the sub-project's folder and a slash; empty for the project's own
-	untested bool   // it had no tests when it was found, so running none is no failure
+	sub      string            // the sub-project's folder and a slash; empty for the project's own
+	untested bool              // it had no tests when it was found, so running none is no failure
+	ownEnv   map[string]string // its whole environment, if the project gave one with a PATH
 }
 
 func (s Shell) prepare(c Check) (Check, error) {
 	var err error
 	if c.Command, err = s.Prepare(c.Command); errors.Is(err, ErrNotFound) {
 		c.Missing, err = path.Base(c.Argv[0]), nil
+	}
+	if c.ownEnv != nil {
+		c.Env = c.ownEnv
 	}
 	return c, err
 }

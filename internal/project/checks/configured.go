@@ -125,9 +125,8 @@ func (config checkConfig) check(s Shell) (Check, error) {
 		}
 		c.Paths = append(c.Paths, rel)
 	}
-	c, err := s.prepare(c)
 	if _, whole := config.Env["PATH"]; whole {
-		c.Env = config.Env
+		c.ownEnv = config.Env
 	}
-	return c, err
+	return s.prepare(c)
 }

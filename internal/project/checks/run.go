@@ -32,7 +32,7 @@ type Result struct {
 	clues clues // from all of the output, kept or not
 }
 
-// Run runs a prepared command on the host, with stdin closed, and returns once
+// Run runs a prepared command, with stdin closed, and returns once
 // it and everything it started have ended. onOutput, which may be nil, gets
 // the text of "stdout" and "stderr" as it comes, one call at a time. The
 // operator's credentials are redacted from all output.
@@ -60,7 +60,11 @@ func (s Shell) Run(ctx context.Context, c Command, onOutput func(stream, text st
 	var tree *proc.Tree
 	err := limited.Err()
 	if err == nil {
-		tree, err = proc.Start(proc.Spec{
+		start := s.Start
+		if start == nil {
+			start = proc.Start
+		}
+		tree, err = start(proc.Spec{
 			Argv: c.Argv, Dir: c.Cwd, Env: env.List(c.Env), Stdout: stdout, Stderr: stderr, Ledger: s.Ledger, Grace: killGrace,
 		})
 	}

@@ -24,6 +24,9 @@ type Shell struct {
 	Root    string   // absolute, and without symbolic links
 	Environ []string // the Harness's own
 	Ledger  proc.Ledger
+	// Start, if it is set, starts each command in place of [proc.Start], for
+	// instance in a sandbox.
+	Start func(proc.Spec) (*proc.Tree, error)
 }
 
 // unattended keeps a program from waiting for a person.

@@ -27,7 +27,7 @@ func (r *Repo) lend(ctx context.Context, prefix string, versions []*Version) err
 	}
 	var (
 		asking    errgroup.Group
-		converted map[string]bool
+		converted map[string]string
 		written   time.Time
 		entries   []indexEntry
 	)
@@ -40,7 +40,7 @@ func (r *Repo) lend(ctx context.Context, prefix string, versions []*Version) err
 	for _, e := range entries {
 		if v := wanted[e.path]; v != nil && e.size == v.Size && len(e.id) == 2*sha1.Size {
 			v.ID, v.lender, v.copies = e.id, r, nil
-			v.settled = e.saw(v.File) && v.changed < written.UnixNano() && !converted[e.path]
+			v.settled = e.saw(v.File) && v.Changed < written.UnixNano() && converted[e.path] == ""
 		}
 	}
 	return nil
@@ -69,7 +69,7 @@ type indexEntry struct {
 
 func (e indexEntry) saw(f File) bool {
 	const second = int64(time.Second)
-	return strings.HasPrefix(e.stat, fmt.Sprintf("  ctime: %d:%d\n  mtime: %d:%d\n", f.changed/second, f.changed%second, f.ModTime/second, f.ModTime%second)) &&
+	return strings.HasPrefix(e.stat, fmt.Sprintf("  ctime: %d:%d\n  mtime: %d:%d\n", f.Changed/second, f.Changed%second, f.ModTime/second, f.ModTime%second)) &&
 		strings.Contains(e.stat, "size: "+strconv.FormatInt(f.Size, 10)+"\t") // git zeroes it when in doubt
 }
 
@@ -124,14 +124,14 @@ func (r *Repo) indexTime(ctx context.Context) (time.Time, error) {
 }
 
 // converted returns those of the names, each ended by NUL, that have a filter
-// or an encoding.
-func (r *Repo) converted(ctx context.Context, names string) (map[string]bool, error) {
+// or an encoding, each with "filter.NAME" or "working-tree-encoding.NAME".
+func (r *Repo) converted(ctx context.Context, names string) (map[string]string, error) {
 	var out strings.Builder
 	err := r.run(ctx, Command{Args: []string{"check-attr", "-z", "--stdin", "--all"}, Env: []string{"GIT_FLUSH=0"}, Stdin: strings.NewReader(names), Stdout: &out})
-	converted := map[string]bool{}
+	converted := map[string]string{}
 	for fields := strings.Split(out.String(), "\x00"); len(fields) >= 3; fields = fields[3:] { // path, attribute, value
-		if fields[1] == "filter" || fields[1] == "working-tree-encoding" {
-			converted[fields[0]] = true
+		if fields[2] != "unset" && (fields[1] == "filter" || fields[1] == "working-tree-encoding" && converted[fields[0]] == "") {
+			converted[fields[0]] = fields[1] + "." + fields[2]
 		}
 	}
 	return converted, err

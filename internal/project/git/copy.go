@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
+
+	"free4chat-agent/internal/project/disk"
 )
 
 const (
@@ -62,9 +62,12 @@ func (t *Tracker) Copy(ctx context.Context, dir string, dependency, build func(n
 
 	root := filepath.Join(dir, project.Prefix())
 	err = os.MkdirAll(root, 0o700)
+	from, to := disk.At(r.Dir), disk.At(dir)
+	defer from.Close()
+	defer to.Close()
 	for _, f := range l.files {
 		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-			err = f.copy(r.Dir, dir)
+			err = to.Copy(f.File, from)
 		}
 	}
 	for _, name := range linked {
@@ -87,7 +90,7 @@ func (r *Repo) ifSmall(name, skip string) []File {
 		case abs == skip:
 			return fs.SkipDir
 		case info.Mode().Type()&^fs.ModeSymlink == 0:
-			files = append(files, File{Path: abs[len(r.Dir)+1:], Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano()})
+			files = append(files, File{File: disk.File{Path: abs[len(r.Dir)+1:], Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano()}})
 			size += info.Size()
 		}
 		if size > smallBytes || len(files) > smallFiles {
@@ -99,27 +102,4 @@ func (r *Repo) ifSmall(name, skip string) []File {
 		return nil
 	}
 	return files
-}
-
-// copy keeps the file's mode and time, which make and its kin go by.
-func (f File) copy(fromDir, toDir string) error {
-	from, to := filepath.Join(fromDir, f.Path), filepath.Join(toDir, f.Path)
-	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
-		return err
-	}
-	if f.Mode.Type() == fs.ModeSymlink {
-		target, err := os.Readlink(from)
-		return cmp.Or(err, os.Symlink(target, to))
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.Mode.Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(copied, source)
-	return cmp.Or(err, copied.Close(), os.Chtimes(to, time.Time{}, time.Unix(0, f.ModTime)))
 }

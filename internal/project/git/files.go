@@ -2,29 +2,20 @@ package git
 
 import (
 	"context"
-	"io/fs"
 	"iter"
-	"os"
-	"path"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
-	"golang.org/x/sys/unix"
+	"free4chat-agent/internal/project/disk"
 )
 
 // File is a regular file or a symbolic link.
 type File struct {
-	Path    string      // from the Repo's folder
-	Mode    fs.FileMode // its permissions, and fs.ModeSymlink for a link
-	Size    int64
-	ModTime int64 // nanoseconds since 1970
-	Tracked bool
-	Ignored bool // see [Repo.FilesIn]
+	disk.File // its path is from the Repo's folder
+	Tracked   bool
+	Ignored   bool // see [Repo.FilesIn]
 
-	changed int64 // the status change time, which no program can set
-	repo    *Repo // the innermost one that lists it
+	repo *Repo // the innermost one that lists it
 }
 
 // Files lists the folder's files that git tracks or would track, sorted by
@@ -60,9 +51,11 @@ func (r *Repo) list(ctx context.Context, dir string, ignored bool) ([]File, erro
 	}
 	files := make([]File, 0, strings.Count(out, "\x00"))
 	for record := range records(out) { // a tag, a space and the path
-		files = append(files, File{Path: strings.TrimSuffix(record[2:], "/"), Tracked: record[0] != '?', Ignored: ignored, repo: r})
+		files = append(files, File{File: disk.File{Path: strings.TrimSuffix(record[2:], "/")}, Tracked: record[0] != '?', Ignored: ignored, repo: r})
 	}
-	r.inspect(files)
+	if err := r.inspect(ctx, files); err != nil {
+		return nil, err
+	}
 
 	for _, f := range files {
 		if f.Mode.IsDir() && f.Path != "." && hasGitDir(r.Dir+"/"+f.Path) {
@@ -73,7 +66,7 @@ func (r *Repo) list(ctx context.Context, dir string, ignored bool) ([]File, erro
 			files = append(files, inner...)
 		}
 	}
-	files = slices.DeleteFunc(files, func(f File) bool { return f.Mode.Type()&^fs.ModeSymlink != 0 })
+	files = slices.DeleteFunc(files, func(f File) bool { return !f.HasContent() })
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	return slices.CompactFunc(files, func(a, b File) bool { return a.Path == b.Path }), nil // git lists each side of a conflict
 }
@@ -103,73 +96,11 @@ func (r *Repo) nested(rel string) (top, rest string, ok bool) {
 
 // inspect fills in what the disk says of each file. One that is gone, or lies
 // behind a symbolic link, is marked irregular.
-func (r *Repo) inspect(files []File) {
-	var workers sync.WaitGroup
-	for part := range slices.Chunk(files, max(512, len(files)/runtime.GOMAXPROCS(0)+1)) {
-		workers.Go(func() {
-			var at cursor
-			at.enter(unix.AT_FDCWD, r.Dir, "")
-			defer at.leave(0)
-			for i := range part {
-				dir, name := path.Split(part[i].Path)
-				part[i].stat(at.open(dir), name)
-			}
-		})
-	}
-	workers.Wait()
-}
-
-func (f *File) stat(dir int, name string) {
-	var stat unix.Stat_t
-	err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-	f.Mode, f.Size, f.ModTime, f.changed = fs.FileMode(stat.Mode).Perm(), stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()
-	switch kind := stat.Mode & unix.S_IFMT; {
-	case err == nil && kind == unix.S_IFREG:
-	case kind == unix.S_IFLNK:
-		f.Mode |= fs.ModeSymlink
-	case kind == unix.S_IFDIR:
-		f.Mode |= fs.ModeDir
-	default:
-		f.Mode = fs.ModeIrregular
-	}
-}
-
-// cursor holds open a folder and those above it, the outermost first. Paths
-// come in order, so it opens each folder about once.
-type cursor []openFolder
-
-type openFolder struct {
-	path string // empty, or ends in a slash
-	fd   int    // -1 if it cannot be opened
-}
-
-// open moves to dir, following no symbolic link, and returns its descriptor.
-func (c *cursor) open(dir string) int {
-	for {
-		last := (*c)[len(*c)-1]
-		switch rest, below := strings.CutPrefix(dir, last.path); {
-		case !below:
-			c.leave(len(*c) - 1)
-		case rest == "":
-			return last.fd
-		default:
-			name, _, _ := strings.Cut(rest, "/")
-			c.enter(last.fd, name, last.path+name+"/")
-		}
-	}
-}
-
-func (c *cursor) enter(parent int, name, path string) {
-	fd, _ := unix.Openat(parent, name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	*c = append(*c, openFolder{path, fd})
-}
-
-// leave closes all but the first keep folders.
-func (c *cursor) leave(keep int) {
-	for _, folder := range (*c)[keep:] {
-		_ = unix.Close(folder.fd)
-	}
-	*c = (*c)[:keep]
+func (r *Repo) inspect(ctx context.Context, files []File) error {
+	return disk.Each(ctx, r.Dir, len(files), func(at *disk.Cursor, i int) error {
+		files[i].File, _ = at.Stat(files[i].Path)
+		return nil
+	})
 }
 
 // Ignored reports whether git ignores a path below the folder. The file need

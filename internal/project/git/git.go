@@ -2,7 +2,8 @@
 //
 // Git runs without anyone's approval, so nothing in a repository's
 // configuration may start a program: no hook, filter, diff or merge driver,
-// file system monitor or fetch. Git itself never comes from the project.
+// file system monitor or fetch. Git itself never comes from the project. Only
+// [Repo.Push], which the operator asks for, starts ssh or a credential helper.
 //
 // A folder outside any repository works too. Git then runs on it with an empty
 // git directory of ours, and still honours its .gitignore files.
@@ -24,6 +25,7 @@ import (
 
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/project/disk"
 	"free4chat-agent/internal/project/trusted"
 )
 
@@ -56,7 +58,8 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	}
 	r := Repo{
 		program: trusted.Program(dir, "git"),
-		env: append(trusted.Env(dir, "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"),
+		env: append(trusted.Env(dir, "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM",
+			"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL", "TZ"),
 			"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none"),
 	}
 	if r.program == "" {
@@ -113,6 +116,8 @@ type Command struct {
 	Env    []string  // added to the environment, such as GIT_INDEX_FILE=...
 	Stdin  io.Reader // nil is empty
 	Stdout io.Writer // nil discards
+
+	stderr *proc.Output // for a caller that wants more of it than an Error holds
 }
 
 // Error is a run of git that ended with a status other than 0.
@@ -186,14 +191,20 @@ func (r *Repo) run(ctx context.Context, c Command) error {
 		}
 		env = append(env, "GIT_DIR="+scratch)
 	}
+	c.Env = slices.Concat(r.env, env, c.Env)
+	return c.run(ctx, r.program, r.Dir)
+}
+
+// run starts git in dir, with c.Env as its whole environment.
+func (c Command) run(ctx context.Context, program, dir string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("it took over %v", timeLimit))
 	defer cancel()
 
-	stderr := proc.Output{Head: 4096}
+	stderr := cmp.Or(c.stderr, &proc.Output{Head: 4096})
 	err := proc.Run(ctx, proc.Spec{
-		Argv: append([]string{r.program, "--no-pager", "--no-optional-locks",
+		Argv: append([]string{program, "--no-pager", "--no-optional-locks",
 			"-c", "core.fsmonitor=", "-c", "core.hooksPath=" + os.DevNull, "-c", "safe.bareRepository=explicit"}, c.Args...),
-		Dir: r.Dir, Env: slices.Concat(r.env, env, c.Env), Stdin: c.Stdin, Stdout: c.Stdout, Stderr: &stderr,
+		Dir: dir, Env: c.Env, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: stderr,
 		Grace: time.Second, Tidy: true,
 	})
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -213,10 +224,24 @@ func emptyGitDir() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return dir, errors.Join(
-		os.Mkdir(dir+"/objects", 0o700),
-		os.Mkdir(dir+"/refs", 0o700),
-		os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o600),
-		os.WriteFile(dir+"/config", fmt.Appendf(nil, "[core]\nignoreCase = %t\n", runtime.GOOS == "darwin"), 0o600),
-	)
+	return dir, layOut(dir, "sha1", "", map[string]string{})
+}
+
+// layOut makes a git directory at dir, with these files and more configuration.
+func layOut(dir, format, config string, files map[string]string) error {
+	files["HEAD"] = cmp.Or(files["HEAD"], "ref: refs/heads/main\n")
+	files["config"] = fmt.Sprintf("[core]\nignoreCase = %t\n%s", runtime.GOOS == "darwin", config)
+	if format != "sha1" {
+		files["config"] += "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = " + format + "\n"
+	}
+	at := disk.At(dir)
+	defer at.Close()
+	return cmp.Or(at.MakeFolder("objects"), at.MakeFolder("refs"), writeFiles(at, files))
+}
+
+func writeFiles(at *disk.Cursor, files map[string]string) (err error) {
+	for name, text := range files {
+		err = cmp.Or(err, at.Remove(name), at.Create(disk.File{Path: name, Mode: 0o644}, strings.NewReader(text)))
+	}
+	return err
 }

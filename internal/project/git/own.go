@@ -31,10 +31,22 @@ func (t *Tracker) open(ctx context.Context) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.withoutTools(), nil
+}
+
+func (r Repo) withoutTools() *Repo {
 	for _, name := range toolFolders {
 		r.exclude = append(r.exclude, "--exclude="+name+"/")
 	}
-	return r, nil
+	return &r
+}
+
+// Survey lists the folder's own files, sorted by path, less those under the
+// absolute path skip. It also names what is ignored or lies in a tool's folder;
+// a folder that is left out whole ends in a slash.
+func (r *Repo) Survey(ctx context.Context, skip string) (own []File, ignored []string, err error) {
+	l, err := r.withoutTools().survey(ctx, skip)
+	return l.files, l.ignored, err
 }
 
 // ownFiles lists the folder's own files, sorted by path, less those under the
@@ -46,7 +58,7 @@ func (r *Repo) ownFiles(ctx context.Context, skip string) (files []File, folders
 	files = slices.DeleteFunc(files, func(f File) bool {
 		for dir := path.Dir(f.Path); !f.Tracked && dir != "."; dir = path.Dir(dir) {
 			if _, known := signed[dir]; !known {
-				if signed[dir] = r.signed(dir); signed[dir] {
+				if signed[dir] = hasSign(r.Dir, dir); signed[dir] {
 					folders = append(folders, dir+"/")
 				}
 			}
@@ -59,9 +71,17 @@ func (r *Repo) ownFiles(ctx context.Context, skip string) (files []File, folders
 	return files, folders, err
 }
 
-func (r *Repo) signed(dir string) bool {
+// ToolFolder reports whether a tool fills the folder dir below root.
+func ToolFolder(root, dir string) bool {
+	return hasSign(root, dir) || slices.ContainsFunc(toolFolders, func(pattern string) bool {
+		ok, _ := path.Match(pattern, path.Base(dir))
+		return ok
+	})
+}
+
+func hasSign(root, dir string) bool {
 	return slices.ContainsFunc(toolFolderSigns[path.Base(dir)], func(sign string) bool {
-		_, err := os.Lstat(path.Join(r.Dir, dir, sign))
+		_, err := os.Lstat(path.Join(root, dir, sign))
 		return err == nil
 	})
 }

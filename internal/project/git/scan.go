@@ -6,15 +6,15 @@ import (
 	"crypto/sha1"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"runtime"
 	"slices"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"free4chat-agent/internal/project/disk"
 )
 
 // MaxKept is the size of the largest file whose bytes a snapshot keeps.
@@ -57,7 +57,7 @@ func (t *Tracker) scan(ctx context.Context, r *Repo, files []File, since *Snapsh
 	for i, f := range files {
 		v := &versions[i]
 		*v = find(earlier, f.Path)
-		touched := v.ID == "" || v.changed != f.changed || v.ModTime != f.ModTime || v.Size != f.Size || v.Mode != f.Mode
+		touched := v.ID == "" || v.Changed != f.Changed || v.ModTime != f.ModTime || v.Size != f.Size || v.Mode != f.Mode
 		v.File, v.settled = f, v.settled && !touched
 		if !v.settled {
 			unread = append(unread, v)
@@ -116,9 +116,9 @@ func (c *copies) take(ctx context.Context, dir string, versions []*Version) erro
 			break
 		}
 		readers.Go(func() error {
-			v.settled = v.changed < settledBefore
+			v.settled = v.Changed < settledBefore
 			if i >= maxScanFiles || v.Size > MaxKept || c.size.Load()+v.Size > limit || c.keep(dir, v) != nil {
-				*v = Version{File: v.File, ID: fmt.Sprintf("%d-%d-%d", v.Size, v.ModTime, v.changed), settled: true}
+				*v = Version{File: v.File, ID: fmt.Sprintf("%d-%d-%d", v.Size, v.ModTime, v.Changed), settled: true}
 			}
 			return nil
 		})
@@ -128,32 +128,15 @@ func (c *copies) take(ctx context.Context, dir string, versions []*Version) erro
 }
 
 func (c *copies) keep(dir string, v *Version) error {
-	data, err := v.read(dir)
-	if err != nil {
-		return err
+	at := disk.At(dir)
+	defer at.Close()
+	data, err := at.Read(v.File.File)
+	if err != nil || int64(len(data)) != v.Size {
+		return cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	if id := blobID(sha1.New(), data); id != v.ID {
 		v.ID, v.lender, v.copies, v.offset = id, nil, c, c.size.Add(v.Size)-v.Size
 		_, err = c.file.WriteAt(data, v.offset)
 	}
 	return err
-}
-
-// read returns as many bytes as the file had when it was listed, or a link's target.
-func (f File) read(dir string) ([]byte, error) {
-	if f.Mode.Type() == fs.ModeSymlink {
-		target, err := os.Readlink(dir + "/" + f.Path)
-		if err == nil && int64(len(target)) != f.Size {
-			err = io.ErrUnexpectedEOF
-		}
-		return []byte(target), err
-	}
-	file, err := os.OpenFile(dir+"/"+f.Path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data := make([]byte, f.Size)
-	_, err = io.ReadFull(file, data)
-	return data, err
 }

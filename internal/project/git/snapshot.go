@@ -6,11 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"sync"
+
+	"free4chat-agent/internal/project/disk"
 )
 
 // Tracker takes snapshots of a folder's own files: their exact bytes, whatever
@@ -110,11 +111,13 @@ func (t *Tracker) now(ctx context.Context, extra []string, since *Snapshot) ([]V
 	var unlisted []File
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(extra))) {
 		if _, ok := slices.BinarySearchFunc(files, name, func(f File, name string) int { return strings.Compare(f.Path, name) }); !ok {
-			unlisted = append(unlisted, File{Path: name, Ignored: true})
+			unlisted = append(unlisted, File{File: disk.File{Path: name}, Ignored: true})
 		}
 	}
-	r.inspect(unlisted)
-	files = append(files, slices.DeleteFunc(unlisted, func(f File) bool { return f.Mode.Type()&^fs.ModeSymlink != 0 })...)
+	if err := r.inspect(ctx, unlisted); err != nil {
+		return nil, err
+	}
+	files = append(files, slices.DeleteFunc(unlisted, func(f File) bool { return !f.HasContent() })...)
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	return t.scan(ctx, r, files, since)
 }
