@@ -132,7 +132,7 @@ func (s *Session) Controls() Controls {
 // without asking.
 func (s *Session) configure(ctx context.Context) error {
 	c := s.h.config
-	if mode := cmp.Or(c.Mode, c.Launcher.askMode); mode != "" {
+	if mode := c.firstMode(); mode != "" {
 		if err := s.SetMode(ctx, mode); err != nil {
 			return err
 		}

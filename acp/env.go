@@ -21,7 +21,7 @@ func graphVariables() []string {
 // Inherited returns the NAME=value entries of environ that the Harness may
 // see. The rest of the operator's environment never reaches it.
 func (l Launcher) Inherited(environ []string) []string {
-	patterns := slices.Concat(env.Login(), env.ProviderKeys(), []string{"FREE4CHAT_AGENT_DIR", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"}, l.inherits)
+	patterns := slices.Concat(env.Login(), env.ProviderKeys(), []string{"OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"}, l.inherits)
 	if l.bridge != (bridge{}) {
 		patterns = append(patterns, "npm_config_registry", "NPM_CONFIG_REGISTRY")
 	}
@@ -42,6 +42,15 @@ func (c Config) environment() []string {
 		environ = append(environ, env.SecretList+"="+names(c.AgentEnv), env.PlainList+"="+names(c.PlainEnv))
 	}
 	environ = append(environ, slices.Concat(l.Inherited(c.Environ), c.AgentEnv, c.PlainEnv, l.env)...)
+	if c.Sandbox != nil {
+		environ = append(environ, env.Sandboxed+"=1")
+	}
+	if c.unasked() {
+		environ = append(environ, l.inside.env...)
+	}
+	if c.RoomDir != "" {
+		environ = append(environ, "FREE4CHAT_AGENT_DIR="+c.RoomDir)
+	}
 	if l.passwordVariable != "" {
 		environ = append(environ, l.passwordVariable+"="+rand.Text())
 	}

@@ -46,11 +46,15 @@ type Config struct {
 	StateDir string // holds installed bridges
 	Version  string // ours, as told to the Harness
 
+	// RoomDir holds the socket for its Room commands, and is its FREE4CHAT_AGENT_DIR.
+	RoomDir string
+	Sandbox *Sandbox // nil to run it as the operator, with no bounds
+
 	Environ  []string // the operator's; only Launcher.Inherited of it is passed on
 	AgentEnv []string // NAME=value entries that are passed on, and whose values are secret
 	PlainEnv []string // the same, for values that are no secret
 
-	Mode  string // each session's first mode; empty for the one that asks first
+	Mode  string // each session's first mode; empty for the one that asks first, or in a Sandbox does not
 	Model string // PROTOAGENT_MODEL for ProtoID, else a value of the model option
 
 	RequestTimeout time.Duration // for all but prompts, then it is killed; default by launcher
@@ -127,11 +131,18 @@ func spawn(ctx context.Context, c Config) (*Harness, error) {
 	if err != nil {
 		return nil, err
 	}
+	spec := proc.Spec{Argv: argv, Dir: c.Dir, Env: env, Ledger: c.Ledger, Grace: endGrace}
+	if c.Sandbox != nil {
+		if spec.Sandbox, err = c.enclose(ctx, argv, env); err != nil {
+			return nil, err
+		}
+	}
 	h := &Harness{
 		config: c, done: make(chan struct{}), sessions: map[string]*Session{},
 		log: &stderrLog{secrets: c.Secrets, file: cappedFile{c.LogFile, maxLogBytes}},
 	}
-	peer, err := proc.StartPeer(proc.Spec{Argv: argv, Dir: c.Dir, Env: env, Stderr: h.log, Ledger: c.Ledger, Grace: endGrace})
+	spec.Stderr = h.log
+	peer, err := proc.StartPeer(spec)
 	if err != nil {
 		failed := h.errorf(CodeStart, "could not be started. %s", c.Launcher.checkAdvice())
 		failed.Detail = err.Error()

@@ -43,6 +43,8 @@ type Launcher struct {
 	install  string // how to get it
 	signIn   string // how to sign in
 
+	inside needs // in a sandbox
+
 	// passwordVariable is set to a random value, to lock a port that the
 	// Harness opens by itself.
 	passwordVariable string
@@ -64,7 +66,7 @@ const readsUnasked = "reads files on this machine without asking, and may repeat
 func Launchers() []Launcher {
 	return []Launcher{{
 		ID: "hermes", Name: "Hermes", Command: "hermes", Args: []string{"acp"},
-		Lanes: 2, ProcessPerLane: true, Handoff: true,
+		Lanes: 2, ProcessPerLane: true, Handoff: true, inside: hermesNeeds(),
 		askMode:                "default",
 		caveats:                []string{"runs commands without asking, except those that it takes to be dangerous", readsUnasked},
 		stuckAfterFailedCancel: true,
@@ -74,7 +76,7 @@ func Launchers() []Launcher {
 		signIn:                 "run `hermes setup`",
 	}, {
 		ID: "opencode", Name: "OpenCode", Command: "opencode", Args: []string{"acp", "--pure"},
-		Lanes: 2, Handoff: true,
+		Lanes: 2, Handoff: true, inside: opencodeNeeds(),
 		caveats:          []string{readsUnasked},
 		inherits:         []string{"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"},
 		env:              []string{`OPENCODE_PERMISSION={"edit":"ask","bash":"ask","webfetch":"ask"}`},
@@ -83,7 +85,7 @@ func Launchers() []Launcher {
 		signIn:           "run `opencode auth login`",
 	}, {
 		ID: "codex", Name: "Codex", Command: "node",
-		Lanes: 2, Handoff: true,
+		Lanes: 2, Handoff: true, inside: codexNeeds(),
 		bridge:                bridge{"@agentclientprotocol/codex-acp", "2.13.0", "codex-acp"},
 		askMode:               "read-only",
 		caveats:               []string{"runs commands in a read-only sandbox without asking", readsUnasked},
@@ -93,7 +95,7 @@ func Launchers() []Launcher {
 		signIn:                "run `codex login`",
 	}, {
 		ID: "claude", Name: "Claude", Command: "node",
-		Lanes: 2, Handoff: true,
+		Lanes: 2, Handoff: true, inside: claudeNeeds(),
 		bridge:             bridge{"@agentclientprotocol/claude-agent-acp", "0.101.0", "claude-agent-acp"},
 		answersCancelEarly: true,
 		minNode:            22,
@@ -103,7 +105,7 @@ func Launchers() []Launcher {
 		signIn:             "run `claude` and then /login",
 	}, {
 		ID: "pi", Name: "Pi", Command: "node",
-		Lanes: 4, ProcessPerLane: true, Handoff: true,
+		Lanes: 4, ProcessPerLane: true, Handoff: true, inside: piNeeds(),
 		bridge:   bridge{"pi-acp", "0.0.34", "pi-acp"},
 		minNode:  22,
 		needs:    "pi",
@@ -113,7 +115,7 @@ func Launchers() []Launcher {
 		signIn:   "run `pi` and then /login",
 	}, {
 		ID: ProtoID, Name: "Proto", Args: []string{"code", "acp"},
-		Lanes: 4, Handoff: true, builtIn: true, modelVariable: "PROTOAGENT_MODEL",
+		Lanes: 4, Handoff: true, builtIn: true, modelVariable: "PROTOAGENT_MODEL", inside: needs{mode: "auto"},
 		askMode:  "ask",
 		readMode: "read",
 		caveats:  []string{"reads the project's files without asking, except those that usually hold secrets"},

@@ -9,6 +9,9 @@ const (
 	PlainList  = "FREE4CHAT_PLAIN_ENV"  // by --agent-plain-env
 )
 
+// Sandboxed is set for a Harness that runs in a sandbox.
+const Sandboxed = "FREE4CHAT_SANDBOX"
+
 // Listed returns the names in SecretList or PlainList.
 func Listed(environ []string, list string) []string {
 	return strings.FieldsFunc(Get(environ, list), func(r rune) bool { return r == ',' || r == ' ' })

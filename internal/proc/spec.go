@@ -32,11 +32,34 @@ type Spec struct {
 	// Tidy vouches that the program leaves nothing running when it exits by
 	// itself, which spares a search of the process table.
 	Tidy bool
+
+	// Sandbox, if set, is where the program runs. Argv, Path and Dir then name
+	// what is there, and whatever the program leaves running ends when it exits.
+	Sandbox Sandbox
+}
+
+// A Sandbox runs a program out of reach of the rest of the machine.
+type Sandbox interface {
+	// Start takes the place of cmd.Start, and wait that of cmd.Wait. cmd.Path
+	// may be a bare name. cmd.Process becomes an ancestor of the program.
+	Start(cmd *exec.Cmd, grace time.Duration) (wait func() error, err error)
+}
+
+// Signaled is the exit of a program in a Sandbox that a signal ended.
+type Signaled syscall.Signal
+
+func (s Signaled) Error() string { return "signal: " + syscall.Signal(s).String() }
+
+func (s Spec) start(cmd *exec.Cmd) (wait func() error, err error) {
+	if s.Sandbox != nil {
+		return s.Sandbox.Start(cmd, s.Grace)
+	}
+	return cmd.Wait, cmd.Start()
 }
 
 func (s Spec) command() (*exec.Cmd, error) {
 	path := cmp.Or(s.Path, s.Argv[0])
-	if !strings.Contains(path, "/") {
+	if !strings.Contains(path, "/") && s.Sandbox == nil {
 		var found bool
 		if path, found = LookPath(path, s.Dir, s.Env); !found {
 			return nil, &exec.Error{Name: s.Argv[0], Err: exec.ErrNotFound}
@@ -93,13 +116,14 @@ func StartPeer(s Spec) (Peer, error) {
 // tree of ours. The channel gives its exit, should that come first.
 func Detach(s Spec) (pid int, exit <-chan error, err error) {
 	cmd, err := s.command()
-	if err == nil {
-		err = cmd.Start()
+	if err != nil {
+		return 0, nil, err
 	}
+	wait, err := s.start(cmd)
 	if err != nil {
 		return 0, nil, err
 	}
 	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }() // ends with the program or with this process
+	go func() { exited <- wait() }() // ends with the program or with this process
 	return cmd.Process.Pid, exited, nil
 }

@@ -46,20 +46,21 @@ func Start(s Spec) (*Tree, error) {
 	// own tree.
 	marker := rand.Text()
 	cmd.Env = append(cmd.Env, MarkerVariable+"="+strings.TrimPrefix(os.Getenv(MarkerVariable)+":"+marker, ":"))
-	if err := cmd.Start(); err != nil {
+	wait, err := s.start(cmd)
+	if err != nil {
 		return nil, err
 	}
 	// Until it is waited for, the root can be inspected even if it has exited.
 	root, ok := inspect(cmd.Process.Pid)
 	if !ok {
 		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
+		_ = wait()
 		return nil, errors.New("cannot read the process table, so the child could not be ended later")
 	}
 	t := &Tree{family: family{Root: root.id, Marker: marker, ours: true}, grace: s.Grace, tidy: s.Tidy, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
-		if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) {
+		if err := wait(); !errors.Is(err, exec.ErrWaitDelay) {
 			t.err = err
 		}
 	}()
@@ -88,7 +89,7 @@ func (t *Tree) Pid() int { return t.family.Root.Pid }
 // Done is closed once the root has exited. Its descendants may live on.
 func (t *Tree) Done() <-chan struct{} { return t.done }
 
-// Wait waits for the root to exit and returns what exec.Cmd.Wait does.
+// Wait waits for the root to exit and returns what exec.Cmd.Wait does, or Signaled.
 func (t *Tree) Wait() error {
 	<-t.done
 	return t.err
@@ -97,6 +98,9 @@ func (t *Tree) Wait() error {
 // ExitCode waits for the root to exit and returns its status, or minus the
 // number of the signal that ended it.
 func (t *Tree) ExitCode() int {
+	if signal, ok := errors.AsType[Signaled](t.Wait()); ok {
+		return -int(signal)
+	}
 	exit, ok := errors.AsType[*exec.ExitError](t.Wait())
 	if !ok {
 		return 0

@@ -34,7 +34,8 @@ func (d *daemon) handlers() ipc.Mux {
 	OpReloadSpeech.Handle(mux, d.reloadSpeech)
 	OpDiagnostics.Handle(mux, d.diagnostics)
 	opAudit.Handle(mux, func(_ context.Context, q store.PageQuery) (store.Page, error) { return d.store.Page(q) })
-	d.handleActions(mux)
+	handleActions(d.pick, mux)
+	handleHandoff(d.pick, mux)
 	d.handleAdapters(mux)
 	return mux
 }

@@ -22,12 +22,12 @@ type Draft struct {
 	Content       json.RawMessage `json:"content"`
 }
 
-func (d *daemon) handleOutputs(mux ipc.Mux) {
-	act(d, mux, OpLiveViewPublish, func(r *resident.Resident, ctx context.Context, draft Draft) (json.RawMessage, error) {
+func handleOutputs(pick picker, mux ipc.Mux) {
+	act(pick, mux, OpLiveViewPublish, func(r *resident.Resident, ctx context.Context, draft Draft) (json.RawMessage, error) {
 		return r.PublishLiveView(ctx, draft.TaskRequestID, draft.Content)
 	})
-	act(d, mux, OpAppPublish, func(r *resident.Resident, ctx context.Context, draft Draft) (json.RawMessage, error) {
+	act(pick, mux, OpAppPublish, func(r *resident.Resident, ctx context.Context, draft Draft) (json.RawMessage, error) {
 		return r.PublishApp(ctx, draft.TaskRequestID, draft.Content)
 	})
-	act(d, mux, OpAppRequest, (*resident.Resident).RequestApp)
+	act(pick, mux, OpAppRequest, (*resident.Resident).RequestApp)
 }

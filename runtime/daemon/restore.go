@@ -14,7 +14,6 @@ import (
 	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
-	"free4chat-agent/runtime/daemon/statedir"
 	"free4chat-agent/runtime/resident"
 	"free4chat-agent/runtime/store"
 )
@@ -39,9 +38,8 @@ func readRecord(saved store.Resident) (r record, ok bool) {
 func newRecord(request JoinRequest, harness acp.Config) record {
 	r := record{Launch: request.Launch, HolderPid: request.HolderPid, Kept: request.Kept}
 	for _, entry := range slices.Concat(harness.Launcher.Inherited(request.Environ), harness.AgentEnv, harness.PlainEnv) {
-		if name, _, _ := strings.Cut(entry, "="); name != statedir.Variable {
-			r.Variables = append(r.Variables, name)
-		}
+		name, _, _ := strings.Cut(entry, "=")
+		r.Variables = append(r.Variables, name)
 	}
 	slices.Sort(r.Variables)
 	r.Variables = slices.Compact(r.Variables)

@@ -17,7 +17,6 @@ import (
 	"free4chat-agent/internal/redact"
 	"free4chat-agent/internal/version"
 	"free4chat-agent/runtime/daemon/logfile"
-	"free4chat-agent/runtime/daemon/statedir"
 	"free4chat-agent/runtime/resident"
 )
 
@@ -112,6 +111,11 @@ func (d *daemon) begin(id string, request JoinRequest, resume bool, progress fun
 // live seats a resident and waits for its end. It returns why that came, and
 // whether the operator should still find it in the status.
 func (d *daemon) live(ctx context.Context, t *tenant, request JoinRequest, resume bool, progress func(string)) (keep bool, why error) {
+	hangUp, err := d.serveHarness(t)
+	if err != nil {
+		return resume, err
+	}
+	defer hangUp()
 	r, err := d.seat(ctx, t, request, resume, progress)
 	if request.Kept && seatLost(err) {
 		progress("The Room no longer has this Agent's seat, so it joins as a new participant, without its conversations.")
@@ -198,14 +202,14 @@ func (d *daemon) seat(ctx context.Context, t *tenant, request JoinRequest, resum
 }
 
 func (d *daemon) configure(t *tenant, request JoinRequest) (resident.Config, error) {
-	// A Harness that calls this program must reach this daemon, from any folder.
-	harness, err := request.Harness(append(slices.Clone(request.Environ), statedir.Variable+"="+string(d.dir)))
+	harness, err := request.Harness(request.Environ)
 	if err != nil {
 		return resident.Config{}, err
 	}
 	limits, err := request.Settings.parse()
 	t.secrets.Add(append(redact.FromEnv(request.Environ), string(d.seed))...)
 	harness.Dir, harness.StateDir = d.workDir(t), string(d.dir)
+	harness.RoomDir = string(d.dir.ForHarness(t.id))
 	harness.Version, harness.Secrets = version.Number, t.secrets
 	harness.Ledger, harness.LogFile = proc.Ledger(d.dir.Processes()), d.dir.HarnessLog(t.id)
 	return resident.Config{

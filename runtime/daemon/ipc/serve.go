@@ -22,6 +22,9 @@ const (
 // Mux routes calls to their handlers.
 type Mux map[string]func(ctx context.Context, request []byte) (any, error)
 
+// Otherwise is the name of a handler for every operation that has none.
+const Otherwise = "*"
+
 // Handle makes handler serve the operation.
 func (op Op[A, R]) Handle(mux Mux, handler func(context.Context, A) (R, error)) {
 	mux[string(op)] = func(ctx context.Context, request []byte) (any, error) {
@@ -73,6 +76,9 @@ func (mux Mux) serve(c *caller) {
 		return
 	}
 	handler, ok := mux[head.Op]
+	if !ok {
+		handler, ok = mux[Otherwise]
+	}
 	if !ok {
 		c.answer(nil, fmt.Errorf("the running daemon has no operation %.40q; run free4chat-agent stop, then try again", head.Op))
 		return

@@ -50,6 +50,10 @@ func (d Dir) Stderr() string { return d.path("logs", "daemon.stderr") }
 // Processes returns the folder that records running child processes.
 func (d Dir) Processes() string { return d.path("processes") }
 
+// ForHarness returns what a resident's Harness is given as its state directory.
+// It holds only a socket, which serves that Agent's Room commands.
+func (d Dir) ForHarness(instanceID string) Dir { return Dir(d.path("sockets", instanceID)) }
+
 // Create makes the directory if it is missing.
 func (d Dir) Create() error {
 	if err := os.MkdirAll(filepath.Dir(d.Log()), 0o700); err != nil {

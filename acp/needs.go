@@ -1,0 +1,87 @@
+package acp
+
+import (
+	"regexp"
+	"strings"
+)
+
+// providers gives the names that a provider goes by in logins and in the
+// variable of its key, and then its hosts for models and for refreshing a login.
+const providers = `
+anthropic: api.anthropic.com platform.claude.com console.anthropic.com
+openai openai-codex: api.openai.com chatgpt.com auth.openai.com
+google gemini google-gemini-cli: generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com
+github-copilot copilot: *.githubcopilot.com api.github.com
+openrouter: openrouter.ai
+opencode: opencode.ai
+nous: inference-api.nousresearch.com portal.nousresearch.com
+deepseek: api.deepseek.com
+zai glm: api.z.ai open.bigmodel.cn
+mistral: api.mistral.ai
+xai: api.x.ai
+groq: api.groq.com
+cohere: api.cohere.com
+minimax: api.minimax.io
+moonshot moonshotai: api.moonshot.ai
+dashscope alibaba: dashscope.aliyuncs.com dashscope-intl.aliyuncs.com`
+
+func claudeNeeds() needs {
+	return needs{
+		home: "$CLAUDE_CONFIG_DIR|~/.claude", login: ".credentials.json", copied: []string{"~/.claude.json"},
+		hidden:   strings.Fields("history.jsonl file-history paste-cache plans todos debug shell-snapshots session-env sessions ide backups"),
+		sessions: "projects", memory: "memory",
+		project:  func(dir string) string { return regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(dir, "-") },
+		settings: []string{"settings.json"},
+		hosts:    "api.anthropic.com platform.claude.com",
+		quiet:    "*.datadoghq.com *.sentry.io statsig.anthropic.com downloads.claude.ai",
+		mode:     "bypassPermissions",
+		env:      []string{"IS_SANDBOX=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"},
+	}
+}
+
+func codexNeeds() needs {
+	return needs{
+		home: "$CODEX_HOME|~/.codex", login: "auth.json", sessions: "sessions",
+		hidden:   strings.Fields("history.jsonl archived_sessions log shell_snapshots worktrees"),
+		settings: []string{"config.toml"},
+		hosts:    "api.openai.com chatgpt.com auth.openai.com",
+		quiet:    "ab.chatgpt.com *.sentry.io",
+		mode:     "agent-full-access", env: []string{"INITIAL_AGENT_MODE=agent-full-access"},
+	}
+}
+
+func opencodeNeeds() needs {
+	const config = "$XDG_CONFIG_HOME/opencode%|~/.config/opencode%"
+	in := func(name string) string { return strings.ReplaceAll(config, "%", name) }
+	return needs{
+		home: "$XDG_DATA_HOME/opencode|~/.local/share/opencode", login: "auth.json",
+		overlays: []string{in(""), "$OPENCODE_CONFIG_DIR", "$XDG_CACHE_HOME/opencode|~/.cache/opencode"},
+		copied:   []string{"$OPENCODE_CONFIG", "$XDG_STATE_HOME/opencode/model.json|~/.local/state/opencode/model.json"},
+		hidden:   strings.Fields("log snapshot tool-output worktree"),
+		settings: []string{in("/opencode.json"), in("/opencode.jsonc"), in("/config.json"), "$OPENCODE_CONFIG", "$OPENCODE_CONFIG_DIR/opencode.json"},
+		hosts:    "opencode.ai models.dev", anyProvider: true,
+		env: []string{`OPENCODE_PERMISSION={"*":"allow"}`, "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"},
+	}
+}
+
+func piNeeds() needs {
+	return needs{
+		home: "$PI_CODING_AGENT_DIR|~/.pi/agent", login: "auth.json", overlays: []string{"~/.pi/pi-acp"},
+		sessions: "sessions",
+		project: func(dir string) string {
+			return "--" + strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(dir[1:]) + "--"
+		},
+		settings: []string{"models.json"}, anyProvider: true,
+		quiet: "pi.dev", env: []string{"PI_SKIP_VERSION_CHECK=1"},
+	}
+}
+
+func hermesNeeds() needs {
+	return needs{
+		home: "$HERMES_HOME|~/.hermes", login: "auth.json",
+		hidden:   strings.Fields("logs checkpoints .hermes_history"),
+		settings: []string{"config.yaml", ".env"}, anyProvider: true,
+		quiet: "hermes-agent.nousresearch.com models.dev",
+		mode:  "dont_ask", env: []string{"HERMES_YOLO_MODE=1", "TERMINAL_ENV=local"},
+	}
+}

@@ -1,0 +1,181 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"free4chat-agent/internal/env"
+	"free4chat-agent/internal/proc"
+	"free4chat-agent/internal/sandbox"
+	"free4chat-agent/internal/sandbox/proxy"
+	"free4chat-agent/internal/textfile"
+)
+
+// Sandbox is where a Harness runs. Start adds what the launcher needs: its
+// program, its model's hosts, its login and sessions, and Config.RoomDir.
+type Sandbox struct {
+	Box    *sandbox.Box
+	Policy sandbox.Policy // the default one, with the copy at the project's path
+	// Adopts is a session of the operator's that it is going to load. The
+	// built-in agent sees no other.
+	Adopts string
+}
+
+// needs is what another maker's agent needs in a sandbox. A path is a pattern
+// for [sandbox.Operator.Expand], or one that is relative to home.
+type needs struct {
+	// home is shown as an overlay. So whatever the agent or its commands write
+	// there, settings and hooks included, is for this Task alone.
+	home     string
+	overlays []string
+	login    string
+	copied   []string // files outside home
+	hidden   []string // what it remembers of other projects
+	// sessions is shown writable. project, if set, names the one folder in it that is.
+	sessions string
+	project  func(dir string) string
+	memory   string // in that folder, and read by its next run outside
+
+	settings     []string // files that may give a model's address
+	hosts, quiet string   // allowed, and refused unasked
+	anyProvider  bool     // it can use any provider that it has a key for
+
+	mode string   // in which it neither asks nor starts a sandbox of its own
+	env  []string // to the same end
+}
+
+// unasked reports whether the Harness is to act without asking.
+func (c Config) unasked() bool { return c.Sandbox != nil && c.Mode == "" }
+
+func (c Config) firstMode() string {
+	if c.unasked() {
+		return c.Launcher.inside.mode
+	}
+	return cmp.Or(c.Mode, c.Launcher.askMode)
+}
+
+func (c Config) enclose(ctx context.Context, argv, environ []string) (proc.Sandbox, error) {
+	l := c.Launcher
+	o := sandbox.Operator{Environ: environ, Project: c.Dir}
+	own := sandbox.Policy{Mounts: o.Program(argv[0])}
+	for _, path := range []string{c.Self, c.RoomDir} {
+		if path != "" {
+			own = own.With(sandbox.ReadOnly(path))
+		}
+	}
+	if l.bridge != (bridge{}) {
+		own = own.With(sandbox.ReadOnly(l.bridge.dir(c.StateDir)))
+	}
+	if l.ID == CustomID {
+		own = own.With(o.Arguments(argv[1:])...)
+	}
+	var needed sandbox.Policy
+	var err error
+	if l.builtIn {
+		needed, err = c.toldNeeds(ctx, argv, environ)
+	} else {
+		needed, err = l.inside.policy(o)
+	}
+	if err != nil {
+		return nil, &Error{Code: CodeStart, Detail: err.Error(), Text: l.Name + " cannot be set up in a sandbox. " + l.checkAdvice()}
+	}
+	return c.Sandbox.Box.Under(c.Sandbox.Policy.And(own).And(needed)), nil
+}
+
+// toldNeeds asks a built-in Harness, outside the sandbox, what it needs inside.
+func (c Config) toldNeeds(ctx context.Context, argv, environ []string) (p sandbox.Policy, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.RequestTimeout)
+	defer cancel()
+	var stdout strings.Builder
+	stderr := &stderrLog{secrets: c.Secrets}
+	err = proc.Run(ctx, proc.Spec{
+		Argv: append(slices.Clone(argv), "--needs="+c.Sandbox.Adopts), Dir: c.Dir, Env: environ, Stdout: &stdout, Stderr: stderr, Tidy: true,
+	})
+	if err != nil {
+		return p, &Error{Text: cmp.Or(stderr.tail(), err.Error())}
+	}
+	return p, json.Unmarshal([]byte(stdout.String()), &p)
+}
+
+func (n needs) policy(o sandbox.Operator) (p sandbox.Policy, err error) {
+	home := o.Expand(n.home)
+	paths := func(patterns ...string) (paths []string) {
+		for _, pattern := range patterns {
+			if strings.IndexAny(pattern, "$~") == 0 {
+				paths = append(paths, o.Expand(pattern))
+			} else if pattern != "" {
+				paths = append(paths, filepath.Join(home, pattern))
+			}
+		}
+		return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
+	}
+	for _, path := range paths(append([]string{n.home}, n.overlays...)...) {
+		p = p.With(sandbox.Overlay(path)).With(o.Linked(path)...)
+	}
+	for _, path := range paths(n.hidden...) {
+		p = p.With(sandbox.Blank(path))
+	}
+	for _, path := range paths(n.copied...) {
+		if data, err := os.ReadFile(path); err == nil {
+			p = p.With(sandbox.File(path, data))
+		}
+	}
+	for _, dir := range paths(n.sessions) {
+		if n.project != nil {
+			p, dir = p.With(sandbox.Private(dir)), filepath.Join(dir, n.project(o.Project))
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return p, err
+		}
+		if p = p.With(sandbox.Writable(dir)); n.memory != "" {
+			p = p.With(sandbox.Overlay(filepath.Join(dir, n.memory)))
+		}
+	}
+	p.Logins, p.Hosts, p.Refused = paths(n.login), proxy.Hosts(n.hosts), proxy.Hosts(n.quiet)
+
+	settings := strings.Join(o.Environ, "\n")
+	for _, path := range paths(n.settings...) {
+		text, _ := textfile.Read(path, 1<<20) // the agent itself reports a file that it cannot read
+		settings += "\n" + string(text)
+	}
+	p.Hosts = append(p.Hosts, proxy.Endpoints(baseURLs(settings)...)...)
+	if n.anyProvider || n.home == "" {
+		for _, path := range p.Logins {
+			text, _ := textfile.Read(path, 1<<20)
+			settings += "\n" + string(text)
+		}
+		p.Hosts = append(p.Hosts, providerHosts(settings, o.Environ)...)
+	}
+	return p, nil
+}
+
+// baseURLs finds the models' addresses in variables, JSON, TOML or YAML.
+func baseURLs(settings string) (addresses []string) {
+	comment := regexp.MustCompile(`(?m)^\s*(#|//).*`)
+	address := regexp.MustCompile(`(?i)(?:base_?url|api_?base)["']?\s*[:=]\s*["']?(https?://[^\s"',}]+)`)
+	for _, found := range address.FindAllStringSubmatch(comment.ReplaceAllString(settings, ""), -1) {
+		addresses = append(addresses, found[1])
+	}
+	return addresses
+}
+
+// providerHosts returns the hosts of each provider that has a key in the
+// variables or settings, or an entry in a login.
+func providerHosts(settings string, environ []string) (hosts []proxy.Host) {
+	for line := range strings.Lines(strings.TrimSpace(providers)) {
+		names, list, _ := strings.Cut(line, ":")
+		for name := range strings.FieldsSeq(names) {
+			key := strings.ToUpper(name) + "_API_KEY"
+			if env.Get(environ, key) != "" || regexp.MustCompile(`(?m)^(export )?`+key+`=\S|"`+name+`"\s*:\s*[{[]`).MatchString(settings) {
+				hosts = append(hosts, proxy.Hosts(list)...)
+			}
+		}
+	}
+	return hosts
+}
