@@ -42,9 +42,6 @@ func (c Config) environment() []string {
 		environ = append(environ, env.SecretList+"="+names(c.AgentEnv), env.PlainList+"="+names(c.PlainEnv))
 	}
 	environ = append(environ, slices.Concat(l.Inherited(c.Environ), c.AgentEnv, c.PlainEnv, l.env)...)
-	if c.Sandbox != nil {
-		environ = append(environ, env.Sandboxed+"=1")
-	}
 	if c.unasked() {
 		environ = append(environ, l.inside.env...)
 	}

@@ -19,6 +19,7 @@ import (
 	"free4chat-agent/harness/agentdir/rpc"
 	"free4chat-agent/harness/model/provider"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/sandbox"
 )
 
 func newAgentDirCommand() *cobra.Command {
@@ -52,7 +53,13 @@ func newAgentDirInitCommand() *cobra.Command {
 // withAgentDir gives cmd the flags that select and tune a directory, and has
 // it call run while that is open.
 func withAgentDir(cmd *cobra.Command, run func(*agentdir.Agent, []string) error) *cobra.Command {
-	opts := agentdir.Options{Connect: provider.Open}
+	runAgentDir(cmd, run)
+	return cmd
+}
+
+// runAgentDir is withAgentDir for a caller that needs what the flags will say.
+func runAgentDir(cmd *cobra.Command, run func(*agentdir.Agent, []string) error) *agentdir.Options {
+	opts := agentdir.Options{Connect: provider.Open, Environ: os.Environ()}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&opts.Root, "root", ".", "the agent directory, a `FOLDER`")
@@ -70,11 +77,8 @@ func withAgentDir(cmd *cobra.Command, run func(*agentdir.Agent, []string) error)
 		})
 	}
 	cmd.Long = cmd.Short + ".\n\nEach flag can also be a variable: --api-base is OTTERS_API_BASE."
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return flagsFromEnv(cmd.LocalFlags(), "OTTERS_") }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := flagsFromEnv(cmd.LocalFlags(), "OTTERS_"); err != nil {
-			return err
-		}
-		opts.Environ = os.Environ()
 		opts.Warn = func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(text)) }
 		agent, err := agentdir.Open(cmd.Context(), opts)
 		if err != nil {
@@ -82,7 +86,7 @@ func withAgentDir(cmd *cobra.Command, run func(*agentdir.Agent, []string) error)
 		}
 		return errors.Join(run(agent, args), agent.Close())
 	}
-	return cmd
+	return &opts
 }
 
 // flagsFromEnv sets each flag that was not given from its variable.
@@ -125,10 +129,11 @@ func newAgentDirServeCommand() *cobra.Command {
 func newAgentDirACPCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "acp", Short: "Serve the agent to an ACP client on stdin and stdout", Args: cobra.NoArgs}
 	allowed := cmd.Flags().StringSlice("allow-tool", nil, "let the tool with this `NAME` run without asking (repeatable)")
-	return withAgentDir(cmd, func(agent *agentdir.Agent, _ []string) error {
+	opts := runAgentDir(cmd, func(agent *agentdir.Agent, _ []string) error {
 		outliveBrokenPipe()
 		return acpagent.Serve(cmd.Context(), agent, *allowed, cmd.InOrStdin(), cmd.OutOrStdout())
 	})
+	return withNeeds(cmd, func(project, _ string) (sandbox.Policy, error) { return agentdir.Needs(*opts, project) })
 }
 
 // outliveBrokenPipe keeps a write to a reader that has gone from killing the

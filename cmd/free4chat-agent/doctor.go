@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -12,17 +13,52 @@ import (
 	"github.com/spf13/cobra"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/internal/sandbox"
 	"free4chat-agent/internal/version"
 	"free4chat-agent/runtime/daemon/statedir"
 )
 
 type doctorReport struct {
-	Package   string      `json:"package"`
-	Version   string      `json:"version"`
-	Runtime   string      `json:"runtime"`
-	GoVersion string      `json:"goVersion"`
-	Platform  string      `json:"platform"`
-	Launchers []acp.Probe `json:"launchers"`
+	Package   string        `json:"package"`
+	Version   string        `json:"version"`
+	Runtime   string        `json:"runtime"`
+	GoVersion string        `json:"goVersion"`
+	Platform  string        `json:"platform"`
+	Launchers []acp.Probe   `json:"launchers"`
+	Sandbox   sandboxReport `json:"sandbox"`
+}
+
+type sandboxReport struct {
+	Ready  bool   `json:"ready"`
+	Reason string `json:"reason,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	Cure   string `json:"cure,omitempty"`
+}
+
+func probeSandbox(ctx context.Context, dir statedir.Dir) sandboxReport {
+	where := string(dir)
+	if _, err := os.Stat(where); err != nil { // doctor makes no state directory
+		where = filepath.Dir(where)
+	}
+	err := sandbox.Probe(ctx, where)
+	if why, ok := errors.AsType[*sandbox.Unavailable](err); ok {
+		return sandboxReport{Reason: why.Reason, Detail: why.Cause.Error(), Cure: why.Cure}
+	}
+	return sandboxReport{Ready: err == nil}
+}
+
+func (r sandboxReport) lines() []string {
+	if r.Ready {
+		return []string{"Sandbox: ready"}
+	}
+	lines := []string{"Sandbox: none, because " + r.Reason + ". Each command needs a card."}
+	if r.Detail != r.Reason {
+		lines = append(lines, "  "+r.Detail)
+	}
+	for line := range strings.Lines(r.Cure) {
+		lines = append(lines, "  "+strings.TrimSuffix(line, "\n"))
+	}
+	return lines
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -30,7 +66,7 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "See which Harnesses can run here, or try one",
-		Long: `See which Harnesses can run on this machine.
+		Long: `See which Harnesses can run on this machine, and whether it has a sandbox.
 
 With --agent or --agent-command, start that Harness in an empty folder, send it
 one short prompt and report each step. Nothing that it asks to do is approved.`,
@@ -47,7 +83,7 @@ one short prompt and report each step. Nothing that it asks to do is approved.`,
 			return printDoctor(cmd, doctorReport{
 				Package: "free4chat-agent", Version: version.Number, Runtime: "go",
 				GoVersion: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
-				Launchers: probe(cmd.Context(), dir, acp.Launchers()...),
+				Launchers: probe(cmd.Context(), dir, acp.Launchers()...), Sandbox: probeSandbox(cmd.Context(), dir),
 			})
 		}),
 	}
@@ -82,7 +118,7 @@ func printDoctor(cmd *cobra.Command, r doctorReport) error {
 			lines = append(lines, "    "+p.Note)
 		}
 	}
-	return printLines(cmd, lines...)
+	return printLines(cmd, append(lines, r.Sandbox.lines()...)...)
 }
 
 func tryHarness(cmd *cobra.Command, dir statedir.Dir, flags *launchFlags) error {

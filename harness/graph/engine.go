@@ -116,7 +116,7 @@ func (e *Engine) Sessions(project string) ([]history.Info, error) { return e.sto
 // Describe says which model a session would use, given the one that was chosen
 // for it if any, or why there is none. It also lists the models to choose from.
 func (e *Engine) Describe(ctx context.Context, chosen string) (about response.Session, choices []string) {
-	cfg, err := config.Load(e.configDir)
+	cfg, err := e.config()
 	if err != nil {
 		return response.Session{Notice: err.Error()}, nil
 	}

@@ -3,7 +3,6 @@ package graph
 import (
 	"context"
 
-	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/catalog"
 )
@@ -12,7 +11,7 @@ import (
 // is a mistake in the settings. The warning is trouble with the model's server,
 // which may pass. Having no model at all is neither: see [Engine.Describe].
 func (e *Engine) Preflight(ctx context.Context) (warning string, err error) {
-	cfg, err := config.Load(e.configDir)
+	cfg, err := e.config()
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 	"free4chat-agent/harness/approval"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/loop"
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 )
@@ -28,13 +29,13 @@ const (
 type roomClient struct {
 	Room
 	binary  string
-	environ []string
+	environ []string // with no key, since a command could read it while a call runs
 	gate    *gate
 }
 
 func roomTools(r *run) []tool {
 	e := r.session.engine
-	c := &roomClient{binary: e.getenv("FREE4CHAT_AGENT_BIN"), environ: e.opts.Environ, gate: r.gate}
+	c := &roomClient{binary: e.getenv("FREE4CHAT_AGENT_BIN"), environ: env.Keep(e.opts.Environ, "PATH", "HOME", "FREE4CHAT_*"), gate: r.gate}
 	if c.binary == "" {
 		return nil
 	}

@@ -85,7 +85,7 @@ func (r *run) release() {
 // prepare reads the config, and opens whatever is at the project's path now.
 func (r *run) prepare(ctx context.Context) (err error) {
 	e := r.session.engine
-	if r.config, err = config.Load(e.configDir); cmp.Or(ctx.Err(), err) != nil {
+	if r.config, err = e.config(); cmp.Or(ctx.Err(), err) != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	r.log.secrets.Add(r.config.Secrets()...)

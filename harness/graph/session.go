@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 
 	"free4chat-agent/harness/approval"
-	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/response"
 	"free4chat-agent/harness/history"
 	"free4chat-agent/harness/loop"
@@ -184,7 +183,7 @@ func (s *Session) Mode() approval.Mode {
 	}
 	if s.engine.opts.Terminal {
 		// The next run reports a config that cannot be read.
-		if cfg, err := config.Load(s.engine.configDir); err == nil {
+		if cfg, err := s.engine.config(); err == nil {
 			return cfg.Mode(s.saved.Project)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"free4chat-agent/harness/workspace"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/project/checks"
+	"free4chat-agent/internal/sandbox"
 )
 
 // The purposes of a command.
@@ -82,9 +83,13 @@ func (s *shell) run(ctx context.Context, j job) (r ran, err error) {
 }
 
 func (s *shell) action(j job) approval.Action {
+	where := "host, with no sandbox; only changes to the project's files can be undone"
+	if sandbox.Within(s.Environ) {
+		where = "this Task's sandbox"
+	}
 	a := approval.Action{
 		Kind: approval.Execute, Title: cmp.Or(j.title, "Run "+plain.Cut(plain.Line(s.log.secrets.String(j.String())), 100)),
-		Input: commandInput{j.String(), j.Argv, j.Cwd, s.Shown(j.Command), j.Inherited(), j.TimeoutSeconds, j.MaxOutputBytes, j.purpose, "host, with no sandbox; only changes to the project's files can be undone"},
+		Input: commandInput{j.String(), j.Argv, j.Cwd, s.Shown(j.Command), j.Inherited(), j.TimeoutSeconds, j.MaxOutputBytes, j.purpose, where},
 		Grant: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", j.Argv, j.Cwd, j.Env))), Subject: j.files, Result: new(approval.Result),
 	}
 	private := slices.DeleteFunc(j.Names(), func(file string) bool { return !s.gate.project.Secret(file) })

@@ -128,6 +128,14 @@ func (s *Store) Load(id string) (*Conversation, error) {
 	return read(path, true)
 }
 
+// File returns where a conversation is saved, and its bytes.
+func (s *Store) File(id string) (path string, data []byte, err error) {
+	if path, err = s.path(id); err == nil {
+		data, err = os.ReadFile(path)
+	}
+	return path, data, err
+}
+
 // Rename changes the title of a conversation.
 func (s *Store) Rename(id, name string) error {
 	if name = Title(name); name == "" {

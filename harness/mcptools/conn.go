@@ -23,6 +23,8 @@ import (
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/redact"
+	"free4chat-agent/internal/sandbox"
+	"free4chat-agent/internal/sandbox/proxy"
 	"free4chat-agent/internal/version"
 )
 
@@ -165,8 +167,12 @@ type child struct {
 
 func startChild(s Server, dir string, environ []string) (*child, error) {
 	stderr := &proc.Output{Tail: 4096}
+	given := env.Keep(environ, inherited...)
+	if sandbox.Within(environ) {
+		given = proxy.Environ(given)
+	}
 	peer, err := proc.StartPeer(proc.Spec{
-		Argv: append([]string{s.Command}, s.Args...), Dir: dir, Env: append(env.Keep(environ, inherited...), s.env...), Stderr: stderr, Grace: exitGrace,
+		Argv: append([]string{s.Command}, s.Args...), Dir: dir, Env: append(given, s.env...), Stderr: stderr, Grace: exitGrace,
 	})
 	if err != nil {
 		return nil, err

@@ -7,7 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
+
+	"free4chat-agent/internal/sandbox/proxy"
 )
 
 const maxRedirects = 4
@@ -19,27 +20,9 @@ func refused(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
 }
 
-// special holds the ranges that netip counts as global, though the public web
-// is not there. Some embed an IPv4 address, which could be a private one.
-var special = sync.OnceValue(func() []netip.Prefix {
-	var prefixes []netip.Prefix
-	for _, cidr := range []string{
-		"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15",
-		"198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
-		"168.63.129.16/32", // Azure's host agent
-		"2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20",
-	} {
-		prefixes = append(prefixes, netip.MustParsePrefix(cidr))
-	}
-	return prefixes
-})
-
 // checkAddress refuses any address that is not on the public internet.
 func checkAddress(ip netip.Addr) error {
-	ip = ip.Unmap().WithZone("")
-	unassigned := ip.Is6() && ip.As16()[0]>>5 != 1 // outside 2000::/3
-	if !ip.IsGlobalUnicast() || ip.IsPrivate() || unassigned ||
-		slices.ContainsFunc(special(), func(p netip.Prefix) bool { return p.Contains(ip) }) {
+	if !proxy.IsPublic(ip) {
 		return refused("the address is private, local or reserved")
 	}
 	return nil

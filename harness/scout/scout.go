@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net"
 	"net/http"
@@ -24,12 +25,15 @@ import (
 
 	"golang.org/x/net/html/charset"
 
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/sandbox/proxy"
 	"free4chat-agent/internal/version"
 )
 
 const (
 	timeLimit    = 10 * time.Second
+	cardLimit    = 5 * time.Minute // in a sandbox, where a new host waits for a person
 	maxBody      = 1_000_000
 	maxURL       = 4096
 	defaultChars = 12_000
@@ -41,6 +45,7 @@ type Client struct {
 	braveKey string
 	engines  map[string]string // name to the URL of its search
 
+	sandboxed    bool
 	checkURL     func(*url.URL) error
 	checkAddress func(netip.Addr) error
 }
@@ -54,9 +59,12 @@ func New(getenv func(string) string) *Client {
 			duckDuckGo: "https://html.duckduckgo.com/html/",
 			wikipedia:  "https://en.wikipedia.org/w/api.php",
 		},
-		checkURL: checkURL, checkAddress: checkAddress,
+		sandboxed: getenv(env.Sandboxed) == "1", checkURL: checkURL, checkAddress: checkAddress,
 	}
 }
+
+// Engines returns the URLs that a search may go to.
+func (c *Client) Engines() []string { return slices.Sorted(maps.Values(c.engines)) }
 
 // Page is the readable part of a web page.
 type Page struct {
@@ -79,7 +87,11 @@ func (c *Client) Fetch(ctx context.Context, address string, limit int) (Page, er
 	if err := c.checkURL(u); err != nil {
 		return Page{}, err
 	}
-	got, err := get(ctx, c.guarded(), u.String(), http.Header{"Accept": {"text/html, text/*;q=0.9, application/json;q=0.8"}})
+	patience := timeLimit
+	if c.sandboxed {
+		patience = cardLimit
+	}
+	got, err := get(ctx, patience, c.guarded(), u.String(), http.Header{"Accept": {"text/html, text/*;q=0.9, application/json;q=0.8"}})
 	if err != nil {
 		return Page{}, err
 	}
@@ -96,6 +108,7 @@ func (c *Client) Fetch(ctx context.Context, address string, limit int) (Page, er
 
 // guarded returns a client that can reach nothing private. It ignores proxy
 // settings, since a proxy would resolve the name out of the guard's sight.
+// A sandbox's proxy is the exception: it is the only way out, and has such a guard.
 func (c *Client) guarded() *http.Client {
 	dialer := &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
 		target, err := netip.ParseAddrPort(address)
@@ -104,8 +117,12 @@ func (c *Client) guarded() *http.Client {
 		}
 		return c.checkAddress(target.Addr())
 	}}
+	transport := &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	if c.sandboxed {
+		transport.DialContext, transport.Proxy = nil, http.ProxyURL(proxy.URL())
+	}
 	return &http.Client{
-		Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10},
+		Transport: transport,
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			return cmp.Or(checkRedirect(via[len(via)-1].URL, next.URL, len(via)), c.checkURL(next.URL))
 		},
@@ -124,8 +141,8 @@ func (s statusError) Error() string {
 	return fmt.Sprintf("the server answered HTTP %d %s", int(s), http.StatusText(int(s)))
 }
 
-func get(ctx context.Context, client *http.Client, address string, header http.Header) (body, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, errors.New("no complete answer within 10 s"))
+func get(ctx context.Context, patience time.Duration, client *http.Client, address string, header http.Header) (body, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no complete answer within %.0f s", patience.Seconds()))
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

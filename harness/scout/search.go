@@ -95,7 +95,7 @@ func (c *Client) Search(ctx context.Context, q Query) ([]Result, error) {
 		parse = parseWikipedia
 	}
 
-	got, err := get(ctx, searches, c.engines[q.Engine]+"?"+params.Encode(), header)
+	got, err := get(ctx, timeLimit, searches, c.engines[q.Engine]+"?"+params.Encode(), header)
 	var results []Result
 	if err == nil {
 		results, err = parse(got.text)

@@ -9,7 +9,7 @@ const (
 	PlainList  = "FREE4CHAT_PLAIN_ENV"  // by --agent-plain-env
 )
 
-// Sandboxed is set for a Harness that runs in a sandbox.
+// Sandboxed is 1 for a program that runs in a sandbox.
 const Sandboxed = "FREE4CHAT_SANDBOX"
 
 // Listed returns the names in SecretList or PlainList.

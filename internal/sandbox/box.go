@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"os/exec"
+	"slices"
 	"time"
 
 	"free4chat-agent/internal/env"
@@ -30,6 +31,9 @@ func NewBox(scratch string, ask proxy.Ask) *Box {
 // Under returns the value for [proc.Spec] that runs a program in b under p.
 func (b *Box) Under(p Policy) proc.Sandbox { return sandbox{b, p} }
 
+// Within reports whether a program with that environment runs in a sandbox.
+func Within(environ []string) bool { return env.Get(environ, env.Sandboxed) == "1" }
+
 type sandbox struct {
 	box    *Box
 	policy Policy
@@ -38,6 +42,6 @@ type sandbox struct {
 func (s sandbox) Start(cmd *exec.Cmd, grace time.Duration) (wait func() error, err error) {
 	// What these name is not there, and a proxy's address may hold a password.
 	given := env.Without(cmd.Env, append(proxy.Variables(), "TMPDIR", "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS")...)
-	cmd.Env = proxy.Environ(append(append([]string{}, s.policy.Env...), given...))
+	cmd.Env = proxy.Environ(slices.Concat(s.policy.Env, given, []string{env.Sandboxed + "=1"}))
 	return s.start(cmd, grace)
 }

@@ -137,6 +137,8 @@ func (m Mount) step(holder Mount) (step inside.Step, needed bool) {
 		step.Op, needed = inside.Cover, (bound || holder.Kind == overlay) && exists(beneath)
 	case file:
 		step.Op, needed = inside.Write, !bound
+	case seed:
+		step.Op, needed = inside.WriteOnce, !bound
 	case link:
 		step.Op, needed = inside.Symlink, !bound && holder.Kind != overlay
 	}

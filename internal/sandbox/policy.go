@@ -66,6 +66,7 @@ const (
 	private  Kind = "private"
 	hidden   Kind = "hidden"
 	file     Kind = "file"
+	seed     Kind = "seed"
 	link     Kind = "link" // the link that is at Path outside, without what it leads to
 	memory   Kind = "memory"
 )
@@ -100,6 +101,9 @@ func Blank(path string) Mount {
 // File is written anew at each start, unless path is in a folder that is
 // ReadOnly or Writable.
 func File(path string, data []byte) Mount { return Mount{Kind: file, Path: path, Data: data} }
+
+// Seed is a File that is written only if none is there yet.
+func Seed(path string, data []byte) Mount { return Mount{Kind: seed, Path: path, Data: data} }
 
 // From returns m showing source in place of what is at its path outside.
 func (m Mount) From(source string) Mount {

@@ -20,6 +20,15 @@ import (
 	"free4chat-agent/internal/sandbox/proxy"
 )
 
+// Conceal keeps the other programs of this process's sandbox, if it is in one,
+// from reading its variables and memory. Call it before starting any.
+func Conceal() error {
+	if !Within(os.Environ()) {
+		return nil
+	}
+	return os.NewSyscallError("forbid tracing", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
 // again starts this binary as cmd, under a name of package inside, in a new
 // user and mount namespace and those of flags.
 func again(cmd *exec.Cmd, name string, flags uintptr) (inside.Wire, error) {

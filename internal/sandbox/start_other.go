@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// Conceal does nothing where there is no sandbox.
+func Conceal() error { return nil }
+
 type keeper struct{}
 
 func (sandbox) start(*exec.Cmd, time.Duration) (func() error, error) { return nil, errNotLinux }

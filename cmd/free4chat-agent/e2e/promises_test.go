@@ -58,7 +58,7 @@ func TestOnlyAnApproversFirstChoiceApproves(t *testing.T) {
 
 	// The approved command reads the audit record, so its own approval must
 	// be there before it runs.
-	owner.SayInTask(task, `run "$FREE4CHAT_AGENT_BIN" audit --json > seen.json; echo read-$?`)
+	owner.SayInTask(task, `run FREE4CHAT_AGENT_DIR=`+m.State+` "$FREE4CHAT_AGENT_BIN" audit --json > seen.json; echo read-$?`)
 	card = owner.WaitApproval()
 	owner.Decide(card, room.AllowOnce)
 	owner.WaitText("read-0")

@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -14,7 +15,7 @@ import (
 const (
 	inert    = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 	readOnly = unix.MOUNT_ATTR_RDONLY | inert
-	// blank is an empty file that nobody may read, to cover others with.
+	// blank is an empty file to cover others with.
 	blank = "/dev/.hidden"
 )
 
@@ -166,16 +167,12 @@ func (s Step) apply(source *os.File) error {
 	}
 	switch s.Op {
 	case Symlink:
-		_ = os.Remove(s.Path) // of an earlier run
-		return os.Symlink(s.Source, s.Path)
-	case Write:
-		if err := os.RemoveAll(s.Path); err != nil {
-			return err
+		if to, _ := os.Readlink(s.Path); to != s.Source {
+			_ = os.RemoveAll(s.Path) // of an earlier run
 		}
-		if s.Path == blank {
-			return os.WriteFile(s.Path, nil, 0)
-		}
-		return os.WriteFile(s.Path, s.Data, 0o600)
+		return unlessThere(os.Symlink(s.Source, s.Path))
+	case Write, WriteOnce:
+		return s.write()
 	case Memory:
 		if err := s.makeFolder(s.Path); err != nil {
 			return err
@@ -213,7 +210,7 @@ func (s Step) make(path string, folder bool) error {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err
-	case info.Mode()&fs.ModeSymlink == 0 && info.IsDir() == folder:
+	case folder && info.IsDir(), !folder && info.Mode().IsRegular(), !folder && !s.Own && info.Mode()&(fs.ModeSymlink|fs.ModeDir) == 0:
 		return nil
 	case !s.Own:
 		return unix.ENOTDIR
@@ -222,16 +219,30 @@ func (s Step) make(path string, folder bool) error {
 			return err
 		}
 	}
-	var err error
 	if folder {
-		err = unix.Mkdir(path, 0o755)
-	} else {
-		err = unix.Mknod(path, unix.S_IFREG|0o600, 0)
+		return unlessThere(unix.Mkdir(path, 0o755))
 	}
-	if errors.Is(err, unix.EEXIST) { // another program of the Box is starting too
+	return unlessThere(unix.Mknod(path, unix.S_IFREG|0o600, 0))
+}
+
+// unlessThere forgives that another program of the Box, also starting, was first.
+func unlessThere(err error) error {
+	if errors.Is(err, unix.EEXIST) {
 		return nil
 	}
 	return err
+}
+
+// write leaves a file alone that is as it should be, since another program of
+// the Box may be reading it.
+func (s Step) write() error {
+	if err := s.make(s.Path, false); err != nil {
+		return err
+	}
+	if old, _ := os.ReadFile(s.Path); bytes.Equal(old, s.Data) || s.Op == WriteOnce && len(old) > 0 {
+		return nil
+	}
+	return os.WriteFile(s.Path, s.Data, 0o600)
 }
 
 // protectKernel takes from root what it could do to the machine merely as the

@@ -35,11 +35,12 @@ type Op int
 const (
 	BindReadOnly Op = iota // Source at Path
 	BindWritable
-	Receive // a mount from the keeper
-	Memory  // an empty, writable folder
-	Cover   // an empty, read-only folder or file
-	Symlink // to Source
-	Write   // a file that holds Data
+	Receive   // a mount from the keeper
+	Memory    // an empty, writable folder
+	Cover     // an empty, read-only folder or file
+	Symlink   // to Source
+	Write     // a file that holds Data
+	WriteOnce // the same, unless one is there
 )
 
 // Step puts one thing at a path that has no link in it.

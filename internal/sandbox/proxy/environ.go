@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"free4chat-agent/internal/env"
@@ -14,6 +15,9 @@ const (
 	Port = 61080
 )
 
+// URL returns the proxy's address, inside.
+func URL() *url.URL { return &url.URL{Scheme: "http", Host: fmt.Sprintf("%s:%d", IP, Port)} }
+
 // Variables names the variables that choose a proxy.
 func Variables() []string {
 	return strings.Fields("HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy")
@@ -22,7 +26,7 @@ func Variables() []string {
 // Environ returns environ with what points programs at the proxy.
 func Environ(environ []string) []string {
 	for _, name := range Variables() {
-		value := fmt.Sprintf("http://%s:%d", IP, Port)
+		value := URL().String()
 		if strings.EqualFold(name, "NO_PROXY") {
 			value = "localhost,127.0.0.1,::1"
 		}
@@ -33,5 +37,5 @@ func Environ(environ []string) []string {
 	for _, name := range []string{"MAVEN_OPTS", "GRADLE_OPTS"} {
 		environ = append(environ, name+"="+strings.TrimSpace(env.Get(environ, name)+" "+java))
 	}
-	return append(environ, "NODE_USE_ENV_PROXY=1", fmt.Sprintf("YARN_HTTPS_PROXY=http://%s:%d", IP, Port))
+	return append(environ, "NODE_USE_ENV_PROXY=1", "YARN_HTTPS_PROXY="+URL().String())
 }

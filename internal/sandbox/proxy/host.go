@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const localhost = "localhost"
@@ -123,16 +124,25 @@ func covered(patterns []Host, one Host) bool {
 	return slices.ContainsFunc(patterns, func(h Host) bool { return h.covers(one) })
 }
 
-// isPublic reports whether an address is one of the internet's.
-func isPublic(address netip.Addr) bool {
-	address = address.Unmap()
-	if bytes := address.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(address) { // NAT64
-		address = netip.AddrFrom4([4]byte(bytes[12:]))
+// special holds the ranges that netip counts as global, though the public web
+// is not there. Some embed an IPv4 address, which could be a private one.
+var special = sync.OnceValue(func() []netip.Prefix {
+	var prefixes []netip.Prefix
+	for _, cidr := range []string{
+		"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15",
+		"198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
+		"168.63.129.16/32", // Azure's host agent
+		"2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20",
+	} {
+		prefixes = append(prefixes, netip.MustParsePrefix(cidr))
 	}
-	for special := range strings.FieldsSeq("0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4 ::/96 64:ff9b:1::/48 2002::/16 fec0::/10") {
-		if netip.MustParsePrefix(special).Contains(address) {
-			return false
-		}
-	}
-	return address.IsGlobalUnicast() && !address.IsPrivate()
+	return prefixes
+})
+
+// IsPublic reports whether an address is on the public internet.
+func IsPublic(ip netip.Addr) bool {
+	ip = ip.Unmap().WithZone("")
+	unassigned := ip.Is6() && ip.As16()[0]>>5 != 1 // outside 2000::/3
+	return ip.IsGlobalUnicast() && !ip.IsPrivate() && !unassigned &&
+		!slices.ContainsFunc(special(), func(p netip.Prefix) bool { return p.Contains(ip) })
 }

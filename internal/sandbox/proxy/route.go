@@ -60,7 +60,7 @@ func (s *Server) route(h Host, scheme string) (route, error) {
 		return route{host: h, addresses: loopbacks(), inside: !allowed}, nil
 	}
 	literal, err := netip.ParseAddr(h.Name)
-	isPrivate := err == nil && !isPublic(literal)
+	isPrivate := err == nil && !IsPublic(literal)
 	if !allowed && (isPrivate || covered(s.Refused, h) || !s.Gate.admits(s.ctx, h)) {
 		return route{}, Refusal{Host: h}
 	}
@@ -81,7 +81,7 @@ func (s *Server) route(h Host, scheme string) (route, error) {
 	}
 	found := slices.Clone(r.addresses)
 	r.addresses = slices.DeleteFunc(r.addresses, func(a netip.Addr) bool {
-		return !isPublic(a) && !covered(s.Allowed, Host{Name: canonical(a.String()), Port: h.Port})
+		return !IsPublic(a) && !covered(s.Allowed, Host{Name: canonical(a.String()), Port: h.Port})
 	})
 	if len(r.addresses) == 0 && len(found) > 0 {
 		return r, Refusal{h, found[0]}
