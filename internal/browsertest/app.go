@@ -19,10 +19,15 @@ const appFrame = `document.querySelector(".app[data-running]:not([hidden]) ifram
 func (p *Page) App(title string) *Page {
 	p.tb.Helper()
 	url := await[string](p, "the App "+title, `title => `+appFrame+`?.title === title ? `+appFrame+`.src : null`, title)
+	return p.attach("the App "+title, func(t *target.Info) bool { return t.URL == url }) // Chromium gives a sandbox its own process
+}
+
+func (p *Page) attach(what string, match func(*target.Info) bool) *Page {
+	p.tb.Helper()
 	var id target.ID
-	testenv.Eventually(p.tb, "the process of the App "+title, func() bool { // Chromium gives a sandbox its own
+	testenv.Eventually(p.tb, "the process of "+what, func() bool {
 		targets, _ := chromedp.Targets(p.ctx) // asked again if it fails
-		i := slices.IndexFunc(targets, func(t *target.Info) bool { return t.URL == url })
+		i := slices.IndexFunc(targets, match)
 		if i >= 0 {
 			id = targets[i].TargetID
 		}
@@ -31,7 +36,7 @@ func (p *Page) App(title string) *Page {
 	ctx, cancel := chromedp.NewContext(context.WithoutCancel(p.ctx), chromedp.WithTargetID(id))
 	p.tb.Cleanup(cancel)
 	if err := chromedp.Do(ctx); err != nil {
-		p.tb.Fatalf("attach to the App %s: %v", title, err)
+		p.tb.Fatalf("attach to %s: %v", what, err)
 	}
 	return &Page{tb: p.tb, ctx: ctx, outer: p}
 }

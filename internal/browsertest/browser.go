@@ -86,7 +86,19 @@ type Page struct {
 // NewPage opens a blank tab the size of a laptop's, in the light theme.
 func (b *Browser) NewPage() *Page {
 	b.tb.Helper()
-	ctx, cancel := chromedp.NewContext(b.ctx, chromedp.WithNewBrowserContext())
+	return b.newPage(chromedp.WithNewBrowserContext())
+}
+
+// NewTab is NewPage in the browser's own profile, which all such tabs share. The
+// others count as private, and get no pushes.
+func (b *Browser) NewTab() *Page {
+	b.tb.Helper()
+	return b.newPage()
+}
+
+func (b *Browser) newPage(options ...chromedp.ContextOption) *Page {
+	b.tb.Helper()
+	ctx, cancel := chromedp.NewContext(b.ctx, options...)
 	p := &Page{tb: b.tb, ctx: ctx}
 	messages, watched := chromedp.Console(ctx), make(chan struct{})
 	go func() {

@@ -112,6 +112,7 @@ var (
 	// By participant.
 	agentCalls = budget{"agent", 5000, 10 * time.Second}
 	frames     = budget{"frames", 300, 10 * time.Second}
+	pushes     = budget{"pushes", 30, time.Minute}
 	// The hosted service's, by address.
 	hostedJoins = budget{"joins", 10, time.Minute}
 	hostedInfo  = budget{"info", 60, time.Minute}

@@ -62,37 +62,40 @@ func (h *hub) unsubscribe(r *reader, last func()) {
 // returns only once all that f could see is on disk, even if f changed nothing:
 // so nobody acts on a decision or an event that a crash would take back.
 func (h *hub) do(f func(*state.Room) error) error {
-	alerts, commit, err := h.locked(f)
+	news, commit, err := h.locked(f)
 	if commit.Wait() != nil {
 		return ErrPaused
 	}
 	if notify := h.server.config.Notify; notify != nil {
-		for _, alert := range alerts {
+		for _, alert := range news.Alerts {
 			notify(alert)
 		}
+	}
+	for _, p := range news.Pushes {
+		h.push(p)
 	}
 	return err
 }
 
-func (h *hub) locked(f func(*state.Room) error) ([]Alert, *store.Commit, error) {
+func (h *hub) locked(f func(*state.Room) error) (state.News, *store.Commit, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	alerts, err := h.run(f)
-	return alerts, h.commit, err
+	news, err := h.run(f)
+	return news, h.commit, err
 }
 
-func (h *hub) run(f func(*state.Room) error) ([]Alert, error) {
+func (h *hub) run(f func(*state.Room) error) (state.News, error) {
 	if h.ended != nil {
-		return nil, h.ended
+		return state.News{}, h.ended
 	}
 	now := h.server.config.Now()
 	h.room.Advance(now)
 	switch {
 	case h.server.closing.Err() != nil:
-		return nil, h.end(h.server.whyClosing())
+		return state.News{}, h.end(h.server.whyClosing())
 	case h.room.Expired():
 		h.unsave()
-		return nil, h.end(errNoRoom)
+		return state.News{}, h.end(errNoRoom)
 	}
 	err := f(h.room)
 	h.save()
@@ -109,7 +112,7 @@ func (h *hub) run(f func(*state.Room) error) ([]Alert, error) {
 		h.account(h.room.Bytes())
 	}
 	h.schedule(now)
-	return h.room.TakeAlerts(), err
+	return h.room.TakeNews(), err
 }
 
 func (h *hub) tick() {

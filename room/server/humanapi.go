@@ -28,6 +28,8 @@ func (s *Server) addHumanRoutes() {
 	s.mux.Handle(prefix+"/humans", route(http.MethodPost, s.serveEntry))
 	s.mux.Handle(prefix+"/state", route(http.MethodGet, s.human(serveState)))
 	s.mux.Handle(prefix+"/frames", route(http.MethodPost, s.human(serveFrame)))
+	s.mux.Handle(prefix+"/push/key", route(http.MethodGet, s.human(servePushKey)))
+	s.mux.Handle(prefix+"/push", route(http.MethodPut, s.human(serveSubscription)))
 	s.mux.Handle(prefix+"/attachments", route(http.MethodPost, s.human(serveUpload)))
 	s.mux.Handle(prefix+"/attachments/{id}", route(http.MethodGet, s.human(serveAttachment)))
 	s.mux.Handle(prefix+"/surfaces/{participant}/{snapshot}", route(http.MethodGet, s.human(serveSurface)))
@@ -77,17 +79,21 @@ func (s *Server) serveEntry(w http.ResponseWriter, r *http.Request) (any, error)
 	}); err != nil {
 		return nil, err
 	}
-	// Cookies ignore ports, so the path is what keeps this one from every other
-	// server on the same host.
-	http.SetCookie(w, &http.Cookie{
-		Name: cookieName, Value: seat.Token, Path: room.APIPath(roomID) + "/", MaxAge: int(cookieLife.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:"),
-	})
+	setCookie(w, r, seat.Token)
 	if seat.Token == token && bearer(r) == "" {
 		seat.Token = "" // a script on the page must not read the cookie this way
 	}
 	return seat, nil
+}
+
+// setCookie has a browser keep a token for the Room of r. Cookies ignore ports,
+// so the path is what keeps this one from every other server on the same host.
+func setCookie(w http.ResponseWriter, r *http.Request, token string) {
+	http.SetCookie(w, &http.Cookie{
+		Name: cookieName, Value: token, Path: room.APIPath(r.PathValue("room")) + "/", MaxAge: int(cookieLife.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:"),
+	})
 }
 
 // numbers reads whole, non-negative query parameters into their places.

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/push"
 	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state"
 	"free4chat-agent/room/server/store"
@@ -47,6 +48,9 @@ type Config struct {
 	CreateKey string
 	// Notify is told of each Alert. It must not block.
 	Notify func(Alert)
+	// Push tells people on their own devices, and nil turns that off. Close it
+	// after the Server.
+	Push *push.Sender
 	// Apps are the Room Apps that every Room offers.
 	Apps []room.CatalogApp
 	// SFU carries the Rooms' media, and nil turns that off. Close it after the

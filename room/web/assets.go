@@ -14,12 +14,13 @@ import (
 	"sync"
 )
 
-//go:embed assets/*.js assets/*.css assets/*.svg assets/lazy/*.js assets/lazy/*.css templates/*.html
+//go:embed assets/*.js assets/*.css assets/*.svg assets/*.png assets/lazy/*.js assets/lazy/*.css templates/*.html worker/worker.js
 var embedded embed.FS
 
 var assetTypes = map[string]string{
 	".js":  "text/javascript; charset=utf-8",
 	".css": "text/css; charset=utf-8",
+	".png": "image/png",
 	".svg": "image/svg+xml",
 }
 
@@ -57,7 +58,7 @@ var assets = sync.OnceValue(func() *bundle {
 	}
 	b.Build = hex.EncodeToString(digest.Sum(nil)[:6])
 	for _, name := range names {
-		if path.Ext(name) == ".js" && path.Base(name) != "start.js" {
+		if path.Dir(name) == "assets" && path.Ext(name) == ".js" && path.Base(name) != "start.js" {
 			b.Modules = append(b.Modules, b.URL(path.Base(name)))
 		}
 	}

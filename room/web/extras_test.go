@@ -26,7 +26,7 @@ func TestAWaitingCardNotifiesSomeoneWhoAskedAndIsAway(t *testing.T) {
 	p.Click("#notify", "Notify me")
 	p.See("#notify", "off")
 	a.proposes(task, fix())
-	p.Wait("one notification", `() => shown.join() === "Edit calc.go"`)
+	p.Wait("one notification", `() => shown.join() === "See the approval."`)
 	wantTitle(p, "(2) ")
 }
 
@@ -55,6 +55,10 @@ func TestARoomWorksOverPlainHTTP(t *testing.T) {
 	p.StartTask("Fix the sum")
 	a.proposes(a.takes("Fix the sum"), fix())
 	p.Allow()
+	p.Visit("Inbox")
+	p.Click("#notify-row summary", "need HTTPS")
+	p.See("#notify-row", "--public-url https://")
+	picture(p, "needs-https")
 	p.OpenPeople()
 	// The button says so for too short a time to poll.
 	browsertest.Eval[bool](p, `() => {

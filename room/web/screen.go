@@ -220,15 +220,15 @@ func headline(text string) string {
 
 // waiting is something that waits for a person.
 type waiting struct {
-	Key      string `json:"key"` // that of its block in the feed
-	Title    string `json:"title"`
-	Href     string `json:"href"`
-	Yours    bool   `json:"yours"` // this person can settle it
-	Kind     string `json:"-"`     // "approval", "question" or "request"
-	From     string `json:"from"`
-	Where    string `json:"-"`
-	Detail   string `json:"-"` // what tells it from another of the same Title
-	Deadline int64  `json:"-"`
+	Key      string    `json:"key"` // that of its block in the feed
+	Title    string    `json:"title"`
+	Href     string    `json:"href"`
+	Yours    bool      `json:"yours"` // this person can settle it
+	Kind     room.Need `json:"kind"`
+	From     string    `json:"from"`
+	Where    string    `json:"-"`
+	Detail   string    `json:"-"` // what tells it from another of the same Title
+	Deadline int64     `json:"-"`
 
 	task     string
 	sequence int64
@@ -236,9 +236,9 @@ type waiting struct {
 
 func (s *screen) waiting() []waiting {
 	var all []waiting
-	add := func(kind, title string, c room.Card, yours bool) {
+	add := func(kind room.Need, title string, c room.Card, askedID string) {
 		w := waiting{
-			Key: eventKey(c.Sequence), Kind: kind, Title: plain.Line(headline(title)), From: plain.Line(c.Agent.Name), Yours: yours,
+			Key: eventKey(c.Sequence), Kind: kind, Title: plain.Line(headline(title)), From: plain.Line(c.Agent.Name), Yours: kind.For(s.You, askedID),
 			Href: s.Href(viewChat), Where: "Room chat", Deadline: c.ExpiresAt, task: c.TaskRequestID, sequence: c.Sequence,
 		}
 		if i := slices.IndexFunc(s.Tasks, func(t room.Task) bool { return t.RequestID == c.TaskRequestID }); i >= 0 {
@@ -247,15 +247,15 @@ func (s *screen) waiting() []waiting {
 		all = append(all, w)
 	}
 	for _, a := range s.Approvals {
-		add("approval", a.Title, a.Card, s.You.CanApprove())
+		add(room.NeedApproval, a.Title, a.Card, "")
 		all[len(all)-1].Detail = subject(a)
 	}
 	for _, q := range s.Questions {
-		add("question", q.Text, q.Card, s.CanWrite())
+		add(room.NeedQuestion, q.Text, q.Card, "")
 	}
 	for _, t := range s.Tasks {
 		if (task{t, s}).AwaitsHuman() {
-			add("request", t.Summary, room.Card{TaskRequestID: t.RequestID, Agent: t.From, Sequence: t.Sequence}, t.Holder.ID == s.You.ID)
+			add(room.NeedRequest, t.Summary, room.Card{TaskRequestID: t.RequestID, Agent: t.From, Sequence: t.Sequence}, t.Holder.ID)
 		}
 	}
 	slices.SortFunc(all, func(a, b waiting) int { return cmp.Compare(a.sequence, b.sequence) })

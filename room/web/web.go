@@ -36,6 +36,8 @@ func New(srv *server.Server) http.Handler {
 	mux.HandleFunc("GET /{$}", s.page("start", http.StatusOK))
 	mux.HandleFunc("GET /room", s.page("room", http.StatusOK))
 	mux.HandleFunc("GET /assets/{build}/{name...}", serveAsset)
+	mux.HandleFunc("GET /manifest.json", serveManifest)
+	mux.HandleFunc("GET /worker.js", serveWorker)
 	mux.HandleFunc(api+"/live", s.live)
 	mux.HandleFunc(api+"/reviews/{sequence}", s.member(s.review))
 	mux.HandleFunc(api+"/messages/{sequence}", s.member(serveMessage))
@@ -60,15 +62,16 @@ func New(srv *server.Server) http.Handler {
 // policy allows our own files and nothing inline. No other page may frame a
 // Room, where it could lay a decoy over Allow. frame-src also keeps an App from
 // taking its own frame to another site.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; manifest-src 'self'; " +
 	"frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types room"
 
 func (s *site) page(name string, status int) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		writeHTML(w, r, status, name, struct {
-			Assets   *bundle
-			NeedsKey bool
-		}{assets(), s.server.NeedsCreateKey()})
+			Assets               *bundle
+			NeedsKey, OffersPush bool
+			RoomID               string
+		}{assets(), s.server.NeedsCreateKey(), s.server.OffersPush(), r.URL.Query().Get("id")})
 	}
 }
 

@@ -18,8 +18,10 @@ import (
 	"sync"
 	"time"
 
+	"free4chat-agent/internal/plain"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
+	"free4chat-agent/room/server/push"
 	"free4chat-agent/room/sfu"
 	"free4chat-agent/room/web"
 	"free4chat-agent/room/web/sandbox"
@@ -41,6 +43,7 @@ type Host struct {
 	http     *http.Server
 	detour   detour
 	notifier *notifier
+	push     *push.Sender
 	failed   chan error
 	serving  sync.WaitGroup
 }
@@ -53,7 +56,8 @@ func Start(o Options, stderr io.Writer) (_ *Host, err error) {
 	notify, badCommand := parseCommand(o.NotifyCommand)
 	media, badMedia := o.Media.parse()
 	apps, badApps := sandbox.Catalog(o.AppsDir)
-	if err := cmp.Or(badApps, badURL, badTLS, badKey, badCommand, badMedia); err != nil {
+	services, badService := o.pushServices()
+	if err := cmp.Or(badService, badApps, badURL, badTLS, badKey, badCommand, badMedia); err != nil {
 		return nil, err
 	}
 	h := &Host{failed: make(chan error, 1)}
@@ -101,6 +105,8 @@ func Start(o Options, stderr io.Writer) (_ *Host, err error) {
 		h.notifier = startNotifier(notify, h.URL, stderr)
 		config.Notify = h.notifier.post
 	}
+	h.push = push.Start(services, func(err error) { fmt.Fprintf(stderr, "Warning: %s\n", plain.Line(err.Error())) })
+	config.Push = h.push
 	h.sfu = media.listen(listeners[0].Addr().(*net.TCPAddr).AddrPort(), public, stderr)
 	config.SFU, config.ICEServers = h.sfu, media.iceServers
 	h.rooms = server.New(config)
@@ -216,6 +222,9 @@ func (h *Host) Close() {
 func (h *Host) release() {
 	if h.rooms != nil {
 		h.rooms.Close()
+	}
+	if h.push != nil {
+		h.push.Close()
 	}
 	if h.sfu != nil {
 		h.sfu.Close()

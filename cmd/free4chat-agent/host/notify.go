@@ -87,7 +87,7 @@ func (n *notifier) run(ctx context.Context, alert server.Alert) error {
 	// MESSAGE starts with our own words, so that a program cannot take it for
 	// an option or, as curl would after an @, for a file to send.
 	environ := append(os.Environ(),
-		"FREE4CHAT_NOTIFY_KIND="+alert.Kind,
+		"FREE4CHAT_NOTIFY_KIND="+string(alert.Kind),
 		"FREE4CHAT_NOTIFY_URL="+link,
 		"FREE4CHAT_NOTIFY_MESSAGE="+plain.Line(fmt.Sprintf("Waiting: %s from %s: %s", alert.Kind, alert.Agent, alert.Title)))
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)

@@ -15,6 +15,7 @@ import (
 
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/textfile"
+	"free4chat-agent/room/server/push"
 )
 
 // createKeyVariable holds the creation key where a file is inconvenient.
@@ -30,6 +31,7 @@ type Options struct {
 	TLSKey        string
 	CreateKeyFile string
 	NotifyCommand string
+	PushServices  []string
 	AppsDir       string
 	Data          string // the file that keeps the Rooms
 	Media         MediaOptions
@@ -55,6 +57,7 @@ func (o *Options) AddFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.CreateKeyFile, "create-key-file", "", "creating a Room needs the key in this `FILE` (or in "+createKeyVariable+")")
 	flags.StringVar(&o.AppsDir, "apps", "", "also offer the Room Apps that catalog.json lists in this `DIR`")
 	flags.StringVar(&o.NotifyCommand, "notify-command", "", "run `COMMAND` when something waits for a person; it reads JSON on stdin")
+	flags.StringArrayVar(&o.PushServices, "push-service", nil, "also post notifications to the push service at this `URL` (repeatable)")
 	o.Media.addFlags(flags)
 }
 
@@ -69,6 +72,14 @@ func (o Options) publicOrigin() (string, error) {
 		return "", errors.New("--public-url must be a scheme and a host with no path, such as https://rooms.example.com")
 	}
 	return origin(u.Scheme, u.Host), nil
+}
+
+func (o Options) pushServices() (push.Services, error) {
+	services, err := push.ParseServices(o.PushServices)
+	if err != nil {
+		return nil, fmt.Errorf("--push-service: %w", err)
+	}
+	return services, nil
 }
 
 // origin leaves out the scheme's own port, as a browser does.

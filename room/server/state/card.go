@@ -108,15 +108,18 @@ func (a Agent) postCard(c *card, lifetime int64, content any) (room.Posted, erro
 		return room.Posted{}, room.Refuse("too_many_pending_permissions", "This Room has %d open cards, which is the limit.", room.MaxPendingRequests)
 	case !r.retention().fitsCard(c):
 		return room.Posted{}, room.CodeOverBudget.Because("The Room's open cards leave no space for this one.")
-	case c.question != nil:
-		r.cards = append(r.cards, c)
-		r.alert("question", a.seat, c.question.Text, c.TaskRequestID)
 	default:
 		r.cards = append(r.cards, c)
-		r.alert("approval", a.seat, c.approval.Title, c.TaskRequestID)
 	}
 	if r.log.at(c.Sequence) == nil { // new, or evicted while it was open
 		c.Sequence = a.postFor(a.ID, c.TaskRequestID, c.event(room.CardRequested))
+	}
+	switch {
+	case first != nil:
+	case c.question != nil:
+		r.alert(room.NeedQuestion, a.seat, c.question.Text, c.TaskRequestID, c.Sequence)
+	default:
+		r.alert(room.NeedApproval, a.seat, c.approval.Title, c.TaskRequestID, c.Sequence)
 	}
 	a.renew()
 	return room.Posted{RequestID: c.RequestID, Sequence: c.Sequence, ExpiresAt: c.ExpiresAt, Duplicate: first != nil}, nil

@@ -42,7 +42,7 @@ func (s *seat) attach(t *task, targets []*seat, u room.Upload) room.Attachment {
 		CreatedAt: r.now, TaskWake: len(targets) > 0,
 	}}
 	if !u.Ahead {
-		s.announce(f, t, targets)
+		f.announce(s, t, targets)
 	}
 	r.files.Add(f)
 	r.retention().trimFiles()
@@ -50,15 +50,15 @@ func (s *seat) attach(t *task, targets []*seat, u room.Upload) room.Attachment {
 	return f.Attachment
 }
 
-func (s *seat) announce(f *file, t *task, targets []*seat) {
+func (f *file) announce(s *seat, t *task, targets []*seat) {
 	f.Sequence = s.say(t, targets, room.Event{Type: room.TypeAttachment, Attachment: new(brief(f.Attachment))})
 }
 
 // adopt posts to a new Task those of its files that were sent ahead of it.
-func (s *seat) adopt(t *task, ids []string) {
+func (t *task) adopt(ids []string) {
 	for _, id := range ids {
-		if f := s.r.file(id); f != nil && f.Sequence == 0 {
-			s.announce(f, t, nil)
+		if f := t.from.r.file(id); f != nil && f.Sequence == 0 {
+			f.announce(t.from, t, nil)
 		}
 	}
 }

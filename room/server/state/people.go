@@ -97,7 +97,7 @@ func (h Human) distrust(s *seat, role room.Role) (result room.FrameResult) {
 			said = []string{"The invite link they came in by no longer works, and there is a new one."}
 		}
 	}
-	swept := s.sweeps(role)
+	swept := r.seats.sweeps(s, role)
 	for _, other := range swept {
 		if other.Kind == room.Agent || role == "" {
 			other.unseat(removed)
@@ -113,8 +113,8 @@ func (h Human) distrust(s *seat, role room.Role) (result room.FrameResult) {
 }
 
 // sweeps returns the others who are lowered or removed if s is limited to role.
-func (s *seat) sweeps(role room.Role) (swept []*seat) {
-	for _, other := range s.r.seats {
+func (all seats) sweeps(s *seat, role room.Role) (swept []*seat) {
+	for _, other := range all {
 		shared := func(key *invite) bool { return rank(key.Role) > rank(role) && slices.Contains(other.keys, key) }
 		if other != s && other.standing != removed && other.doubtful(role, s.Kind) && slices.ContainsFunc(s.keys, shared) {
 			swept = append(swept, other)
@@ -155,7 +155,7 @@ func (h Human) Ownership() Ownership {
 	o := Ownership{h.ownerKey(), map[Demotion][]string{}}
 	for _, s := range h.r.seats {
 		for _, role := range []room.Role{"", room.Viewer, room.Collaborator} {
-			o.Swept[Demotion{s.ID, role}] = each(s.sweeps(role), func(s *seat) string { return s.ID })
+			o.Swept[Demotion{s.ID, role}] = each(h.r.seats.sweeps(s, role), func(s *seat) string { return s.ID })
 		}
 	}
 	return o

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/push"
 )
 
 // The stored form of a Room. A change here, or to a wire type that is used
@@ -80,6 +81,7 @@ type seatFacts struct {
 	Host      *room.RuntimeHost `json:"host,omitempty"`
 	HostClaim int64             `json:"hostClaim,omitempty"`
 	Lost      int64             `json:"lost,omitempty"`
+	Device    *push.Device      `json:"device,omitempty"`
 }
 
 // memoryRecord is one entry of a memory.

@@ -58,7 +58,7 @@ func (a Reporter) Report(report room.ChangeReport) (room.ChangeReceipt, error) {
 		}
 		title, _, _ = strings.Cut(title, "\n")
 		c.Alerted = true
-		r.alert("change", a.seat, title, t.key())
+		r.alert(room.NeedChange, a.seat, title, t.key(), c.Sequence)
 	}
 	r.version++
 	return room.ChangeReceipt{}, nil

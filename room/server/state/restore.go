@@ -137,7 +137,7 @@ func (a *archive) seat(id string) *seat {
 	v := read[seatRecord](a, part{kindSeat, id})
 	s := &seat{
 		Participant: v.Participant, r: a.r, standing: v.Standing, token: v.Token, keys: each(v.Keys, a.invite),
-		sent: readMemory[receipt](a, part{kindReceipt, id}), hostClaim: v.HostClaim,
+		sent: readMemory[receipt](a, part{kindReceipt, id}), hostClaim: v.HostClaim, device: v.Device,
 		vouched: v.Vouched, sealed: v.Sealed, extensions: v.Extensions, proof: v.Proof, host: v.Host, offers: v.Offers, lost: v.Lost,
 	}
 	if p := (part{kindInfo, id}); a.has(p) {

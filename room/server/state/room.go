@@ -1,7 +1,7 @@
 // Package state is one Room as a plain value: no goroutine, lock, clock or
 // socket. Its owner calls Advance with the time, then any operation, then
 // looks at what is owed: Stream.Pending for Agents, Version for Humans,
-// TakeAlerts for the operator, Media.TakeCuts for the SFU, TakeChanges for the disk
+// TakeNews for those elsewhere, Media.TakeCuts for the SFU, TakeChanges for the disk
 // and Deadline for its own timer.
 //
 // An operation that returns an error has changed nothing that anyone can see.
@@ -31,16 +31,6 @@ const (
 	ownedEmptyLife = 24 * time.Hour
 )
 
-// Alert says that something waits for a person. Agent and Title are Room
-// text, and not to be trusted.
-type Alert struct {
-	RoomID        string `json:"roomId"`
-	Kind          string `json:"kind"` // "approval", "question", "request" or "change"
-	Agent         string `json:"agent"`
-	Title         string `json:"title"`
-	TaskRequestID string `json:"taskRequestId,omitempty"`
-}
-
 // Room is the whole state of one Room.
 type Room struct {
 	id     string
@@ -64,7 +54,7 @@ type Room struct {
 	cards  []*card // the open ones, oldest first
 	closed memory[string]
 	files  fair.Shelf[*file]
-	alerts []Alert
+	news   News
 
 	changes changes.Changes
 	apps    *apps.Apps
@@ -162,17 +152,6 @@ func (r *Room) Bytes() int {
 		}
 	}
 	return n
-}
-
-// TakeAlerts returns the alerts raised since it was last called.
-func (r *Room) TakeAlerts() []Alert {
-	alerts := r.alerts
-	r.alerts = nil
-	return alerts
-}
-
-func (r *Room) alert(kind string, from *seat, title, taskID string) {
-	r.alerts = append(r.alerts, Alert{r.id, kind, from.Name, room.Cut(title, room.MaxCardTitle), taskID})
 }
 
 // rosterChanged tells everyone that a participant came, went or changed.

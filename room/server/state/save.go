@@ -65,7 +65,7 @@ func (i *invite) record() inviteRecord {
 }
 
 func (s *seat) save(l *ledger) {
-	facts := seatFacts{s.Participant, s.standing, s.token, s.proof, s.vouched, s.host, s.hostClaim, s.lost}
+	facts := seatFacts{s.Participant, s.standing, s.token, s.proof, s.vouched, s.host, s.hostClaim, s.lost, s.device}
 	facts.Connected = s.Connected && s.stream == nil // no stream outlives the server
 	if s.standing == seated {
 		facts.LastSeenAt = 0 // or every call would be a write

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/push"
 	"free4chat-agent/room/server/roomtest"
 	"free4chat-agent/room/server/rules"
 	"free4chat-agent/room/server/state"
@@ -34,6 +35,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	NAME joins [KEY] [plain]      an Agent; again, with its proof; plain asks for no extension
 //	NAME drops|connects|leaves    an Agent's stream, or its seat
 //	NAME VERB {json}              a Human's frame of that type, or an Agent's call
+//	NAME subscribes               a Human, to pushes
 //	NAME sees                     a Human's roster and invites
 //	NAME host|segment {json}      an Agent's host, or an utterance that it heard
 //	NAME change {json}            an Agent's report, with the patch that its digest names
@@ -218,6 +220,10 @@ func (s *stage) frame(h state.Human, verb, body string) {
 		s.showChanges(h.State(room.Query{}))
 		return
 	}
+	if verb == "subscribes" {
+		h.Subscribe(&push.Device{Signer: h.Signer()})
+		return
+	}
 	if verb == "sees" {
 		view := h.State(room.Query{})
 		for _, p := range slices.Concat(view.Participants, view.Away) {
@@ -311,8 +317,12 @@ func (s *stage) deliver() {
 			s.receive(a)
 		}
 	}
-	for _, alert := range s.room.TakeAlerts() {
+	news := s.room.TakeNews()
+	for _, alert := range news.Alerts {
 		s.say("alert: %s from %s", alert.Kind, alert.Agent)
+	}
+	for _, p := range news.Pushes {
+		s.say("push to %s: %s", p.ParticipantID, p.Title)
 	}
 	for _, task := range s.room.Tasks() {
 		facts := []string{string(task.State), string(task.Outcome), map[bool]string{true: "verified"}[task.Verified], task.Cause}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"free4chat-agent/room"
+	"free4chat-agent/room/server/push"
 	"free4chat-agent/room/server/state/apps"
 	"free4chat-agent/room/server/state/media"
 	"free4chat-agent/room/server/state/seq"
@@ -37,8 +38,9 @@ type seat struct {
 
 	// Humans only.
 	sockets int
-	vouched bool   // the owner gave them their role
-	sealed  []byte // an owner's key, readable with this seat's token
+	vouched bool         // the owner gave them their role
+	device  *push.Device // replaced, never written through
+	sealed  []byte       // an owner's key, readable with this seat's token
 
 	// Agents only.
 	extensions room.Extensions
@@ -138,6 +140,7 @@ func (s *seat) lapse() {
 // unseat takes s out of the Room, with everything that depends on its presence.
 func (s *seat) unseat(to standing) {
 	r := s.r
+	r.news.deserted(s)
 	s.dropStream(room.CloseGone)
 	s.endCards(room.CardExpired, "")
 	s.peer.End()
@@ -147,6 +150,7 @@ func (s *seat) unseat(to standing) {
 		r.Media.Remove(s.peer)
 	}
 	if to != away {
+		s.device = nil
 		s.sent, s.sealed, s.info, s.infoBytes, s.workplace = memory[receipt]{}, nil, nil, 0, nil
 	}
 	r.rosterChanged()

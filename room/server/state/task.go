@@ -215,14 +215,14 @@ func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
 	t.enrol(target, 0)
 	t.enrol(s, 0)
 	r.tasks, r.byID[t.id] = append(r.tasks, t), t
-	s.adopt(t, args.AttachmentIDs)
+	t.adopt(args.AttachmentIDs)
 	if brief != "" {
 		args.AttachmentIDs = append([]string{s.attachText(t, "task-brief.md", brief).ID}, args.AttachmentIDs...)
 	}
-	if target.Kind == room.Human {
-		r.alert("request", s, args.Summary, t.id)
-	}
 	t.first = r.log.head + 1
+	if target.Kind == room.Human {
+		r.alert(room.NeedRequest, s, args.Summary, t.id, t.first)
+	}
 	return s.step(t, room.Requested, target, args)
 }
 
@@ -261,6 +261,7 @@ func (s *seat) step(t *task, kind room.CollabKind, to *seat, args room.CollabArg
 		if kind.Terminal() {
 			t.settled = sequence
 			t.ending = s.r.log.ending(t, s.extensions.Has(room.ExtOutcomes))
+			s.r.news.ended(t)
 		}
 	}
 	if t.steps[kind] == 0 {

@@ -1,17 +1,14 @@
 // Tells a person what is new: the tab's title, unread marks, a notification,
 // and a word for a screen reader.
 
-import { action, all, byId, setText, touch } from "./dom.js";
-import { go } from "./places.js";
+import { all, byId, setText } from "./dom.js";
 import { drafts, preferences, state } from "./state.js";
-import { announce, toast } from "./toast.js";
+import { announce } from "./toast.js";
 
-/** @type {Map<string, Notification | undefined> | undefined} what has been told, by key */
+/** @type {Set<string> | undefined} the keys of what has been told */
 let told;
-
-// A phone would grant the permission, and then show nothing from an ordinary tab.
-const canNotify = () => "Notification" in window && isSecureContext && !touch();
-const notifying = () => canNotify() && Notification.permission === "granted" && preferences.get("notify", false);
+/** @type {Promise<typeof import("./lazy/notify.js")> | undefined} */
+let notifier;
 
 export function showAttention() {
   const yours = state.facts.waiting.filter((item) => item.yours);
@@ -20,29 +17,12 @@ export function showAttention() {
   byId("drawer-count").hidden = yours.length === 0;
   byId("drawer").ariaLabel = yours.length > 0 ? `Menu, ${yours.length} waiting` : "Menu";
 
-  const before = told;
-  told = new Map(yours.map((item) => [item.key, !before || before.has(item.key) ? before?.get(item.key) : tell(item)]));
-  for (const [key, notification] of before ?? []) {
-    if (!told.has(key)) notification?.close();
-  }
+  const fresh = yours.filter((item) => told && !told.has(item.key));
+  told = new Set(yours.map((item) => item.key));
+  for (const item of fresh) announce(`${item.from} is waiting: ${item.title}`);
   showUnread();
-  showNotifyButton();
-}
-
-/** @param {import("./types").Waiting} item */
-function tell(item) {
-  announce(`${item.from} is waiting: ${item.title}`);
-  if (!notifying() || document.hasFocus()) return undefined;
-  try {
-    const notification = new Notification(`${item.from} is waiting for you`, { body: item.title, tag: item.href + item.key });
-    notification.addEventListener("click", () => {
-      focus();
-      go(item.href, item.key, true);
-    });
-    return notification;
-  } catch {
-    return undefined; // Android lets only a service worker notify
-  }
+  if (state.facts.place.view === "inbox" || drafts.get("pushed", false) || preferences.get("notify", false)) notifier ??= import("./lazy/notify.js");
+  notifier?.then((module) => module.update(fresh), () => (notifier = undefined));
 }
 
 function showUnread() {
@@ -52,13 +32,6 @@ function showUnread() {
     if (link.hasAttribute("aria-current") && seen[href] !== last) drafts.set("seen", Object.assign(seen, { [href]: last }));
     link.toggleAttribute("data-unread", last > (seen[href] ?? 0));
   }
-}
-
-function showNotifyButton() {
-  const button = document.getElementById("notify");
-  if (!button?.lastElementChild) return;
-  button.hidden = !canNotify();
-  setText(button.lastElementChild, notifying() ? "Turn notifications off" : "Notify me when something waits");
 }
 
 /**
@@ -71,15 +44,4 @@ export function announceBlocks(blocks) {
       announce((block.textContent ?? "").replace(/\s+/g, " ").slice(0, 400));
     }
   }
-}
-
-export function initAttention() {
-  action("notify", async () => {
-    const wanted = !notifying();
-    if (wanted && (await Notification.requestPermission()) !== "granted") {
-      toast("The browser blocks notifications from this site. Allow them in its site settings.", "problem");
-    }
-    preferences.set("notify", wanted);
-    showNotifyButton();
-  });
 }

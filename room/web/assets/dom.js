@@ -1,6 +1,10 @@
 // Typed access to the document, and the one place where a string becomes HTML.
 
-const policy = window.trustedTypes?.createPolicy("room", { createHTML: (html) => html });
+const workerPath = "/worker.js";
+const policy = window.trustedTypes?.createPolicy("room", { createHTML: (html) => html, createScriptURL: () => workerPath });
+
+/** The one script that may be loaded by its address. */
+export const workerURL = policy?.createScriptURL(workerPath) ?? workerPath;
 
 /**
  * Parses a block that our server rendered. Nothing else may be passed here.

@@ -6,6 +6,8 @@ import { apiPath, preferences } from "./state.js";
 
 const form = find("#join", HTMLFormElement);
 const name = find("input", HTMLInputElement, form);
+// An installed page has no address bar, and on iOS links open in Safari instead.
+const paste = find("#paste", HTMLFormElement);
 const problem = find(".problem", HTMLElement, form);
 
 const linkKey = () => new URLSearchParams(location.hash.slice(1)).get("key") ?? "";
@@ -17,7 +19,7 @@ const linkKey = () => new URLSearchParams(location.hash.slice(1)).get("key") ?? 
 export function bar(title, text) {
   byId("gate-title").textContent = document.title = title;
   byId("gate-text").textContent = text;
-  form.hidden = byId("app").hidden = true;
+  form.hidden = paste.hidden = byId("app").hidden = true;
   byId("gate").hidden = false;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
@@ -41,6 +43,7 @@ export function showGate(gate) {
     name.value ||= preferences.get("name", "");
     name.focus();
   }
+  paste.hidden = gate.reason === "gone" || !form.hidden;
 }
 
 /**
@@ -70,6 +73,12 @@ export async function offerKey(as) {
 
 /** @param {() => void} entered */
 export function initGate(entered) {
+  paste.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const { search, hash } = new URL(find("input", HTMLInputElement, paste).value);
+    paste.reset();
+    location.assign(location.pathname + search + hash);
+  });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (form.ariaBusy) return;
@@ -81,6 +90,7 @@ export function initGate(entered) {
       entered();
     } catch (error) {
       problem.textContent = explain(error);
+      paste.hidden = !(error instanceof Refusal && error.code === "invalid_key");
     }
     form.ariaBusy = null;
   });

@@ -1,6 +1,6 @@
 // The Room's page: wires the modules together and applies each update.
 
-import { announceBlocks, initAttention, showAttention } from "./attention.js";
+import { announceBlocks, showAttention } from "./attention.js";
 import { initCards, prepareCard, rescueResult } from "./cards.js";
 import { showDeadlines, showTimes } from "./clock.js";
 import { initComments } from "./comments.js";
@@ -127,7 +127,6 @@ initOptions();
 initCards();
 initComments();
 initDiffs();
-initAttention();
 initKeys();
 initOutputs();
 initVoice();

@@ -112,7 +112,8 @@ export function setDrawer(open) {
 /** @param {import("./link.js").Link} socket */
 export function initPlaces(socket) {
   link = socket;
-  move = { place: placeOf(location.href), id: Infinity };
+  // A notification names the card that it is about.
+  move = { place: placeOf(location.href), id: Infinity, card: new URLSearchParams(location.search).get("card") ?? undefined };
   on("click", "a[data-place]", (anchor, event) => {
     if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
     event.preventDefault();

@@ -58,6 +58,7 @@ export interface Waiting {
   key: string;
   title: string;
   href: string;
+  kind: string;
   from: string;
   yours: boolean;
 }
@@ -94,10 +95,15 @@ export interface LineComment {
   text: string;
 }
 
+interface Policy {
+  createHTML(html: string): string;
+  createScriptURL(url: string): string;
+}
+
 declare global {
   interface Window {
     trustedTypes?: {
-      createPolicy(name: string, rules: { createHTML(html: string): string }): { createHTML(html: string): string };
+      createPolicy(name: string, rules: Policy): Policy;
     };
   }
 }
