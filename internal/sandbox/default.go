@@ -69,7 +69,10 @@ func (o Operator) Expand(pattern string) string {
 		head, rest, _ := strings.Cut(choice, "/")
 		base := "/"
 		if head != "" {
-			base, _, _ = strings.Cut(env.Get(o.Environ, cmp.Or(strings.TrimLeft(head, "$~"), "HOME")), ":") // GOPATH is a list
+			base = env.Get(o.Environ, cmp.Or(strings.TrimLeft(head, "$~"), "HOME"))
+		}
+		if head == "$GOPATH" { // a list, whose first entry has the caches
+			base, _, _ = strings.Cut(base, ":")
 		}
 		if rest, short := strings.CutPrefix(base, "~/"); short {
 			base = filepath.Join(env.Get(o.Environ, "HOME"), rest)

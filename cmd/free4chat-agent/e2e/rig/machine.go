@@ -30,6 +30,8 @@ type Machine struct {
 	State   string
 	Project string // where commands run
 	Binary  string
+	// NoNamespaces makes it a machine with no sandbox, for the commands that follow.
+	NoNamespaces bool
 
 	tb  testing.TB
 	env []string
@@ -144,6 +146,9 @@ func (m *Machine) ReadFile(name string) string {
 func (m *Machine) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(m.Binary, args...)
 	cmd.Dir, cmd.Env = m.Project, m.Env()
+	if m.NoNamespaces {
+		testenv.ForbidNamespaces(cmd)
+	}
 	return cmd
 }
 
