@@ -40,7 +40,7 @@ func (p *Project) Apply(ctx context.Context, m Merge, landing string) error {
 			return err
 		}
 		j := journal{Landing: landing, Edits: edits}
-		if err = p.store.Hold(ctx, "landing", m.Onto); err == nil {
+		if err = p.keepApplied(ctx, m); err == nil {
 			err = p.begin(j)
 		}
 		if err == nil {
@@ -206,7 +206,12 @@ func (p *Project) ready(ctx context.Context, at *disk.Cursor, e git.Edit) error 
 	switch is, err := at.Stat(e.Path); {
 	case e.Old.ID != "" && is == e.Old.File, e.Old.ID == "" && disk.Gone(err):
 		return nil
-	case e.Old.ID != "" || !is.Mode.IsDir():
+	case e.Old.ID != "": // replacing another hard link to it changes its times
+		if is, err := p.store.Look(at, e.Path); !is.Same(e.Old) {
+			return cmp.Or(err, ErrMoved)
+		}
+		return nil
+	case !is.Mode.IsDir():
 		return ErrMoved
 	}
 	inside, err := disk.Walk(ctx, p.Top(), []string{e.Path}, MaxFiles, func(disk.File) bool { return true })

@@ -149,7 +149,8 @@ func (c *Copy) Base() Base { return c.known.Load().Base }
 // Start is the tree that the copy's Change is measured from.
 func (c *Copy) Start() string { return c.known.Load().Start }
 
-// Withheld names the private files that were left out. A folder ends in a slash.
+// Withheld names the private files that were left out, at most 500. A folder
+// ends in a slash.
 func (c *Copy) Withheld() []string { return slices.Clone(c.known.Load().Withheld) }
 
 // Absent names what could not be filled: submodules that the project has not

@@ -132,7 +132,7 @@ func TestCommitKilledAtEachStepMakesOneBranchOrNone(t *testing.T) {
 	b := open(t, repository(t, files{"a": "old\n"}))
 	r := b.task("task").edit(files{"a": "new\n"})
 	finished := 0
-	for c, killed := (crash{Config: b.config, Action: "commit", Revision: r, Step: 1}), true; killed; c.Step++ {
+	for c, killed := (crash{Config: b.config, Action: "commit", Revision: r, Step: 1}), true; killed; c.Step += 2 { // each run of git asks twice
 		killed = c.run(t)
 		landing := strconv.FormatInt(c.Step, 10)
 		landed := b.again().Landed(landing)

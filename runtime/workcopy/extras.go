@@ -74,10 +74,12 @@ func below(name string, folders map[string]bool) bool {
 }
 
 // outermost returns the tool's folder that an ignored path lies in, or the path.
-// Git lists the contents of a folder that ignores them itself.
+// Git lists the contents of a folder that ignores them itself. One that merely
+// holds nothing else, such as bin with one ignored program, is not the tool's:
+// a script that the Agent adds there is part of its Change.
 func (s *sorter) outermost(name string) string {
 	for dir := path.Dir(name); dir != "." && !s.own.HasFolder(dir); dir = path.Dir(dir) {
-		if s.whole(dir) {
+		if s.whole(dir) && (s.has(dir, ".gitignore") || s.has(dir, "pyvenv.cfg")) {
 			name = dir
 		}
 	}

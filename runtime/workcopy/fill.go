@@ -120,7 +120,7 @@ func (f *filler) finish(own git.Entries, extras []extra) error {
 		_ = at.MakeFolder(path.Clean(f.project.prefix))
 	}
 	remembered := make(chan error, 1)
-	go func() { remembered <- f.slot.remember(own, extras) }()
+	go func() { remembered <- cmp.Or(f.slot.rememberOwn(own), f.slot.rememberExtras(extras)) }()
 	return cmp.Or(f.checkout.Imitate(f.slot.top, objects), <-remembered)
 }
 

@@ -1,6 +1,7 @@
 package workcopy_test
 
 import (
+	"flag"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -28,6 +29,7 @@ func TestMain(m *testing.M) {
 		os.Unsetenv("GIT_" + role + "_NAME")
 		os.Unsetenv("GIT_" + role + "_EMAIL")
 	}
+	_ = flag.Set("rapid.checks", "30") // each runs git some forty times; the command line may ask for more
 	goleak.VerifyTestMain(m)
 }
 

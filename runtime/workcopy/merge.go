@@ -17,6 +17,26 @@ type Merge struct {
 	Tree      string   `json:"tree"`  // what they would become
 	Moved     bool     `json:"moved"` // they are not the revision's start, so Tree has not been checked
 	Conflicts []string `json:"conflicts,omitempty"`
+	Of        Revision `json:"of"` // without its files
+}
+
+// appliedFile holds the merge by which a revision was last applied.
+func (p *Project) appliedFile(r Revision) string {
+	if r.Revert {
+		r = r.Reversed()
+	}
+	return p.path("applied", key(r.Copy), key(r.Start+r.Tree))
+}
+
+// keepApplied records a merge that is about to be applied, for Revert.
+func (p *Project) keepApplied(ctx context.Context, m Merge) error {
+	if m.Of.Revert || m.Of.Copy == "" {
+		return p.store.Hold(ctx, "landing", m.Onto) // to undo it with
+	}
+	if err := p.store.Keep(ctx, m.Of.Copy, m.Onto, m.Tree); err != nil {
+		return err
+	}
+	return save(p.appliedFile(m.Of), m)
 }
 
 // Merge merges a revision onto the operator's files as they are now, as git
@@ -29,10 +49,16 @@ func (p *Project) Merge(ctx context.Context, r Revision) (m Merge, err error) {
 		if err != nil {
 			return err
 		}
+		start, tree := r.Start, r.Tree
+		if applied, err := load[Merge](p.appliedFile(r)); err == nil && r.Revert {
+			start, tree = applied.Tree, applied.Onto
+		}
 		var edits []git.Edit
-		if m, edits, err = p.merge(ctx, v.tree, r.Start, r.Tree); err != nil {
+		if m, edits, err = p.merge(ctx, v.tree, start, tree); err != nil {
 			return err
 		}
+		r.Files = nil
+		m.Of = r
 		return p.confined(edits)
 	})
 	return m, err

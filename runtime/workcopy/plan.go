@@ -5,12 +5,15 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
 	"free4chat-agent/internal/project/disk"
 	"free4chat-agent/internal/project/git"
 )
+
+const maxNamed = 500
 
 // build makes a slot hold a tree and nothing from before, and says how many
 // files it has. The tree "" is the project as it is now.
@@ -70,7 +73,7 @@ func (p *Project) plan(ctx context.Context, in slot, v view, s *state) (*filler,
 	if s.Placed, err = p.additions(ctx, s.Start, s.Tree); err != nil {
 		return nil, err
 	}
-	s.Excludes, s.Withheld, s.Absent = v.checkout.Excludes, sorted(x.withheld), sorted(x.absent, unfilled)
+	s.Excludes, s.Withheld, s.Absent = v.checkout.Excludes, named(x.withheld), named(x.absent, unfilled)
 	// An overlay would hide the files that the tree has in a folder.
 	s.Lent = sorted(slices.DeleteFunc(x.lent, func(dir string) bool { return f.own.HasFolder(dir) || f.own.Find(dir).ID != "" }))
 	// What the project no longer ignores may still be in the copy, unless it is a file, which goes.
@@ -82,6 +85,13 @@ func (p *Project) plan(ctx context.Context, in slot, v view, s *state) (*filler,
 
 func sorted(lists ...[]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// named returns paths to tell people of. If there are too many, the outermost go first.
+func named(lists ...[]string) []string {
+	names := sorted(lists...)
+	slices.SortStableFunc(names, func(a, b string) int { return strings.Count(path.Clean(a), "/") - strings.Count(path.Clean(b), "/") })
+	return sorted(names[:min(len(names), maxNamed)])
 }
 
 // filesOf lists a tree. A file that the project has too comes with its mode and times.

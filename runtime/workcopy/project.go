@@ -167,6 +167,12 @@ func (p *Project) meanwhile(name string, job func(context.Context) error) {
 	})
 }
 
+func (p *Project) tidy() {
+	if p.store.Untidy() {
+		p.meanwhile("tidy", p.store.Tidy)
+	}
+}
+
 // Top is the top of the project's working tree.
 func (p *Project) Top() string { return p.repo.Top }
 

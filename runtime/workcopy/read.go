@@ -28,35 +28,52 @@ func (c *Copy) Read(ctx context.Context) (r Revision, err error) {
 		if err != nil {
 			return err
 		}
-		if r, err = c.project.revision(ctx, s.Base, s.Start, now.ID); err != nil || now.ID == s.Tree {
-			return err
+		if r, err = c.project.described(ctx, Revision{Copy: c.key, Base: s.Base, Start: s.Start, Tree: now.ID}); err == nil && now.ID != s.Tree {
+			s.Tree = now.ID
+			err = c.save(ctx, s)
 		}
-		s.Tree = now.ID
-		return c.save(ctx, s)
+		if err == nil && now.read > worthRemembering {
+			_ = c.slot.rememberOwn(now.Files) // or the next Read is slower
+		}
+		return err
 	})
-	if c.project.store.Untidy() {
-		c.project.meanwhile("tidy", c.project.store.Tidy)
+	c.project.tidy()
+	if err != nil {
+		return Revision{}, err
 	}
-	return r, err
+	return r, nil
+}
+
+// worthRemembering is how many files are quicker to read again than to note.
+const worthRemembering = 100
+
+// observation is a copy's own files at one moment.
+type observation struct {
+	git.Tree
+	read int // how many were not known by their times
 }
 
 // observe puts the copy's own files in the store.
-func (c *Copy) observe(ctx context.Context, s state) (git.Tree, error) {
+func (c *Copy) observe(ctx context.Context, s state) (now observation, err error) {
 	recalled := make(chan git.Entries, 1)
 	go func() { recalled <- c.slot.ownFiles() }()
 	start, files, err := c.list(ctx, s)
 	source := git.Source{Dir: c.Top(), Known: <-recalled}
 	if err != nil {
-		return git.Tree{}, err
+		return now, err
 	}
 	var written []disk.File
 	for _, f := range files {
-		if was := source.Known.Find(f.Path); was.Size != f.Size && len(source.Known) > 0 || start.Files.Find(f.Path).ID == "" {
+		was := source.Known.Find(f.Path)
+		if was.Still(f) {
+			continue
+		}
+		if now.read++; was.ID != "" && was.Size != f.Size || start.Files.Find(f.Path).ID == "" {
 			written = append(written, f)
 		}
 	}
 	if len(written) > MaxChangedFiles || size(written) > MaxChangedBytes {
-		return git.Tree{}, errManyChanges
+		return now, errManyChanges
 	}
 	if !s.Overlaid {
 		source.Link = relocation{c.Top(), c.project.Top()}.path
@@ -66,9 +83,10 @@ func (c *Copy) observe(ctx context.Context, s state) (git.Tree, error) {
 		err = fmt.Errorf("%s cannot be read; change its permissions in the copy", unreadable[0])
 	}
 	if err != nil {
-		return git.Tree{}, err
+		return now, err
 	}
-	return c.project.store.WriteTree(entries, start)
+	now.Tree, err = c.project.store.WriteTree(entries, start)
+	return now, err
 }
 
 // list returns the copy's start, and its own files as they are now, sorted. A

@@ -23,7 +23,8 @@ const maxScriptBytes = 1 << 20
 type relocation struct{ from, to string }
 
 func (r relocation) path(name string) string {
-	if r.from != "" && within(name, r.from) && !within(name, r.to) {
+	there := within(name, r.to) && within(r.to, r.from) // the state directory may lie in the project
+	if r.from != "" && within(name, r.from) && !there {
 		return r.to + name[len(r.from):]
 	}
 	return name

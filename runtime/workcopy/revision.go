@@ -17,6 +17,8 @@ var errLongPatch = fmt.Errorf("the Change is %w: its patch is over %d MiB; split
 
 // Revision is one content of a Change. It is a plain value, fit to store as JSON.
 type Revision struct {
+	Copy   string `json:"copy,omitempty"`   // stands for the copy that it was read from
+	Revert bool   `json:"revert,omitempty"` // see Reversed
 	Base   Base   `json:"base,omitzero"`
 	Start  string `json:"start"`            // the tree that it was made from
 	Tree   string `json:"tree"`             // the tree that it makes
@@ -49,9 +51,10 @@ const (
 // Empty reports whether nothing differs. There are then no Files and no Digest.
 func (r Revision) Empty() bool { return r.Start == r.Tree }
 
-// Reversed returns the revision that takes r back. It has no Digest.
+// Reversed returns the revision that takes r back. It has no Digest. Merging it
+// takes back only what Apply wrote, and not what the operator had done alike.
 func (r Revision) Reversed() Revision {
-	back := Revision{Base: r.Base, Start: r.Tree, Tree: r.Start}
+	back := Revision{Copy: r.Copy, Revert: !r.Revert, Base: r.Base, Start: r.Tree, Tree: r.Start}
 	for _, f := range r.Files {
 		switch f.Added, f.Removed = f.Removed, f.Added; f.Status {
 		case Added:
@@ -66,9 +69,9 @@ func (r Revision) Reversed() Revision {
 	return back
 }
 
-func (p *Project) revision(ctx context.Context, base Base, start, tree string) (Revision, error) {
-	r := Revision{Base: base, Start: start, Tree: tree}
-	patch, files, err := p.diff(ctx, start, tree)
+// described gives a revision its files and its digest.
+func (p *Project) described(ctx context.Context, r Revision) (Revision, error) {
+	patch, files, err := p.diff(ctx, r.Start, r.Tree)
 	if err != nil {
 		return Revision{}, err
 	}

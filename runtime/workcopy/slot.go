@@ -35,13 +35,12 @@ func (p *Project) slot(names ...string) slot {
 func (s slot) stateFile() string { return filepath.Join(s.dir, "state") }
 func (s slot) scratch() string   { return filepath.Join(s.dir, "scratch") }
 
-// ownFiles and extraFiles are as they were last written.
+// ownFiles and extraFiles are as they were last written or read.
 func (s slot) ownFiles() git.Entries { return recall[git.Entries](filepath.Join(s.dir, "own")) }
 func (s slot) extraFiles() []extra   { return recall[[]extra](filepath.Join(s.dir, "extra")) }
 
-func (s slot) remember(own git.Entries, extras []extra) error {
-	return cmp.Or(remember(filepath.Join(s.dir, "own"), own), remember(filepath.Join(s.dir, "extra"), extras))
-}
+func (s slot) rememberOwn(own git.Entries) error { return remember(filepath.Join(s.dir, "own"), own) }
+func (s slot) rememberExtras(all []extra) error  { return remember(filepath.Join(s.dir, "extra"), all) }
 
 func (s slot) exists() bool {
 	_, err := os.Lstat(s.dir)
@@ -139,7 +138,8 @@ func (p *Project) Forget(ctx context.Context, id string) error {
 		return explained(err)
 	}
 	p.expireLandings()
-	return explained(p.store.Release(ctx, c.key))
+	defer p.tidy()
+	return explained(cmp.Or(os.RemoveAll(p.path("applied", key(c.key))), p.store.Release(ctx, c.key)))
 }
 
 // retire makes a slot the spare, or removes it if there is one.

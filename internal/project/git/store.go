@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/project/disk"
@@ -34,9 +35,19 @@ type Store struct {
 
 // storeConfig gives what is not kept a day, so that [Store.Tidy] never takes
 // what another caller has just written.
-const storeConfig = "bare = true\nfsync = committed,reference\n[gc]\nautoDetach = false\npruneExpire = 1.day.ago\nwriteCommitGraph = false\n[pack]\nthreads = 1\n[repack]\nwriteBitmaps = false\n"
+const storeConfig = `bare = true
+fsync = committed,reference
+[gc]
+pruneExpire = 1.day.ago
+packRefs = false
+writeCommitGraph = false
+[pack]
+window = 0
+[repack]
+writeBitmaps = false
+`
 
-// OpenStore opens the store at dir for the repository's files, or makes it. Only
+// OpenStore opens the store in dir for the repository's files, or makes it. Only
 // one caller at a time may do so.
 func (r *Repo) OpenStore(ctx context.Context, dir string) (*Store, error) {
 	version, err := r.query(ctx, "version")
@@ -51,7 +62,9 @@ func (r *Repo) OpenStore(ctx context.Context, dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Dir: dir, format: strings.TrimSpace(format), program: r.program, env: append(env.Keep(r.env, "PATH", "LC_ALL"),
+	format = strings.TrimSpace(format)
+	dir = filepath.Join(dir, format) // the project may be made anew with another
+	s := &Store{Dir: dir, format: format, program: r.program, env: append(env.Keep(r.env, "PATH", "LC_ALL"),
 		"GIT_DIR="+dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=none")}
 	if _, err := os.Stat(s.packs()); err == nil {
 		return s, nil
@@ -118,18 +131,20 @@ func (s *Store) updateRefs(ctx context.Context, script string) error {
 	if script == "" {
 		return nil
 	}
-	return s.run(ctx, Command{Args: []string{"-c", "core.packedRefsTimeout=10000", "update-ref", "--stdin"}, Stdin: strings.NewReader(script)})
+	return s.run(ctx, Command{Args: []string{"-c", "core.packedRefsTimeout=10000", "-c", "core.filesRefLockTimeout=2000", "update-ref", "--stdin"}, Stdin: strings.NewReader(script)})
 }
 
-// Untidy reports whether the store has so many packs that git slows down.
+// Untidy reports whether the store has so many packs that git slows down, or
+// has not been tidied for a day.
 func (s *Store) Untidy() bool {
 	files, _ := os.ReadDir(s.packs())
-	return len(files) > 200
+	head, err := os.Stat(s.Dir + "/HEAD") // its time is that of the last Tidy
+	return len(files) > 200 || err == nil && time.Since(head.ModTime()) > 24*time.Hour
 }
 
 // Tidy packs the store, and drops what nobody keeps.
 func (s *Store) Tidy(ctx context.Context) error {
-	return s.run(ctx, Command{Args: []string{"-c", "gc.packRefs=false", "gc", "--quiet"}})
+	return cmp.Or(os.Chtimes(s.Dir+"/HEAD", time.Time{}, time.Now()), s.run(ctx, Command{Args: []string{"gc", "--quiet"}}))
 }
 
 // checkIDs refuses what git might take for something else than an object's ID.

@@ -220,7 +220,7 @@ func (from Source) read(at *disk.Cursor, p *pack, e *Entry) error {
 		case !after.HasContent():
 			e.ID = ""
 			return nil
-		case err == nil && (after == e.File || grown && e.Size > MaxKept):
+		case err == nil && (after == e.File || grown):
 			*e = Seen(e.File, id, began)
 			return nil
 		}
