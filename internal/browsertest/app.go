@@ -38,7 +38,7 @@ func (p *Page) attach(what string, match func(*target.Info) bool) *Page {
 	if err := chromedp.Do(ctx); err != nil {
 		p.tb.Fatalf("attach to %s: %v", what, err)
 	}
-	return &Page{tb: p.tb, ctx: ctx, outer: p}
+	return &Page{tb: p.tb, ctx: ctx, driver: p.driver, outer: p}
 }
 
 // OpenRoomApp opens a Room App from the sidebar, and returns it as App does.

@@ -1,4 +1,5 @@
-// Package browsertest drives Chromium for tests, with real clicks and keys.
+// Package browsertest drives Chromium for tests, with real clicks and keys, and
+// for the plainest steps also Firefox and WebKit.
 //
 // Every step waits until it can be taken, and fails the test after
 // testenv.Patience. An uncaught exception, a console error or a breach of the
@@ -74,9 +75,10 @@ func Start(tb testing.TB, flags ...string) *Browser {
 
 // Page is a tab with cookies and storage of its own: one person.
 type Page struct {
-	tb    testing.TB
-	ctx   context.Context
-	touch bool
+	tb     testing.TB
+	driver driver
+	ctx    context.Context // chromedp's, in Chromium
+	touch  bool
 	// outer is the page around this one, if this is an App's frame.
 	outer *Page
 	// expected is part of a console error that fails no test.
@@ -99,7 +101,7 @@ func (b *Browser) NewTab() *Page {
 func (b *Browser) newPage(options ...chromedp.ContextOption) *Page {
 	b.tb.Helper()
 	ctx, cancel := chromedp.NewContext(b.ctx, options...)
-	p := &Page{tb: b.tb, ctx: ctx}
+	p := &Page{tb: b.tb, ctx: ctx, driver: devTools{}}
 	messages, watched := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(watched)
@@ -136,15 +138,22 @@ func (p *Page) Do(steps ...chromedp.Action[chromedp.Void]) {
 	run(p, chromedp.Steps(steps...))
 }
 
-func run[T any](p *Page, action chromedp.Action[T]) T {
+func run[T any](p *Page, action chromedp.Action[T]) (result T) {
+	p.tb.Helper()
+	p.drive(func(ctx context.Context) (err error) {
+		result, err = chromedp.Run(ctx, action)
+		return err
+	})
+	return result
+}
+
+func (p *Page) drive(step func(context.Context) error) {
 	p.tb.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, testenv.Patience)
 	defer cancel()
-	result, err := chromedp.Run(ctx, action)
-	if err != nil {
+	if err := step(ctx); err != nil {
 		p.tb.Fatalf("browser: %v", err)
 	}
-	return result
 }
 
 // Resize makes the page a desktop window.
@@ -174,7 +183,7 @@ func (p *Page) SetDark(dark bool) {
 // Open loads an address.
 func (p *Page) Open(url string) {
 	p.tb.Helper()
-	p.Do(chromedp.Navigate(url))
+	p.drive(func(ctx context.Context) error { return p.driver.open(ctx, url) })
 }
 
 // Reload reloads the page.
@@ -186,7 +195,11 @@ func (p *Page) Reload() {
 // Screenshot writes what is on the screen to a PNG file.
 func (p *Page) Screenshot(path string) {
 	p.tb.Helper()
-	picture := run(p, chromedp.CaptureScreenshot())
+	var picture []byte
+	p.drive(func(ctx context.Context) (err error) {
+		picture, err = p.driver.screenshot(ctx)
+		return err
+	})
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		p.tb.Fatal(err)
 	}
@@ -197,14 +210,19 @@ func (p *Page) Screenshot(path string) {
 
 // Eval calls a JavaScript function, given as source, and returns its result or
 // what its promise resolves to.
-func Eval[T any](p *Page, function string, args ...any) T {
+func Eval[T any](p *Page, function string, args ...any) (result T) {
 	p.tb.Helper()
-	return run(p, evaluate[T](function, args))
+	p.drive(func(ctx context.Context) error { return p.evaluate(ctx, &result, function, args) })
+	return result
 }
 
-func evaluate[T any](function string, args []any) chromedp.Action[T] {
+func (p *Page) evaluate(ctx context.Context, result any, function string, args []any) error {
 	encoded, _ := json.Marshal(append([]any{}, args...)) // a test passes plain values
-	return chromedp.Evaluate[T](fmt.Sprintf("(%s)(...%s)", function, encoded), chromedp.EvalAwaitPromise)
+	text, err := p.driver.evaluate(ctx, fmt.Sprintf("Promise.resolve((%s)(...%s)).then(JSON.stringify)", function, encoded))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text), result)
 }
 
 // await calls a function until it returns something other than null, across
@@ -214,8 +232,8 @@ func await[T any](p *Page, what, function string, args ...any) T {
 	ctx, cancel := context.WithTimeout(p.ctx, testenv.Patience)
 	defer cancel()
 	for {
-		result, err := chromedp.Run(ctx, evaluate[*T](function, args))
-		if err == nil && result != nil {
+		var result *T
+		if err := p.evaluate(ctx, &result, function, args); err == nil && result != nil {
 			return *result
 		}
 		select {

@@ -69,13 +69,13 @@ func (p *Page) click(selector, text string) (at [2]float64) {
 		if top.touch {
 			return true
 		}
-		top.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1]))
+		top.drive(func(ctx context.Context) error { return top.driver.point(ctx, at) })
 		return p.Count(":is("+selector+"):hover", text) > 0
 	})
 	if top.touch {
 		top.Do(chromedp.TapXY(at[0], at[1]))
 	} else {
-		top.Do(chromedp.MouseClickXY(at[0], at[1]))
+		top.drive(func(ctx context.Context) error { return top.driver.click(ctx, at) })
 	}
 	return at
 }
@@ -110,7 +110,7 @@ func (p *Page) Type(selector, text string) {
 		if (field.matches(selector) && field.selectionStart !== null) field.selectionStart = field.value.length;
 		return field.matches(selector);
 	}`, selector)
-	call(cmp.Or(p.outer, p), input.InsertText, input.InsertTextParams{Text: text})
+	cmp.Or(p.outer, p).drive(func(ctx context.Context) error { return p.driver.write(ctx, text) })
 }
 
 // Press presses keys one after another. Package kb names the special ones.

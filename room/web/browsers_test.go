@@ -1,0 +1,28 @@
+package web_test
+
+import (
+	"testing"
+
+	"free4chat-agent/internal/browsertest"
+	"free4chat-agent/room"
+)
+
+func TestTheMainFlowInOtherBrowsers(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(testing.TB) *browsertest.Page{"Firefox": browsertest.Firefox, "WebKit": browsertest.WebKit} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t)
+			a, p := s.agent("Proto", proto), start(t)
+			p.Join(s.OwnerURL, "Ada")
+			p.StartTask("Fix the coupons")
+			task := a.takes("Fix the coupons")
+			a.asks(task, "In which time zone?", room.Field{ID: "answer", Type: room.FieldText})
+			p.Answer("time zone", "UTC")
+			p.See(".answers", "UTC")
+			a.proposes(task, command("Run the tests", "go test ./..."))
+			p.Allow()
+			picture(p, "cards-"+name)
+		})
+	}
+}
