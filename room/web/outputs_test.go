@@ -55,7 +55,7 @@ func TestAHarnessPublishesBothOutputsAndUsesTheChecklist(t *testing.T) {
 	ada.Say("meta")
 	instance := regexp.MustCompile(`checklist:[0-9a-f]{8}`).FindString(ada.Read("Room Apps that are open"))
 	ada.Say(run + "room-app request --payload-file add.json --app-instance " + instance)
-	checklist.Click("label", "Rotate")
+	checklist.Click("label:has(:enabled)", "Rotate") // once it is saved
 	checklist.See("#progress", "1 of 2 done")
 	in.inspect(ada, "checklist")
 }

@@ -125,7 +125,7 @@ func TestADoubleClickHasOneEffect(t *testing.T) {
 		add := func(item string) {
 			list.Type("#text", item)
 			list.Click("#add", "")
-			list.See("#items", item)
+			list.See("label:has(:enabled)", item)
 		}
 		add("One")
 		add("Two")
