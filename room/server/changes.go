@@ -21,9 +21,11 @@ func (s *Server) addChangeRoutes() {
 	if !s.rules.Offers(room.ExtChanges) {
 		return
 	}
-	// A report is taken even by a full server: it may be the one that frees a patch.
 	private(s, room.PathChange, room.MaxChangeBytes, decodeAs, func(a state.Agent, report room.ChangeReport) (any, error) {
 		reporter, err := a.Reporter()
+		if err == nil && !reporter.Ends(&report) {
+			err = s.checkBytes()
+		}
 		if err != nil {
 			return nil, err
 		}

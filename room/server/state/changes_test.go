@@ -112,7 +112,7 @@ func TestAPatchIsWrittenOnceAndGoesWithItsChange(t *testing.T) {
 	a := furnished(t)
 	large := patchOf("a.go", "a", strings.Repeat("line ", 100_000))
 	a.must(nil, publish(a, "large", room.ChangeChecking, large))
-	if written := a.disk.save(a.room); written < len(large) || written > len(large)+2000 {
+	if written := a.disk.save(a.room); written < len(large) || written > 2*len(large) {
 		t.Errorf("a patch of %d bytes wrote %d", len(large), written)
 	}
 	a.must(nil, publish(a, "large", room.ChangeOpen, large))

@@ -6,7 +6,7 @@ import (
 	"fmt"
 )
 
-// Record is one part of a Room, as JSON unless it is a patch. In a list of changes, a nil Value
+// Record is one part of a Room, as JSON. In a list of changes, a nil Value
 // deletes the record.
 type Record struct {
 	Key   string
@@ -79,22 +79,14 @@ func (l *ledger) noteRun(p part, first int64, count int, value func(i int) any) 
 	}
 }
 
-// verbatim is a value that is stored as it is.
-type verbatim string
-
 func (l *ledger) put(key string, value func() any) {
 	if l.muted {
-		return
-	}
-	v := value()
-	if text, ok := v.(verbatim); ok {
-		l.changes = append(l.changes, Record{key, []byte(text)})
 		return
 	}
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
 	encoder.SetEscapeHTML(false) // or an App's state would come back longer than it may be
-	_ = encoder.Encode(v)        // plain data, and payloads that were checked
+	_ = encoder.Encode(value())  // plain data, and payloads that were checked
 	l.changes = append(l.changes, Record{key, data.Bytes()})
 }
 

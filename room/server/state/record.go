@@ -30,7 +30,7 @@ const (
 	kindBundle    = "bundle"
 	kindChange    = "change"
 	kindNotes     = "notes"
-	kindPatch     = "patch"     // by digest; its bytes, not JSON
+	kindPatch     = "patch"     // by digest
 	kindPlace     = "place"     // a Task's workplace
 	kindChatPlace = "chatplace" // a seat's
 	kindSegment   = "segment"   // a run

@@ -64,6 +64,12 @@ func (a Reporter) Report(report room.ChangeReport) (room.ChangeReceipt, error) {
 	return room.ChangeReceipt{}, nil
 }
 
+// Ends reports whether a report lands or discards a Change that waits.
+func (a Reporter) Ends(report *room.ChangeReport) bool {
+	c, _ := a.r.changes.Find(report.ChangeID)
+	return c != nil && c.Ends(report)
+}
+
 // mayReport lets an Agent take up the Change of one that has left for good, as
 // the same Runtime does when it joins anew.
 func (a Reporter) mayReport(report *room.ChangeReport) error {

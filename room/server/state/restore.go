@@ -208,7 +208,7 @@ func (a *archive) apps(generated []string) {
 func (a *archive) changes(ids []string) {
 	patches := map[string]*changes.Patch{}
 	for _, record := range a.under(kindPatch + "/") {
-		p := changes.ReadPatch(record.Value)
+		p := changes.ReadPatch(decode[[]byte](a, record))
 		if patches[p.Digest] = p; record.Key != (part{kindPatch, p.Digest}).key() {
 			a.fail(record.Key, "it does not match its digest")
 		}

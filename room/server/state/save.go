@@ -127,7 +127,7 @@ func saveChange(l *ledger, c *changes.Change) {
 	note(l, part{kindNotes, c.Report.ChangeID}, c.Notes, func() any { return c.Notes })
 	for _, p := range [...]*changes.Patch{c.Patch, c.Since} {
 		if p != nil {
-			note(l, part{kindPatch, p.Digest}, true, func() any { return verbatim(p.Text) })
+			note(l, part{kindPatch, p.Digest}, true, func() any { return []byte(p.Text) })
 		}
 	}
 }

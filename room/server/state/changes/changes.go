@@ -7,6 +7,7 @@
 package changes
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -19,6 +20,8 @@ const (
 	// MaxPatchBytes bounds all the patches of a Room. Those of Changes that no
 	// longer wait make way, oldest first.
 	MaxPatchBytes = 256 << 20
+	// maxBytes bounds the reports and Notes, past which no report may grow.
+	maxBytes = 64 << 20
 	// maxEnded bounds the Changes that no longer wait.
 	maxEnded = 256
 	// looseLife is how long a patch is kept for a report that names it.
@@ -31,6 +34,7 @@ const (
 // Facts is what the Room knows of a Change, apart from patches and Notes.
 type Facts struct {
 	Report    *room.ChangeReport   `json:"report"`
+	Bytes     int                  `json:"bytes"` // of the Report as JSON
 	Agent     room.Author          `json:"agent"`
 	Sequence  int64                `json:"sequence"` // of the event that announced the revision
 	UpdatedAt int64                `json:"updatedAt"`
@@ -43,6 +47,12 @@ type Change struct {
 	Facts
 	Notes        *Notes
 	Patch, Since *Patch // nil where the Report names none
+}
+
+// Ends reports whether a report lands or discards the Change. No limit refuses
+// that, since it is how space is made.
+func (c *Change) Ends(report *room.ChangeReport) bool {
+	return c.Report.State.Waits() && !report.State.Waits()
 }
 
 // Changes are those of one Room. The zero value has none.
@@ -105,7 +115,6 @@ func (cs *Changes) Patches() map[string]*Patch {
 // Tidy drops the oldest of too many ended Changes, and counts what is left.
 // Whoever adds to All must call it.
 func (cs *Changes) Tidy() {
-	const fileBytes, reportBytes = 128, 4 << 10 // roughly
 	ended := 0
 	cs.bytes, cs.patches = 0, 0
 	for i, c := range slices.Backward(cs.All) {
@@ -115,7 +124,7 @@ func (cs *Changes) Tidy() {
 				continue
 			}
 		}
-		cs.bytes += reportBytes + c.Notes.Bytes + fileBytes*len(c.Report.Files) + room.MaxCheckOutput*len(c.Report.Checks)
+		cs.bytes += c.Bytes + c.Notes.Bytes
 	}
 	for _, p := range cs.Patches() {
 		cs.patches += len(p.Text)
@@ -172,6 +181,10 @@ func (cs *Changes) Put(report *room.ChangeReport, continues *Change) (c *Change,
 	if report.State.Waits() && len(others) >= room.MaxWaitingChanges {
 		return nil, false, room.Refuse("too_many_changes", "%d Changes wait in this Room, which is the limit. Land or discard one.", room.MaxWaitingChanges)
 	}
+	encoded, _ := json.Marshal(report) // plain data
+	if grows := c == nil || len(encoded) > c.Bytes && !c.Ends(report); grows && cs.bytes+len(encoded) > maxBytes {
+		return nil, false, room.CodeOverBudget.Because("The reports and comments of a Room's Changes may have %d MiB in all.", maxBytes>>20)
+	}
 	patch, since := cs.patch(report.Patch), cs.patch(report.Since)
 	if c == nil {
 		c = &Change{Notes: &Notes{}}
@@ -183,7 +196,7 @@ func (cs *Changes) Put(report *room.ChangeReport, continues *Change) (c *Change,
 	if revised = c.Report == nil || c.Report.Digest != report.Digest; revised {
 		c.Notes, c.Alerted = c.Notes.follow(c.Patch, patch), false
 	}
-	c.Report, c.Patch, c.Since, c.Pending = report, patch, since, nil
+	c.Report, c.Bytes, c.Patch, c.Since, c.Pending = report, len(encoded), patch, since, nil
 	delete(cs.loose, report.Patch)
 	delete(cs.loose, report.Since)
 	cs.Drop(func(o *Change) bool { return o == continues })
