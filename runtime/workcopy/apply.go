@@ -29,45 +29,49 @@ func (p *Project) Apply(ctx context.Context, m Merge, landing string) error {
 		return fmt.Errorf("the Change conflicts with %s; have the Agent resolve that first", m.Conflicts[0])
 	}
 	return p.locked(ctx, func() error {
-		if p.landed(landing) {
+		if p.ledger.landed(landing) {
 			return nil
 		}
 		edits, err := p.store.Edits(ctx, m.Onto, m.Tree)
-		if err = cmp.Or(err, p.confined(edits)); err != nil {
+		if err = cmp.Or(err, p.files.confined(edits)); err != nil {
 			return err
 		}
-		if err := p.confirm(ctx, edits); err != nil {
+		w := writer{p.files}
+		if err := w.confirm(ctx, edits); err != nil {
 			return err
 		}
 		j := journal{Landing: landing, Edits: edits}
-		if err = p.keepApplied(ctx, m); err == nil {
-			err = p.begin(j)
+		if err = p.ledger.keepApplied(ctx, m); err == nil {
+			err = p.ledger.begin(j)
 		}
 		if err == nil {
-			err = p.write(ctx, edits)
+			err = w.write(ctx, edits)
 		}
 		if err == nil {
-			err = p.end(j)
+			err = p.ledger.end(j)
 		}
 		if err != nil {
-			return errors.Join(err, p.recover(ctx))
+			return errors.Join(err, p.ledger.recover(ctx))
 		}
 		return nil
 	})
 }
 
+// writer makes edits to the operator's files, under the project's lock.
+type writer struct{ files *original }
+
 // confirm checks that the files are as the edits expect. Each Old becomes what
 // is on the disk, and each New gets the permissions that the file has or had.
-func (p *Project) confirm(ctx context.Context, edits []git.Edit) error {
-	at := disk.At(p.Top())
+func (w writer) confirm(ctx context.Context, edits []git.Edit) error {
+	at := disk.At(w.files.top)
 	defer at.Close()
-	unusual := recall[map[string]fs.FileMode](p.path("modes")) // of deleted files, for Revert
+	unusual := recall[map[string]fs.FileMode](w.files.home.path("modes")) // of deleted files, for Revert
 	if unusual == nil {
 		unusual = map[string]fs.FileMode{}
 	}
 	for i := range edits {
 		e := &edits[i]
-		is, err := p.store.Look(at, e.Path)
+		is, err := w.files.store.Look(at, e.Path)
 		if err != nil || !is.Same(e.Old) {
 			return cmp.Or(err, ErrMoved)
 		}
@@ -84,10 +88,10 @@ func (p *Project) confirm(ctx context.Context, edits []git.Edit) error {
 			unusual[is.ID+e.Path] = is.Mode
 		}
 	}
-	if p.blocked(ctx, at, edits) != nil {
+	if w.files.blocked(ctx, at, edits) != nil {
 		return ErrMoved
 	}
-	return remember(p.path("modes"), unusual)
+	return remember(w.files.home.path("modes"), unusual)
 }
 
 // withExecution returns permissions that let those who may read execute, or let
@@ -104,12 +108,12 @@ func withExecution(mode, wanted fs.FileMode) fs.FileMode {
 
 // undo takes back those of the edits that were made. A file that has been
 // written since is left as it is.
-func (p *Project) undo(ctx context.Context, edits []git.Edit) error {
-	at := disk.At(p.Top())
+func (w writer) undo(ctx context.Context, edits []git.Edit) error {
+	at := disk.At(w.files.top)
 	defer at.Close()
 	var back []git.Edit
 	for _, e := range edits {
-		is, err := p.store.Look(at, e.Path)
+		is, err := w.files.store.Look(at, e.Path)
 		switch {
 		case err != nil || !is.Same(e.New):
 		case is.ID == "":
@@ -118,17 +122,17 @@ func (p *Project) undo(ctx context.Context, edits []git.Edit) error {
 			back = append(back, git.Edit{Path: e.Path, Old: is, New: e.Old})
 		}
 	}
-	blocked := p.blocked(ctx, at, back)
-	return p.write(ctx, slices.DeleteFunc(back, func(e git.Edit) bool { return slices.Contains(blocked, e.Path) }))
+	blocked := w.files.blocked(ctx, at, back)
+	return w.write(ctx, slices.DeleteFunc(back, func(e git.Edit) bool { return slices.Contains(blocked, e.Path) }))
 }
 
 // write makes edits to the operator's files. It gathers all new content first,
 // so a full disk stops it before any file has changed.
-func (p *Project) write(ctx context.Context, edits []git.Edit) (err error) {
-	at, from := disk.At(p.Top()), disk.At(p.Top())
+func (w writer) write(ctx context.Context, edits []git.Edit) (err error) {
+	at, from := disk.At(w.files.top), disk.At(w.files.top)
 	defer at.Close()
 	defer from.Close()
-	staging := p.prefix + stagingPrefix + key(p.home)
+	staging := w.files.prefix + stagingPrefix + key(w.files.home.dir)
 	if err := from.Remove(staging); err != nil {
 		return err
 	}
@@ -142,11 +146,11 @@ func (p *Project) write(ctx context.Context, edits []git.Edit) (err error) {
 			writes = append(writes, e)
 		}
 	}
-	if err := p.gather(ctx, from, staging, writes); err != nil {
+	if err := w.gather(ctx, from, staging, writes); err != nil {
 		return err
 	}
 	for _, e := range removals {
-		if err := p.ready(ctx, at, e); err != nil {
+		if err := w.ready(ctx, at, e); err != nil {
 			return err
 		}
 		if err := at.Remove(e.Path); err != nil {
@@ -154,7 +158,7 @@ func (p *Project) write(ctx context.Context, edits []git.Edit) (err error) {
 		}
 	}
 	for i, e := range writes {
-		if err := p.ready(ctx, at, e); err != nil {
+		if err := w.ready(ctx, at, e); err != nil {
 			return err
 		}
 		if err := at.Move(e.Path, from, staging+"/"+strconv.Itoa(i)); err != nil {
@@ -164,7 +168,7 @@ func (p *Project) write(ctx context.Context, edits []git.Edit) (err error) {
 	folders := map[string]bool{".": true}
 	for _, e := range edits {
 		if mark(folders, path.Dir(e.Path)); e.New.ID == "" {
-			at.Prune(e.Path, path.Clean(p.prefix))
+			at.Prune(e.Path, path.Clean(w.files.prefix))
 		}
 	}
 	for dir := range folders {
@@ -173,7 +177,7 @@ func (p *Project) write(ctx context.Context, edits []git.Edit) (err error) {
 	return ctx.Err()
 }
 
-func (p *Project) gather(ctx context.Context, at *disk.Cursor, staging string, writes []git.Edit) error {
+func (w writer) gather(ctx context.Context, at *disk.Cursor, staging string, writes []git.Edit) error {
 	if len(writes) == 0 {
 		return nil
 	}
@@ -184,7 +188,7 @@ func (p *Project) gather(ctx context.Context, at *disk.Cursor, staging string, w
 	for i, e := range writes {
 		files[i] = e.New
 	}
-	return p.store.Extract(ctx, files, func(i int, content io.Reader) error {
+	return w.files.store.Extract(ctx, files, func(i int, content io.Reader) error {
 		f := disk.File{Path: staging + "/" + strconv.Itoa(i), Mode: files[i].Mode}
 		err := cmp.Or(ctx.Err(), at.Create(f, content))
 		if err != nil || f.IsLink() {
@@ -199,7 +203,7 @@ func (p *Project) gather(ctx context.Context, at *disk.Cursor, staging string, w
 
 // ready is the last look at a path before an edit is made. It clears away empty
 // folders that stand where a file goes.
-func (p *Project) ready(ctx context.Context, at *disk.Cursor, e git.Edit) error {
+func (w writer) ready(ctx context.Context, at *disk.Cursor, e git.Edit) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -207,14 +211,14 @@ func (p *Project) ready(ctx context.Context, at *disk.Cursor, e git.Edit) error 
 	case e.Old.ID != "" && is == e.Old.File, e.Old.ID == "" && disk.Gone(err):
 		return nil
 	case e.Old.ID != "": // replacing another hard link to it changes its times
-		if is, err := p.store.Look(at, e.Path); !is.Same(e.Old) {
+		if is, err := w.files.store.Look(at, e.Path); !is.Same(e.Old) {
 			return cmp.Or(err, ErrMoved)
 		}
 		return nil
 	case !is.Mode.IsDir():
 		return ErrMoved
 	}
-	inside, err := disk.Walk(ctx, p.Top(), []string{e.Path}, MaxFiles, func(disk.File) bool { return true })
+	inside, err := disk.Walk(ctx, w.files.top, []string{e.Path}, MaxFiles, func(disk.File) bool { return true })
 	for _, f := range slices.Backward(inside) {
 		err = cmp.Or(err, at.RemoveEmpty(f.Path))
 	}

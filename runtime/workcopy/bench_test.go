@@ -3,6 +3,7 @@ package workcopy_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -27,7 +28,12 @@ func goSource(b *testing.B, copies int) folder {
 // Prepare is not timed.
 func ratio(b *testing.B, baseline string, prepare, work, base func()) {
 	var ours, theirs time.Duration
-	timed := func(do func()) time.Duration { began := time.Now(); do(); return time.Since(began) }
+	timed := func(do func()) time.Duration {
+		_ = exec.Command("sync").Run() // so that neither waits for the other's writes
+		began := time.Now()
+		do()
+		return time.Since(began)
+	}
 	for b.Loop() {
 		prepare()
 		theirs += timed(base)

@@ -17,7 +17,7 @@ import (
 
 const poem = "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\nten\n"
 
-func verse(old, new string) string { return strings.Replace(poem, old, new, 1) }
+func verse(word, other string) string { return strings.Replace(poem, word, other, 1) }
 
 // changedLines returns what a patch removes and adds.
 func changedLines(patch string) (lines []string) {

@@ -33,22 +33,22 @@ func (p *Project) Commit(ctx context.Context, r Revision, o CommitOptions) (c Co
 		return c, errors.New("a commit needs a message")
 	}
 	err = p.locked(ctx, func() error {
-		if p.landed(o.Landing) {
-			j, err := load[journal](p.landedFile(o.Landing))
+		if p.ledger.landed(o.Landing) {
+			j, err := load[journal](p.ledger.landedFile(o.Landing))
 			c = j.Commit
 			return err
 		}
-		if c, err = p.commit(ctx, r, o); err != nil || c.Conflicts != nil {
+		if c, err = p.files.commit(ctx, r, o); err != nil || c.Conflicts != nil {
 			return err
 		}
 		j := journal{Landing: o.Landing, Commit: c}
-		if err = p.begin(j); err == nil {
-			err = p.repo.CreateBranch(ctx, c.Branch, c.Commit)
+		if err = p.ledger.begin(j); err == nil {
+			err = p.files.branches().Create(ctx, c.Branch, c.Commit)
 		}
 		if err == nil {
-			err = p.end(j)
+			err = p.ledger.end(j)
 		}
-		if err != nil && p.recover(ctx) == nil && p.landed(o.Landing) {
+		if err != nil && p.ledger.recover(ctx) == nil && p.ledger.landed(o.Landing) {
 			return nil
 		}
 		return err
@@ -60,19 +60,19 @@ func (p *Project) Commit(ctx context.Context, r Revision, o CommitOptions) (c Co
 }
 
 // commit writes the commit and picks a name for its branch.
-func (p *Project) commit(ctx context.Context, r Revision, o CommitOptions) (c Committed, err error) {
-	edits, err := p.store.Edits(ctx, r.Start, r.Tree)
+func (o *original) commit(ctx context.Context, r Revision, options CommitOptions) (c Committed, err error) {
+	edits, err := o.store.Edits(ctx, r.Start, r.Tree)
 	if err != nil {
 		return c, err
 	}
-	parent, err := p.repo.Resolve(ctx, o.Parent, "refs/heads/"+r.Base.Branch, r.Base.Commit, "HEAD")
+	parent, err := o.branches().Resolve(ctx, options.Parent, "refs/heads/"+r.Base.Branch, r.Base.Commit, "HEAD")
 	if err != nil {
 		return c, err
 	}
-	if c.Commit, c.Conflicts, err = p.repo.Commit(ctx, p.store, edits, parent, o.Message); err != nil || c.Conflicts != nil {
+	if c.Commit, c.Conflicts, err = o.branches().Commit(ctx, edits, parent, options.Message); err != nil || c.Conflicts != nil {
 		return c, err
 	}
-	c.Branch, err = p.repo.FreeBranch(ctx, o.Branch)
+	c.Branch, err = o.branches().Free(ctx, options.Branch)
 	return c, err
 }
 
@@ -80,5 +80,5 @@ func (p *Project) commit(ctx context.Context, r Revision, o CommitOptions) (c Co
 // which it finds by environ. It never prompts, and runs no hook. It returns the
 // link that the remote printed, if there was one.
 func (p *Project) Push(ctx context.Context, remote, branch string, environ []string) (link string, err error) {
-	return p.repo.Push(ctx, remote, branch, environ)
+	return p.files.branches().Push(ctx, remote, branch, environ)
 }

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
-
-	"free4chat-agent/internal/safefile"
 )
 
 // Options says how a copy is made.
@@ -59,7 +57,7 @@ type state struct {
 // Copy opens the copy of that id, or makes it from the project as it is now.
 func (p *Project) Copy(ctx context.Context, id string, o Options) (*Copy, error) {
 	c := p.copyOf(id)
-	unlock, err := c.lock()
+	unlock, err := c.project.home.lock(c.key)
 	if err != nil {
 		return nil, explained(err)
 	}
@@ -78,16 +76,12 @@ func (p *Project) Copy(ctx context.Context, id string, o Options) (*Copy, error)
 }
 
 func (p *Project) copyOf(id string) *Copy {
-	return &Copy{project: p, key: key(id), slot: p.slot("copies", key(id))}
-}
-
-func (c *Copy) lock() (unlock func(), err error) {
-	return safefile.Lock(c.project.path("locks", c.key))
+	return &Copy{project: p, key: key(id), slot: p.home.slot("copies", key(id))}
 }
 
 // locked runs do with the copy to itself.
 func (c *Copy) locked(ctx context.Context, do func(s state) error) error {
-	unlock, err := c.lock()
+	unlock, err := c.project.home.lock(c.key)
 	if err != nil {
 		return explained(err)
 	}
@@ -137,7 +131,7 @@ func (c *Copy) save(ctx context.Context, s state) error {
 func (c *Copy) Top() string { return c.slot.top }
 
 // Dir is the project's folder in the copy.
-func (c *Copy) Dir() string { return filepath.Join(c.slot.top, c.project.prefix) }
+func (c *Copy) Dir() string { return filepath.Join(c.slot.top, c.project.files.prefix) }
 
 // Scratch is a private folder beside the copy, which is emptied when the copy is
 // removed or closed.
@@ -159,7 +153,8 @@ func (c *Copy) Withheld() []string { return slices.Clone(c.known.Load().Withheld
 func (c *Copy) Absent() []string { return slices.Clone(c.known.Load().Absent) }
 
 // Lent names the folders that an overlaid copy has empty, for a sandbox to show
-// the project's there. None lies in another. Follow may change the list.
+// the project's there. None lies in another. Follow may change the list. A build
+// folder that holds a private file is not lent, but copied without it.
 func (c *Copy) Lent() []string { return slices.Clone(c.known.Load().Lent) }
 
 // Borrowed lists what git needs in the copy: each Source, readable at its Path.
@@ -180,7 +175,7 @@ func (c *Copy) Close() error {
 // out of the copy too.
 func (c *Copy) Follow(ctx context.Context) error {
 	return c.locked(ctx, func(s state) error {
-		now, err := c.observe(ctx, s)
+		now, err := c.reader(s).observe(ctx)
 		if errors.Is(err, ErrTooLarge) {
 			return nil // which is a change
 		}
@@ -231,7 +226,7 @@ func (c *Copy) Reset(ctx context.Context, to Revision) error {
 // markers if they are text.
 func (c *Copy) Rebase(ctx context.Context) (conflicts []string, err error) {
 	err = c.locked(ctx, func(s state) error {
-		now, err := c.observe(ctx, s)
+		now, err := c.reader(s).observe(ctx)
 		if err != nil {
 			return err
 		}
@@ -239,7 +234,7 @@ func (c *Copy) Rebase(ctx context.Context) (conflicts []string, err error) {
 		if err != nil {
 			return err
 		}
-		m, _, err := c.project.merge(ctx, v.tree, s.Start, now.ID)
+		m, _, err := c.project.files.merge(ctx, v.tree, s.Start, now.ID)
 		if err != nil {
 			return err
 		}
@@ -256,7 +251,7 @@ func (c *Copy) Import(ctx context.Context, patch []byte) error {
 		return errLongPatch
 	}
 	return c.locked(ctx, func(s state) error {
-		now, err := c.observe(ctx, s)
+		now, err := c.reader(s).observe(ctx)
 		if err != nil {
 			return err
 		}

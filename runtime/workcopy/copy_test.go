@@ -63,8 +63,12 @@ func TestOpenRefusesWhatItCannotCopyOrShare(t *testing.T) {
 
 func TestAnOverlaidCopyLendsItsToolFolders(t *testing.T) {
 	t.Parallel()
-	b := open(t, withIgnoredFiles(t))
+	b := open(t, withIgnoredFiles(t).write(files{"dist/Token.class": "c"}))
 	k := b.taskWith("a", workcopy.Options{Overlaid: true})
+	equal(t, "a build folder with a private file is copied", names(k.in("dist").read()), []string{"Token.class", "app.js"})
+	equal(t, "lent", k.Lent(), []string{"env3", "node_modules"})
+	b.write(files{"dist/.env": gone})
+	ok(t, k.Follow(t.Context()))
 	equal(t, "files", names(k.read()), []string{".gitignore", "api.gen.go", "bin/app", "main.go", "tracked.pem"})
 	equal(t, "lent", k.Lent(), []string{"dist", "env3", "node_modules"})
 	equal(t, "the lent folder", k.in("node_modules").read(), nil)

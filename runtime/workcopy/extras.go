@@ -34,14 +34,14 @@ type extras struct {
 // sorter sorts a project's other files into extras.
 type sorter struct {
 	extras
-	project  *Project
+	project  *original
 	own      git.Entries
 	overlaid bool
 }
 
-func (p *Project) extras(ctx context.Context, v view, overlaid bool) (extras, error) {
-	s := sorter{extras{absent: v.unreadable}, p, v.tree.Files, overlaid}
-	at := disk.At(p.Top())
+func (o *original) extras(ctx context.Context, v view, overlaid bool) (extras, error) {
+	s := sorter{extras{absent: v.unreadable}, o, v.tree.Files, overlaid}
+	at := disk.At(o.top)
 	defer at.Close()
 	var roots []string
 	for _, name := range v.others {
@@ -87,7 +87,7 @@ func (s *sorter) outermost(name string) string {
 }
 
 func (s *sorter) has(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(s.project.Top(), dir, name))
+	_, err := os.Lstat(filepath.Join(s.project.top, dir, name))
 	return err == nil
 }
 
@@ -107,16 +107,16 @@ func (s *sorter) isShared(name string) bool {
 // barred reports whether a path is never copied, or named.
 func (s *sorter) barred(name string) bool {
 	base := path.Base(name)
-	return git.IsGitDir(base) || strings.HasPrefix(base, stagingPrefix) || s.project.Top()+"/"+name == s.project.state
+	return git.IsGitDir(base) || strings.HasPrefix(base, stagingPrefix) || s.project.top+"/"+name == s.project.state
 }
 
 func (s *sorter) readable(f disk.File) bool {
 	const anyone = 0o004
-	return f.IsLink() || f.Mode&anyone != 0 || unix.Access(s.project.Top()+"/"+f.Path, unix.R_OK) == nil
+	return f.IsLink() || f.Mode&anyone != 0 || unix.Access(s.project.top+"/"+f.Path, unix.R_OK) == nil
 }
 
 func (s *sorter) walk(ctx context.Context, dir string, enter func(dir string) bool) ([]disk.File, error) {
-	files, err := disk.Walk(ctx, s.project.Top(), []string{dir}, MaxIgnoredFiles, func(f disk.File) bool { return !s.barred(f.Path) && s.readable(f) && enter(f.Path) })
+	files, err := disk.Walk(ctx, s.project.top, []string{dir}, MaxIgnoredFiles, func(f disk.File) bool { return !s.barred(f.Path) && s.readable(f) && enter(f.Path) })
 	if errors.Is(err, disk.ErrTooMany) {
 		err = errManyIgnored
 	}
@@ -139,7 +139,7 @@ func (s *sorter) sort(ctx context.Context, f disk.File) error {
 }
 
 func (s *sorter) file(f disk.File) {
-	secret := private.Named(s.project.Top(), f.Path) || private.IfIgnored(f.Path) && (!f.IsLink() || !s.dependencies(f.Path))
+	secret := private.Named(s.project.top, f.Path) || private.IfIgnored(f.Path) && (!f.IsLink() || !s.dependencies(f.Path))
 	switch {
 	case !f.HasContent():
 	case secret && !s.isShared(f.Path), !s.readable(f):
@@ -171,29 +171,31 @@ func (s *sorter) toolFolder(ctx context.Context, f disk.File) error {
 		return nil
 	}
 	s.carried = append(s.carried, dir+"/")
-	if s.overlaid && !within(s.project.state, s.project.Top()+"/"+dir) {
-		s.files, s.lent = append(s.files, f), append(s.lent, dir)
-		return nil
-	}
-	if s.has(dir, "CMakeCache.txt") { // it would build the project's files, and write there
-		s.absent = append(s.absent, dir+"/")
-		return nil
-	}
-	files, err := s.walk(ctx, dir, func(string) bool { return true })
+	lendable := s.overlaid && !within(s.project.state, s.project.top+"/"+dir)
 	built := !s.dependencies(dir)
-	if built && size(files) > MaxBuildBytes {
-		s.absent = append(s.absent, dir+"/")
-		return err
-	}
-	s.files = append(s.files, f)
-	for _, f := range files {
-		// A package's own certificates and test keys are nobody's secret.
-		installed := !built || slices.ContainsFunc(strings.Split(f.Path, "/"), private.DependencyFolder)
-		if !s.readable(f) || !installed && !f.Mode.IsDir() && private.Named(s.project.Top(), f.Path) && !s.isShared(f.Path) {
-			s.withheld = append(s.withheld, f.Path)
-		} else {
-			s.files = append(s.files, f)
+	var files []disk.File
+	if built || !lendable {
+		var err error
+		if files, err = s.walk(ctx, dir, func(string) bool { return true }); err != nil {
+			return err
 		}
 	}
-	return err
+	files = slices.DeleteFunc(files, func(f disk.File) bool {
+		secret := built && !f.Mode.IsDir() && private.Built(s.project.top, f.Path) && !s.isShared(f.Path)
+		if lendable = lendable && !secret; secret || !s.readable(f) { // an overlay would show it
+			s.withheld = append(s.withheld, f.Path)
+			return true
+		}
+		return false
+	})
+	switch {
+	case lendable:
+		s.files, s.lent = append(s.files, f), append(s.lent, dir)
+	case built && size(files) > MaxBuildBytes,
+		!s.overlaid && s.has(dir, "CMakeCache.txt"): // it would build the project's files, and write there
+		s.absent = append(s.absent, dir+"/")
+	default:
+		s.files = append(append(s.files, f), files...)
+	}
+	return nil
 }

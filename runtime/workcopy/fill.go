@@ -32,7 +32,7 @@ func findExtra(extras []extra, name string) extra {
 
 // filler writes what a slot should hold.
 type filler struct {
-	project  *Project
+	project  *original
 	slot     slot
 	own      git.Entries
 	extras   []disk.File
@@ -127,7 +127,7 @@ func (f *filler) finish(own git.Entries, extras []extra) error {
 // each writes n files side by side, each from the project to the slot.
 func (f *filler) each(ctx context.Context, n int, write func(to, from *disk.Cursor, i int) error) error {
 	return disk.Runs(ctx, n, func(ctx context.Context, first, end int) (err error) {
-		to, from := disk.At(f.slot.top), disk.At(f.project.Top())
+		to, from := disk.At(f.slot.top), disk.At(f.project.top)
 		defer to.Close()
 		defer from.Close()
 		for i := first; i < end && err == nil; i++ {

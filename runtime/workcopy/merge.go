@@ -20,56 +20,37 @@ type Merge struct {
 	Of        Revision `json:"of"` // without its files
 }
 
-// appliedFile holds the merge by which a revision was last applied.
-func (p *Project) appliedFile(r Revision) string {
-	if r.Revert {
-		r = r.Reversed()
-	}
-	return p.path("applied", key(r.Copy), key(r.Start+r.Tree))
-}
-
-// keepApplied records a merge that is about to be applied, for Revert.
-func (p *Project) keepApplied(ctx context.Context, m Merge) error {
-	if m.Of.Revert || m.Of.Copy == "" {
-		return p.store.Hold(ctx, "landing", m.Onto) // to undo it with
-	}
-	if err := p.store.Keep(ctx, m.Of.Copy, m.Onto, m.Tree); err != nil {
-		return err
-	}
-	return save(p.appliedFile(m.Of), m)
-}
-
 // Merge merges a revision onto the operator's files as they are now, as git
 // would, and writes nothing to the project. An ignored or private file that is
 // in the way is a conflict too. If the project is a subfolder and the revision
 // changes a file outside it, the error is ErrOutside.
 func (p *Project) Merge(ctx context.Context, r Revision) (m Merge, err error) {
 	err = p.locked(ctx, func() error {
-		v, err := p.scan(ctx)
+		v, err := p.files.scan(ctx)
 		if err != nil {
 			return err
 		}
 		start, tree := r.Start, r.Tree
-		if applied, err := load[Merge](p.appliedFile(r)); err == nil && r.Revert {
+		if applied, err := load[Merge](p.ledger.appliedFile(r)); err == nil && r.Revert {
 			start, tree = applied.Tree, applied.Onto
 		}
 		var edits []git.Edit
-		if m, edits, err = p.merge(ctx, v.tree, start, tree); err != nil {
+		if m, edits, err = p.files.merge(ctx, v.tree, start, tree); err != nil {
 			return err
 		}
 		r.Files = nil
 		m.Of = r
-		return p.confined(edits)
+		return p.files.confined(edits)
 	})
 	return m, err
 }
 
 // merge also returns the edits that would be made.
-func (p *Project) merge(ctx context.Context, project git.Tree, start, tree string) (m Merge, edits []git.Edit, err error) {
-	if edits, err = p.store.Edits(ctx, start, tree); err != nil {
+func (o *original) merge(ctx context.Context, project git.Tree, start, tree string) (m Merge, edits []git.Edit, err error) {
+	if edits, err = o.store.Edits(ctx, start, tree); err != nil {
 		return m, nil, err
 	}
-	at := disk.At(p.Top())
+	at := disk.At(o.top)
 	defer at.Close()
 	// A file that a Change added may be private by its name, and so in no scan.
 	// It can still be taken back, while it is as the Change left it.
@@ -79,7 +60,7 @@ func (p *Project) merge(ctx context.Context, project git.Tree, start, tree strin
 		if e.Old.ID == "" || project.Files.Find(e.Path).ID != "" {
 			continue
 		}
-		if is, err := p.store.Look(at, e.Path); is.Same(e.Old) {
+		if is, err := o.store.Look(at, e.Path); is.Same(e.Old) {
 			unlisted = append(unlisted, is)
 		} else if is.ID != "" || err != nil {
 			hidden = append(hidden, e.Path)
@@ -88,21 +69,21 @@ func (p *Project) merge(ctx context.Context, project git.Tree, start, tree strin
 	if unlisted != nil {
 		unlisted = append(unlisted, project.Files...)
 		unlisted.Sort()
-		if project, err = p.store.WriteTree(unlisted, project); err != nil {
+		if project, err = o.store.WriteTree(unlisted, project); err != nil {
 			return m, nil, err
 		}
 	}
 	m = Merge{Onto: project.ID, Moved: project.ID != start}
-	if m.Tree, m.Conflicts, err = p.store.Merge(ctx, start, m.Onto, tree); err == nil && m.Moved {
-		edits, err = p.store.Edits(ctx, m.Onto, m.Tree)
+	if m.Tree, m.Conflicts, err = o.store.Merge(ctx, start, m.Onto, tree); err == nil && m.Moved {
+		edits, err = o.store.Edits(ctx, m.Onto, m.Tree)
 	}
-	m.Conflicts = sorted(m.Conflicts, hidden, p.blocked(ctx, at, edits))
+	m.Conflicts = sorted(m.Conflicts, hidden, o.blocked(ctx, at, edits))
 	return m, edits, err
 }
 
-func (p *Project) confined(edits []git.Edit) error {
+func (o *original) confined(edits []git.Edit) error {
 	for _, e := range edits {
-		if !strings.HasPrefix(e.Path, p.prefix) || within(p.Top()+"/"+e.Path, p.state) || strings.HasPrefix(e.Path, p.prefix+stagingPrefix) {
+		if !strings.HasPrefix(e.Path, o.prefix) || within(o.top+"/"+e.Path, o.state) || strings.HasPrefix(e.Path, o.prefix+stagingPrefix) {
 			return fmt.Errorf("%w, to %s; have the Agent take that part back, or commit the Change", ErrOutside, e.Path)
 		}
 	}
@@ -111,7 +92,7 @@ func (p *Project) confined(edits []git.Edit) error {
 
 // blocked returns the new files that something is in the way of: what no edit
 // removes, at the path, below it or in place of a folder above it.
-func (p *Project) blocked(ctx context.Context, at *disk.Cursor, edits []git.Edit) (paths []string) {
+func (o *original) blocked(ctx context.Context, at *disk.Cursor, edits []git.Edit) (paths []string) {
 	removed := map[disk.File]bool{}
 	folded := func(f disk.File) disk.File { // a file system may ignore case, and its times tell if it does
 		f.Path = strings.ToLower(f.Path)
@@ -134,7 +115,7 @@ func (p *Project) blocked(ctx context.Context, at *disk.Cursor, edits []git.Edit
 		}
 		there := []disk.File{f}
 		if f.Mode.IsDir() && f.Path == e.Path {
-			there, err = disk.Walk(ctx, p.Top(), []string{f.Path}, MaxFiles, func(disk.File) bool { return true })
+			there, err = disk.Walk(ctx, o.top, []string{f.Path}, MaxFiles, func(disk.File) bool { return true })
 		}
 		if !disk.Gone(err) && (err != nil || slices.ContainsFunc(there, stays)) {
 			paths = append(paths, e.Path)

@@ -10,7 +10,7 @@ import (
 
 // make fills the copy for the first time.
 func (c *Copy) make(ctx context.Context, o Options) error {
-	if err := c.project.room(c.slot); err != nil {
+	if err := c.project.home.room(c.slot); err != nil {
 		return err
 	}
 	s, files, err := c.project.build(ctx, c.slot, "", o)
@@ -29,7 +29,7 @@ func (c *Copy) make(ctx context.Context, o Options) error {
 
 // convert makes an overlaid copy a plain one, or the reverse.
 func (c *Copy) convert(ctx context.Context, s state, overlaid bool) error {
-	now, err := c.observe(ctx, s)
+	now, err := c.reader(s).observe(ctx)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (c *Copy) overwrite(ctx context.Context, v view, s state) error {
 		if err != nil {
 			return err
 		}
-		_, files, err := c.list(ctx, from)
+		_, files, err := c.reader(from).list(ctx)
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func (c *Copy) overwrite(ctx context.Context, v view, s state) error {
 // rest up to date with the project. It records that first, so that files which
 // are half way are never taken for the Agent's work.
 func (c *Copy) move(ctx context.Context, v view, s state, have git.Entries) error {
-	f, err := c.project.plan(ctx, c.slot, v, &s)
+	f, err := c.project.files.plan(ctx, c.slot, v, &s)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (p *Project) build(ctx context.Context, in slot, tree string, o Options) (s
 		tree = v.tree.ID
 	}
 	s = state{Overlaid: o.Overlaid, Base: v.base, Start: tree, Tree: tree}
-	f, err := p.plan(ctx, in, v, &s)
+	f, err := p.files.plan(ctx, in, v, &s)
 	if err != nil {
 		return s, 0, err
 	}
@@ -42,8 +42,8 @@ func (p *Project) build(ctx context.Context, in slot, tree string, o Options) (s
 }
 
 // plan works out what a slot should hold for s.Tree, and completes s.
-func (p *Project) plan(ctx context.Context, in slot, v view, s *state) (*filler, error) {
-	x, err := p.extras(ctx, v, s.Overlaid)
+func (o *original) plan(ctx context.Context, in slot, v view, s *state) (*filler, error) {
+	x, err := o.extras(ctx, v, s.Overlaid)
 	if err != nil {
 		return nil, err
 	}
@@ -51,12 +51,12 @@ func (p *Project) plan(ctx context.Context, in slot, v view, s *state) (*filler,
 	if err != nil {
 		return nil, err
 	}
-	f := &filler{project: p, slot: in, checkout: v.checkout, own: v.tree.Files}
+	f := &filler{project: o, slot: in, checkout: v.checkout, own: v.tree.Files}
 	if !s.Overlaid {
-		f.moved = relocation{p.Top(), in.top}
+		f.moved = relocation{o.top, in.top}
 	}
 	if s.Tree != v.tree.ID {
-		if f.own, err = p.filesOf(ctx, s.Tree, v.tree.Files); err != nil {
+		if f.own, err = o.filesOf(ctx, s.Tree, v.tree.Files); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +70,7 @@ func (p *Project) plan(ctx context.Context, in slot, v view, s *state) (*filler,
 		return f.own.Find(x.Path).ID != "" || !x.Mode.IsDir() && f.own.HasFolder(x.Path)
 	})
 
-	if s.Placed, err = p.additions(ctx, s.Start, s.Tree); err != nil {
+	if s.Placed, err = o.additions(ctx, s.Start, s.Tree); err != nil {
 		return nil, err
 	}
 	s.Excludes, s.Withheld, s.Absent = v.checkout.Excludes, named(x.withheld), named(x.absent, unfilled)
@@ -78,7 +78,7 @@ func (p *Project) plan(ctx context.Context, in slot, v view, s *state) (*filler,
 	s.Lent = sorted(slices.DeleteFunc(x.lent, func(dir string) bool { return f.own.HasFolder(dir) || f.own.Find(dir).ID != "" }))
 	// What the project no longer ignores may still be in the copy, unless it is a file, which goes.
 	s.Carried = sorted(x.carried, slices.DeleteFunc(slices.Clone(s.Carried), func(name string) bool { return !strings.HasSuffix(name, "/") }))
-	s.Borrowed, err = p.borrow(v.checkout.Objects)
+	s.Borrowed, err = o.home.borrow(v.checkout.Objects)
 	f.borrowed = s.Borrowed
 	return f, err
 }
@@ -95,8 +95,8 @@ func named(lists ...[]string) []string {
 }
 
 // filesOf lists a tree. A file that the project has too comes with its mode and times.
-func (p *Project) filesOf(ctx context.Context, id string, project git.Entries) (git.Entries, error) {
-	tree, err := p.store.List(ctx, id)
+func (o *original) filesOf(ctx context.Context, id string, project git.Entries) (git.Entries, error) {
+	tree, err := o.store.List(ctx, id)
 	for i, f := range tree.Files {
 		if same := project.Find(f.Path); same.Same(f) {
 			tree.Files[i] = same
@@ -105,11 +105,11 @@ func (p *Project) filesOf(ctx context.Context, id string, project git.Entries) (
 	return tree.Files, err
 }
 
-func (p *Project) additions(ctx context.Context, start, tree string) (added []string, err error) {
+func (o *original) additions(ctx context.Context, start, tree string) (added []string, err error) {
 	if start == tree {
 		return nil, nil
 	}
-	edits, err := p.store.Edits(ctx, start, tree)
+	edits, err := o.store.Edits(ctx, start, tree)
 	for _, e := range edits {
 		if e.Old.ID == "" {
 			added = append(added, e.Path)
@@ -120,13 +120,13 @@ func (p *Project) additions(ctx context.Context, start, tree string) (added []st
 
 // borrow gives each folder of objects a path under Home, which a sandbox that
 // hides the project's .git can still show.
-func (p *Project) borrow(objects []string) ([]Borrowed, error) {
-	if err := os.MkdirAll(p.path("borrowed"), 0o700); err != nil {
+func (h home) borrow(objects []string) ([]Borrowed, error) {
+	if err := os.MkdirAll(h.path("borrowed"), 0o700); err != nil {
 		return nil, err
 	}
 	var all []Borrowed
 	for _, dir := range objects {
-		b := Borrowed{p.path("borrowed", key(dir)), dir}
+		b := Borrowed{h.path("borrowed", key(dir)), dir}
 		if err := os.Symlink(b.Source, b.Path); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}

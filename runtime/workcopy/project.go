@@ -12,7 +12,8 @@
 //
 // The limits keep a stray data set from filling the disk, and a Change small
 // enough to send and to read. Past one the error is [ErrTooLarge], on a full
-// disk it is [ErrNoRoom], and the files stay as they are.
+// disk it is [ErrNoRoom], and no work is lost. A copy that a full disk left
+// half moved must not be worked in until a call on it has succeeded.
 package workcopy
 
 import (
@@ -80,12 +81,10 @@ type Config struct {
 // A copy holds the whole repository's files, and every path that this package
 // returns is from the repository's top.
 type Project struct {
-	repo   *git.Repo // at the top of the working tree
+	home   home
 	store  *git.Store
-	prefix string
-	home   string // this project's part of Home
-	state  string
-	share  []string
+	files  *original
+	ledger ledger
 
 	idle       context.Context // ends at Close
 	stop       context.CancelFunc
@@ -103,30 +102,31 @@ func Open(ctx context.Context, c Config) (*Project, error) {
 	if inner.Top == "" {
 		return nil, ErrNotGit
 	}
-	p := &Project{repo: inner, prefix: inner.Prefix()}
-	if p.prefix != "" {
-		if p.repo, err = git.Open(ctx, inner.Top); err != nil {
+	o := &original{repo: inner, top: inner.Top, prefix: inner.Prefix(), home: home{name: filepath.Base(inner.Top)}}
+	if o.prefix != "" {
+		if o.repo, err = git.Open(ctx, inner.Top); err != nil {
 			return nil, err
 		}
 	}
-	if p.share, err = shared(inner, c.Share); err != nil {
+	if o.share, err = shared(inner, c.Share); err != nil {
 		return nil, err
 	}
-	if p.home, err = made(filepath.Join(c.Home, key(inner.Dir))); err != nil {
+	if o.home.dir, err = made(filepath.Join(c.Home, key(inner.Dir))); err != nil {
 		return nil, err
 	}
-	if p.state, err = made(cmp.Or(c.State, c.Home)); err != nil {
+	if o.state, err = made(cmp.Or(c.State, c.Home)); err != nil {
 		return nil, err
 	}
-	unlock, err := safefile.Lock(p.path("project"))
+	unlock, err := safefile.Lock(o.home.path("project"))
 	if err != nil {
 		return nil, explained(err)
 	}
 	defer unlock()
-	if p.store, err = p.repo.OpenStore(ctx, p.path("store")); err == nil {
-		err = p.recover(ctx)
+	if o.store, err = git.OpenStore(ctx, o.repo, o.home.path("store")); err != nil {
+		return nil, explained(err)
 	}
-	if err != nil {
+	p := &Project{home: o.home, store: o.store, files: o, ledger: ledger{o}}
+	if err := p.ledger.recover(ctx); err != nil {
 		return nil, explained(err)
 	}
 	p.idle, p.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -160,7 +160,7 @@ func (p *Project) meanwhile(name string, job func(context.Context) error) {
 		return
 	}
 	p.background.Go(func() {
-		if unlock, err := safefile.TryLock(p.path(name)); err == nil {
+		if unlock, err := safefile.TryLock(p.home.path(name)); err == nil {
 			defer unlock()
 			_ = job(p.idle)
 		}
@@ -174,23 +174,19 @@ func (p *Project) tidy() {
 }
 
 // Top is the top of the project's working tree.
-func (p *Project) Top() string { return p.repo.Top }
+func (p *Project) Top() string { return p.files.repo.Top }
 
 // Prefix is the way from Top to the project. It is empty or ends in a slash.
-func (p *Project) Prefix() string { return p.prefix }
-
-func (p *Project) path(names ...string) string {
-	return filepath.Join(append([]string{p.home}, names...)...)
-}
+func (p *Project) Prefix() string { return p.files.prefix }
 
 // locked runs do while no landing is under way, or left half done.
 func (p *Project) locked(ctx context.Context, do func() error) error {
-	unlock, err := safefile.Lock(p.path("project"))
+	unlock, err := safefile.Lock(p.home.path("project"))
 	if err != nil {
 		return explained(err)
 	}
 	defer unlock()
-	if err := p.recover(ctx); err != nil {
+	if err := p.ledger.recover(ctx); err != nil {
 		return explained(err)
 	}
 	return explained(do())

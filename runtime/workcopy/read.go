@@ -24,7 +24,7 @@ var errManyChanges = fmt.Errorf("the Change is %w: it has over %d files or %d Gi
 // part of it. The revision lasts until [Project.Forget].
 func (c *Copy) Read(ctx context.Context) (r Revision, err error) {
 	err = c.locked(ctx, func(s state) error {
-		now, err := c.observe(ctx, s)
+		now, err := c.reader(s).observe(ctx)
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ func (c *Copy) Read(ctx context.Context) (r Revision, err error) {
 			s.Tree = now.ID
 			err = c.save(ctx, s)
 		}
-		if err == nil && now.read > worthRemembering {
+		if err == nil && (len(now.read) > worthRemembering || size(now.read) > 1<<20) {
 			_ = c.slot.rememberOwn(now.Files) // or the next Read is slower
 		}
 		return err
@@ -50,15 +50,24 @@ const worthRemembering = 100
 // observation is a copy's own files at one moment.
 type observation struct {
 	git.Tree
-	read int // how many were not known by their times
+	read []disk.File // those that were not known by their times
 }
 
+// reader finds a copy's own files. It uses nothing in any .git there.
+type reader struct {
+	project *original
+	slot    slot
+	state   state
+}
+
+func (c *Copy) reader(s state) reader { return reader{c.project.files, c.slot, s} }
+
 // observe puts the copy's own files in the store.
-func (c *Copy) observe(ctx context.Context, s state) (now observation, err error) {
+func (r reader) observe(ctx context.Context) (now observation, err error) {
 	recalled := make(chan git.Entries, 1)
-	go func() { recalled <- c.slot.ownFiles() }()
-	start, files, err := c.list(ctx, s)
-	source := git.Source{Dir: c.Top(), Known: <-recalled}
+	go func() { recalled <- r.slot.ownFiles() }()
+	start, files, err := r.list(ctx)
+	source := git.Source{Dir: r.slot.top, Known: <-recalled}
 	if err != nil {
 		return now, err
 	}
@@ -68,36 +77,37 @@ func (c *Copy) observe(ctx context.Context, s state) (now observation, err error
 		if was.Still(f) {
 			continue
 		}
-		if now.read++; was.ID != "" && was.Size != f.Size || start.Files.Find(f.Path).ID == "" {
+		now.read = append(now.read, f)
+		if was.ID != "" && was.Size != f.Size || start.Files.Find(f.Path).ID == "" {
 			written = append(written, f)
 		}
 	}
 	if len(written) > MaxChangedFiles || size(written) > MaxChangedBytes {
 		return now, errManyChanges
 	}
-	if !s.Overlaid {
-		source.Link = relocation{c.Top(), c.project.Top()}.path
+	if !r.state.Overlaid {
+		source.Link = relocation{r.slot.top, r.project.top}.path
 	}
-	entries, unreadable, err := c.project.store.Add(ctx, source, files)
+	entries, unreadable, err := r.project.store.Add(ctx, source, files)
 	if err == nil && unreadable != nil {
 		err = fmt.Errorf("%s cannot be read; change its permissions in the copy", unreadable[0])
 	}
 	if err != nil {
 		return now, err
 	}
-	now.Tree, err = c.project.store.WriteTree(entries, start)
+	now.Tree, err = r.project.store.WriteTree(entries, start)
 	return now, err
 }
 
 // list returns the copy's start, and its own files as they are now, sorted. A
 // file is its own if the start has it, or if nothing ignores it.
-func (c *Copy) list(ctx context.Context, s state) (start git.Tree, own []disk.File, err error) {
-	if start, err = c.project.store.List(ctx, s.Start); err != nil {
+func (r reader) list(ctx context.Context) (start git.Tree, own []disk.File, err error) {
+	if start, err = r.project.store.List(ctx, r.state.Start); err != nil {
 		return start, nil, err
 	}
-	placed := make(git.Entries, len(s.Placed))
-	for i, name := range s.Placed {
-		placed[i].Path, placed[i].ID = name, s.Tree
+	placed := make(git.Entries, len(r.state.Placed))
+	for i, name := range r.state.Placed {
+		placed[i].Path, placed[i].ID = name, r.state.Tree
 	}
 	familiar := func(f disk.File) bool {
 		if f.Mode.IsDir() {
@@ -106,7 +116,7 @@ func (c *Copy) list(ctx context.Context, s state) (start git.Tree, own []disk.Fi
 		return start.Files.Find(f.Path).ID != "" || placed.Find(f.Path).ID != ""
 	}
 	for dirs := []string{"."}; len(dirs) > 0; {
-		found, err := disk.Walk(ctx, c.Top(), dirs, MaxFiles+MaxIgnoredFiles, familiar)
+		found, err := disk.Walk(ctx, r.slot.top, dirs, MaxFiles+MaxIgnoredFiles, familiar)
 		if errors.Is(err, disk.ErrTooMany) || len(own) > MaxFiles+MaxIgnoredFiles {
 			err = errManyChanges
 		}
@@ -119,7 +129,7 @@ func (c *Copy) list(ctx context.Context, s state) (start git.Tree, own []disk.Fi
 			}
 		}
 		if err == nil {
-			strange, err = c.notIgnored(ctx, s, strange)
+			strange, err = r.notIgnored(ctx, strange)
 		}
 		if err != nil {
 			return start, nil, err
@@ -139,15 +149,15 @@ func (c *Copy) list(ctx context.Context, s state) (start git.Tree, own []disk.Fi
 
 // notIgnored returns those of some new files and folders that count. What came
 // from the project as ignored stays so, whatever .gitignore says by now.
-func (c *Copy) notIgnored(ctx context.Context, s state, files []disk.File) ([]disk.File, error) {
+func (r reader) notIgnored(ctx context.Context, files []disk.File) ([]disk.File, error) {
 	var names []string
 	files = slices.DeleteFunc(files, func(f disk.File) bool {
 		name := f.Path
 		if f.Mode.IsDir() {
 			name += "/"
 		}
-		_, carried := slices.BinarySearch(s.Carried, name)
-		if carried || git.IsGitDir(path.Base(f.Path)) || f.Mode.IsDir() && git.ToolFolder(c.Top(), f.Path) {
+		_, carried := slices.BinarySearch(r.state.Carried, name)
+		if carried || git.IsGitDir(path.Base(f.Path)) || f.Mode.IsDir() && git.ToolFolder(r.slot.top, f.Path) {
 			return true
 		}
 		names = append(names, f.Path)
@@ -156,8 +166,8 @@ func (c *Copy) notIgnored(ctx context.Context, s state, files []disk.File) ([]di
 	if len(names) == 0 {
 		return nil, nil
 	}
-	excludes := filepath.Join(c.slot.dir, "excludes")
-	written := safefile.WriteUnsynced(excludes, func(w io.Writer) error { _, err := io.Copy(w, strings.NewReader(s.Excludes)); return err })
-	ignored, err := c.project.store.Ignored(ctx, c.Top(), excludes, names)
+	excludes := filepath.Join(r.slot.dir, "excludes")
+	written := safefile.WriteUnsynced(excludes, func(w io.Writer) error { _, err := io.Copy(w, strings.NewReader(r.state.Excludes)); return err })
+	ignored, err := r.project.store.Ignored(ctx, r.slot.top, excludes, names)
 	return slices.DeleteFunc(files, func(f disk.File) bool { return ignored[f.Path] }), cmp.Or(written, err)
 }

@@ -86,7 +86,7 @@ func (c *Copy) Environ(operator []string) []string {
 		}
 		list := strings.Split(value, ":")
 		for i, item := range list {
-			if target := resolved(item); within(target, moved.from) && !within(target, c.project.state) {
+			if target := resolved(item); within(target, moved.from) && !within(target, c.project.files.state) {
 				list[i] = moved.path(target)
 			}
 		}
@@ -94,7 +94,7 @@ func (c *Copy) Environ(operator []string) []string {
 	}
 	roots := filepath.SplitList(env.Get(environ, "PYTHONPATH"))
 	given := len(roots)
-	for _, root := range editableRoots(operator, filepath.Join(c.project.Top(), c.project.prefix), moved.from) {
+	for _, root := range editableRoots(operator, filepath.Join(c.project.Top(), c.project.files.prefix), moved.from) {
 		if !slices.Contains(roots, moved.path(root)) {
 			roots = append(roots, moved.path(root))
 		}

@@ -23,13 +23,26 @@ const (
 	keptStages  = 2    // stay on the disk for the next
 )
 
+// home is one project's part of Home.
+type home struct {
+	dir  string
+	name string // of the project's top folder, which a copy's has too: tools name things after it
+}
+
+func (h home) path(names ...string) string {
+	return filepath.Join(append([]string{h.dir}, names...)...)
+}
+
+// lock waits until nobody else works on a copy.
+func (h home) lock(key string) (unlock func(), err error) { return safefile.Lock(h.path("locks", key)) }
+
 // slot is the folder of one copy, stage or spare: the files, and beside them
 // what is known about them.
 type slot struct{ dir, top string }
 
-func (p *Project) slot(names ...string) slot {
-	dir := p.path(names...)
-	return slot{dir, filepath.Join(dir, "files", filepath.Base(p.Top()))} // tools name things after the folder
+func (h home) slot(names ...string) slot {
+	dir := h.path(names...)
+	return slot{dir, filepath.Join(dir, "files", h.name)}
 }
 
 func (s slot) stateFile() string { return filepath.Join(s.dir, "state") }
@@ -67,17 +80,17 @@ func (s slot) busy() bool {
 }
 
 // room checks that there may be one more copy, and starts it from the spare.
-func (p *Project) room(s slot) error {
-	if copies, _ := os.ReadDir(p.path("copies")); len(copies) >= MaxCopies && !s.exists() {
+func (h home) room(s slot) error {
+	if copies, _ := os.ReadDir(h.path("copies")); len(copies) >= MaxCopies && !s.exists() {
 		return fmt.Errorf("the number of copies is %w: a project has at most %d; land or discard a Change", ErrTooLarge, MaxCopies)
 	}
-	return p.takeSpare(s)
+	return h.takeSpare(s)
 }
 
 // takeSpare waits for a spare that is being made, which is no slower than
 // making another beside it.
-func (p *Project) takeSpare(s slot) error {
-	unlock, err := safefile.Lock(p.path("spare"))
+func (h home) takeSpare(s slot) error {
+	unlock, err := safefile.Lock(h.path("spare"))
 	if err != nil {
 		return err
 	}
@@ -85,7 +98,7 @@ func (p *Project) takeSpare(s slot) error {
 	if err := os.MkdirAll(filepath.Dir(s.dir), 0o700); err != nil || s.exists() {
 		return err
 	}
-	if err := os.Rename(p.path("spare"), s.dir); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(h.path("spare"), s.dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -93,7 +106,7 @@ func (p *Project) takeSpare(s slot) error {
 
 func (p *Project) prepareSpare(overlaid bool) {
 	p.meanwhile("spare", func(ctx context.Context) error {
-		spare := p.slot("spare")
+		spare := p.home.slot("spare")
 		if spare.exists() {
 			return nil
 		}
@@ -110,14 +123,14 @@ func (p *Project) prepareSpare(overlaid bool) {
 func (p *Project) Remove(ctx context.Context, id string) error {
 	c := p.copyOf(id)
 	err := c.locked(ctx, func(s state) error {
-		now, err := c.observe(ctx, s)
+		now, err := c.reader(s).observe(ctx)
 		if err == nil && now.ID != s.Tree && now.ID != s.Start {
 			err = ErrUnread
 		}
 		if err != nil {
 			return err
 		}
-		return p.retire(c.slot)
+		return p.home.retire(c.slot)
 	})
 	if errors.Is(err, ErrRemoved) {
 		return nil
@@ -129,21 +142,21 @@ func (p *Project) Remove(ctx context.Context, id string) error {
 // refuses with ErrBusy while a program runs there.
 func (p *Project) Forget(ctx context.Context, id string) error {
 	c := p.copyOf(id)
-	unlock, err := c.lock()
+	unlock, err := p.home.lock(c.key)
 	if err != nil {
 		return explained(err)
 	}
 	defer unlock()
-	if err := p.retire(c.slot); err != nil {
+	if err := p.home.retire(c.slot); err != nil {
 		return explained(err)
 	}
-	p.expireLandings()
+	p.ledger.expireLandings()
 	defer p.tidy()
-	return explained(cmp.Or(os.RemoveAll(p.path("applied", key(c.key))), p.store.Release(ctx, c.key)))
+	return explained(cmp.Or(os.RemoveAll(p.home.path("applied", key(c.key))), p.store.Release(ctx, c.key)))
 }
 
 // retire makes a slot the spare, or removes it if there is one.
-func (p *Project) retire(s slot) error {
+func (h home) retire(s slot) error {
 	if !s.exists() {
 		return nil
 	}
@@ -153,8 +166,8 @@ func (p *Project) retire(s slot) error {
 	if err := cmp.Or(disk.RemoveAll(s.stateFile()), disk.RemoveAll(s.scratch())); err != nil {
 		return err
 	}
-	if unlock, err := safefile.TryLock(p.path("spare")); err == nil {
-		err = os.Rename(s.dir, p.path("spare"))
+	if unlock, err := safefile.TryLock(h.path("spare")); err == nil {
+		err = os.Rename(s.dir, h.path("spare"))
 		if unlock(); err == nil {
 			return nil
 		}
@@ -172,7 +185,7 @@ func (p *Project) Stage(ctx context.Context, tree string, o Options) (*Copy, err
 		return nil, errors.New("there is no tree to stage")
 	}
 	for n := range maxStages {
-		c := &Copy{project: p, key: "stage-" + strconv.Itoa(n), slot: p.slot("stages", strconv.Itoa(n))}
+		c := &Copy{project: p, key: "stage-" + strconv.Itoa(n), slot: p.home.slot("stages", strconv.Itoa(n))}
 		unlock, err := safefile.TryLock(c.slot.dir)
 		if errors.Is(err, syscall.EWOULDBLOCK) {
 			continue
@@ -186,7 +199,7 @@ func (p *Project) Stage(ctx context.Context, tree string, o Options) (*Copy, err
 			}
 			return disk.RemoveAll(c.Scratch())
 		})
-		if err := c.stage(ctx, tree, o); err != nil {
+		if err := p.stage(ctx, c, tree, o); err != nil {
 			_, _ = c.slot.remove(), c.Close() // it only takes room
 			return nil, explained(err)
 		}
@@ -195,16 +208,16 @@ func (p *Project) Stage(ctx context.Context, tree string, o Options) (*Copy, err
 	return nil, fmt.Errorf("the number of checks under way is %w: at most %d run at a time; try again when one has ended", ErrTooLarge, maxStages)
 }
 
-func (c *Copy) stage(ctx context.Context, tree string, o Options) error {
+func (p *Project) stage(ctx context.Context, c *Copy, tree string, o Options) error {
 	cold := !c.slot.exists()
 	if cold {
-		if err := c.project.takeSpare(c.slot); err != nil {
+		if err := p.home.takeSpare(c.slot); err != nil {
 			return err
 		}
 	}
-	s, files, err := c.project.build(ctx, c.slot, tree, o)
+	s, files, err := p.build(ctx, c.slot, tree, o)
 	if c.known.Store(&s); err == nil && cold && files >= worthASpare {
-		c.project.prepareSpare(o.Overlaid)
+		p.prepareSpare(o.Overlaid)
 	}
 	return err
 }

@@ -23,6 +23,19 @@ type Base struct {
 	Uncommitted bool   `json:"uncommitted,omitempty"`
 }
 
+// original is the operator's working tree.
+type original struct {
+	repo   *git.Repo // at its top
+	top    string
+	prefix string // from there to the project
+	state  string // the state directory, which may lie in it
+	share  []string
+	home   home
+	store  *git.Store
+}
+
+func (o *original) branches() git.Branches { return git.Branches{Repo: o.repo, Store: o.store} }
+
 // view is the operator's files at one moment.
 type view struct {
 	tree       git.Tree // its own files, which are in the store
@@ -42,9 +55,9 @@ func (p *Project) look(ctx context.Context) (v view, err error) {
 		status   git.Status
 	)
 	err = p.locked(ctx, func() error {
-		asking.Go(func() (err error) { v, err = p.scan(ctx); return err })
-		asking.Go(func() (err error) { checkout, err = p.repo.Checkout(ctx); return err })
-		asking.Go(func() (err error) { status, err = p.repo.TrackedStatus(ctx); return err })
+		asking.Go(func() (err error) { v, err = p.files.scan(ctx); return err })
+		asking.Go(func() (err error) { checkout, err = git.ReadCheckout(ctx, p.files.repo); return err })
+		asking.Go(func() (err error) { status, err = p.files.repo.TrackedStatus(ctx); return err })
 		return asking.Wait()
 	})
 	v.checkout, v.base = checkout, Base{checkout.Branch, checkout.Commit, v.untracked || len(status.Changes) > 0}
@@ -53,11 +66,11 @@ func (p *Project) look(ctx context.Context) (v view, err error) {
 
 // scan puts the project's own files in the store. It reads only those that
 // changed since the last scan. The caller holds the project's lock.
-func (p *Project) scan(ctx context.Context) (v view, err error) {
-	cache := filepath.Join(p.store.Dir, "last-scan")
+func (o *original) scan(ctx context.Context) (v view, err error) {
+	cache := filepath.Join(o.store.Dir, "last-scan")
 	recalled := make(chan git.Tree, 1)
 	go func() { recalled <- recall[git.Tree](cache) }()
-	listed, ignored, err := p.repo.Survey(ctx, p.state)
+	listed, ignored, err := o.repo.Survey(ctx, o.state)
 	last := <-recalled
 	if err != nil {
 		return v, err
@@ -67,7 +80,7 @@ func (p *Project) scan(ctx context.Context) (v view, err error) {
 	for _, f := range listed {
 		switch {
 		case slices.ContainsFunc(strings.Split(f.Path, "/"), git.IsGitDir):
-		case !f.Tracked && private.Named(p.Top(), f.Path):
+		case !f.Tracked && private.Named(o.top, f.Path):
 			v.others = append(v.others, f.Path)
 		default:
 			files, v.untracked = append(files, f.File), v.untracked || !f.Tracked
@@ -76,12 +89,12 @@ func (p *Project) scan(ctx context.Context) (v view, err error) {
 	if len(files) > MaxFiles || size(files) > MaxBytes {
 		return v, fmt.Errorf("the project is %w to copy: it has over %d files or %d GiB; have git ignore what is no part of it, or pass --in-place", ErrTooLarge, MaxFiles, MaxBytes>>30)
 	}
-	entries, unreadable, err := p.store.Add(ctx, git.Source{Dir: p.Top(), Known: last.Files}, files)
+	entries, unreadable, err := o.store.Add(ctx, git.Source{Dir: o.top, Known: last.Files}, files)
 	if v.tree, v.unreadable = last, unreadable; err != nil || last.ID != "" && slices.Equal(entries, last.Files) {
 		return v, err
 	}
-	if v.tree, err = p.store.WriteTree(entries, last); err == nil && v.tree.ID != last.ID {
-		err = p.store.Hold(ctx, "project", v.tree.ID)
+	if v.tree, err = o.store.WriteTree(entries, last); err == nil && v.tree.ID != last.ID {
+		err = o.store.Hold(ctx, "project", v.tree.ID)
 	}
 	if err != nil {
 		return v, err

@@ -32,14 +32,14 @@ type Checkout struct {
 	config         map[string]string
 }
 
-// Checkout reads the state of the repository.
-func (r *Repo) Checkout(ctx context.Context) (Checkout, error) {
+// ReadCheckout reads the state of a repository.
+func ReadCheckout(ctx context.Context, r *Repo) (Checkout, error) {
 	c := Checkout{repo: r, config: map[string]string{}}
 	run := runner(r.run)
 	var asking errgroup.Group
 	asking.Go(func() error {
 		out, err := run.text(ctx, nil, "", "rev-parse", "--path-format=absolute", "--show-object-format", "--git-dir", "--git-common-dir", "--verify", "--quiet", "HEAD")
-		if lines := append(strings.Split(out, "\n"), ""); len(lines) > 3 && (err == nil || exited(err, 1)) {
+		if lines := append(strings.Split(out, "\n"), ""); len(lines) > 3 && (err == nil || saidNo(err)) {
 			c.format, c.gitDir, c.common, c.Commit, err = lines[0], lines[1], lines[2], lines[3], nil
 		}
 		return err
@@ -147,15 +147,15 @@ func (c Checkout) Imitate(top string, objects []string) error {
 
 func (c Checkout) settings() string {
 	// The files keep their sizes and times, so the index is good as it is.
-	text := "bare = false\nlogAllRefUpdates = true\ncheckStat = minimal\ntrustctime = false\n"
+	text := []byte("bare = false\nlogAllRefUpdates = true\ncheckStat = minimal\ntrustctime = false\n")
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	for _, key := range copiedSettings {
 		if value, set := c.config[key]; set {
 			section, name, _ := strings.Cut(key, ".")
-			text += fmt.Sprintf("[%s]\n%s = \"%s\"\n", section, name, quote.Replace(value))
+			text = fmt.Appendf(text, "[%s]\n%s = \"%s\"\n", section, name, quote.Replace(value))
 		}
 	}
-	return text
+	return string(text)
 }
 
 // Unfilled returns what the working tree, whose files are given, has no real

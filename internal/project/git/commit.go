@@ -19,10 +19,16 @@ import (
 	"free4chat-agent/internal/redact"
 )
 
+// Branches puts what a store holds on new branches of a repository.
+type Branches struct {
+	Repo  *Repo // at the top of its working tree
+	Store *Store
+}
+
 // Resolve returns the commit of the first of the names that has one, or "".
-func (r *Repo) Resolve(ctx context.Context, names ...string) (string, error) {
+func (b Branches) Resolve(ctx context.Context, names ...string) (string, error) {
 	for _, name := range names {
-		if out, err := r.query(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}"); !exited(err, 1) {
+		if out, err := b.Repo.query(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}"); !saidNo(err) {
 			return strings.TrimSpace(out), err
 		}
 	}
@@ -32,9 +38,9 @@ func (r *Repo) Resolve(ctx context.Context, names ...string) (string, error) {
 // Commit writes a commit that makes these edits of a store's files to parent,
 // which may be "". No branch has it yet. The repository's rules for line ends
 // apply. If the edits build on something that parent lacks, it names the
-// conflicts instead. The Repo must be at the top of its working tree.
-func (r *Repo) Commit(ctx context.Context, s *Store, edits []Edit, parent, message string) (commit string, conflicts []string, err error) {
-	if err := r.committable(ctx, edits); err != nil {
+// conflicts instead.
+func (b Branches) Commit(ctx context.Context, edits []Edit, parent, message string) (commit string, conflicts []string, err error) {
+	if err := b.committable(ctx, edits); err != nil {
 		return "", nil, err
 	}
 	var before, after []Entry
@@ -43,16 +49,16 @@ func (r *Repo) Commit(ctx context.Context, s *Store, edits []Edit, parent, messa
 	}
 	var trees [3]string
 	for i, files := range [][]Entry{before, nil, after} {
-		if trees[i], err = r.treeWith(ctx, s, parent, edits, files); err != nil {
+		if trees[i], err = b.treeWith(ctx, parent, edits, files); err != nil {
 			return "", nil, err
 		}
 	}
-	run := runner(r.run)
+	run := runner(b.Repo.run)
 	objects, err := run.text(ctx, nil, "", "rev-parse", "--path-format=absolute", "--git-path", "objects")
 	if err != nil {
 		return "", nil, err
 	}
-	tree, conflicts, err := s.merge(ctx, objects, trees[0], trees[1], trees[2])
+	tree, conflicts, err := b.Store.merge(ctx, objects, trees[0], trees[1], trees[2])
 	if err != nil || conflicts != nil {
 		return "", conflicts, err
 	}
@@ -71,17 +77,17 @@ func (r *Repo) Commit(ctx context.Context, s *Store, edits []Edit, parent, messa
 }
 
 // committable refuses what a commit could not hold as the operator's own would.
-func (r *Repo) committable(ctx context.Context, edits []Edit) error {
+func (b Branches) committable(ctx context.Context, edits []Edit) error {
 	var names strings.Builder
 	for _, e := range edits {
-		if top, _, inside := r.nested(e.Path); inside {
+		if top, _, inside := b.Repo.nested(e.Path); inside {
 			return fmt.Errorf("%s lies in %s, which is a repository of its own; apply the Change, and commit there", e.Path, top)
 		}
 		if e.New.ID != "" {
 			names.WriteString(e.Path + "\x00")
 		}
 	}
-	converted, err := r.converted(ctx, names.String())
+	converted, err := b.Repo.converted(ctx, names.String())
 	for _, e := range edits {
 		if filter, ok := strings.CutPrefix(converted[e.Path], "filter."); ok {
 			return fmt.Errorf("%s needs git's %s filter, which is a program; apply the Change, and commit it yourself", e.Path, filter)
@@ -92,8 +98,8 @@ func (r *Repo) committable(ctx context.Context, edits []Edit) error {
 
 // treeWith writes the tree of parent with one side of some edits, or with none
 // if side is nil.
-func (r *Repo) treeWith(ctx context.Context, s *Store, parent string, edits []Edit, side []Entry) (string, error) {
-	dir, remove, err := s.scratch()
+func (b Branches) treeWith(ctx context.Context, parent string, edits []Edit, side []Entry) (string, error) {
+	dir, remove, err := b.Store.scratch()
 	if err != nil {
 		return "", err
 	}
@@ -110,13 +116,13 @@ func (r *Repo) treeWith(ctx context.Context, s *Store, parent string, edits []Ed
 	}
 	work := disk.At(dir + "/files")
 	defer work.Close()
-	err = cmp.Or(os.Mkdir(dir+"/files", 0o700), s.Extract(ctx, present, func(i int, content io.Reader) error { return work.Create(present[i].File, content) }))
+	err = cmp.Or(os.Mkdir(dir+"/files", 0o700), b.Store.Extract(ctx, present, func(i int, content io.Reader) error { return work.Create(present[i].File, content) }))
 
 	var tree string
 	env := []string{"GIT_INDEX_FILE=" + dir + "/index", "GIT_WORK_TREE=" + dir + "/files"}
 	step := func(input string, args ...string) {
 		if err == nil {
-			tree, err = runner(r.Run).text(ctx, env, input, slices.Concat([]string{"-c", "core.fileMode=true", "-c", "core.symlinks=true", "-c", "core.safecrlf=false",
+			tree, err = runner(b.Repo.Run).text(ctx, env, input, slices.Concat([]string{"-c", "core.fileMode=true", "-c", "core.symlinks=true", "-c", "core.safecrlf=false",
 				"-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsync=committed"}, args)...)
 		}
 	}
@@ -129,10 +135,10 @@ func (r *Repo) treeWith(ctx context.Context, s *Store, parent string, edits []Ed
 	return tree, err
 }
 
-// FreeBranch returns the name of a branch that does not exist, here or on a
+// Free returns the name of a branch that does not exist, here or on a
 // remote as last fetched, and is as close to a wish as git allows.
-func (r *Repo) FreeBranch(ctx context.Context, wish string) (string, error) {
-	out, err := r.query(ctx, "for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+func (b Branches) Free(ctx context.Context, wish string) (string, error) {
+	out, err := b.Repo.query(ctx, "for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
 	var taken []string
 	for ref := range strings.FieldsSeq(strings.ToLower(out)) { // some file systems ignore case
 		name, local := strings.CutPrefix(ref, "refs/heads/")
@@ -162,12 +168,12 @@ func (r *Repo) FreeBranch(ctx context.Context, wish string) (string, error) {
 	}
 }
 
-// CreateBranch makes a branch at a commit, unless it is there already. It never
+// Create makes a branch at a commit, unless it is there already. It never
 // moves one.
-func (r *Repo) CreateBranch(ctx context.Context, name, commit string) error {
-	_, err := r.query(ctx, "-c", "core.fsync=reference", "-c", "core.filesRefLockTimeout=2000", "update-ref", "-m", "free4chat-agent: commit a Change", "refs/heads/"+name, commit, "")
+func (b Branches) Create(ctx context.Context, name, commit string) error {
+	_, err := b.Repo.query(ctx, "-c", "core.fsync=reference", "-c", "core.filesRefLockTimeout=2000", "update-ref", "-m", "free4chat-agent: commit a Change", "refs/heads/"+name, commit, "")
 	if err != nil {
-		if at, _ := r.Resolve(ctx, "refs/heads/"+name); at == commit {
+		if at, _ := b.Resolve(ctx, "refs/heads/"+name); at == commit {
 			return nil
 		}
 	}
@@ -177,15 +183,15 @@ func (r *Repo) CreateBranch(ctx context.Context, name, commit string) error {
 // Push sends a branch to a remote, with the credentials that git finds in
 // environ. It never prompts, and runs no hook here. It returns the first link
 // that the remote printed.
-func (r *Repo) Push(ctx context.Context, remote, branch string, environ []string) (link string, err error) {
+func (b Branches) Push(ctx context.Context, remote, branch string, environ []string) (link string, err error) {
 	said := &proc.Output{Head: 16 << 10}
 	var refused strings.Builder
 	err = Command{
 		Args: []string{"push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--", remote, "refs/heads/" + branch + ":refs/heads/" + branch},
-		Env: slices.Concat(env.Without(environ, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_TRACE*"), env.Keep(r.env, "PATH", "LC_ALL"),
+		Env: slices.Concat(env.Without(environ, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_TRACE*"), env.Keep(b.Repo.env, "PATH", "LC_ALL"),
 			[]string{"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never"}),
 		Stdout: &refused, stderr: said,
-	}.run(ctx, r.program, r.Dir)
+	}.run(ctx, b.Repo.program, b.Repo.Dir)
 	// A remote's address may hold a token.
 	text := regexp.MustCompile(`://[^/\s]*@`).ReplaceAllString(said.String()+refused.String(), "://")
 	text = redact.New(redact.FromEnv(environ)...).String(text)

@@ -157,7 +157,7 @@ func (s *Store) merge(ctx context.Context, objects, base, project, change string
 	}
 	out, err := run.text(ctx, env, "", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", "project", "change")
 	tree, out, _ = strings.Cut(out, "\x00")
-	if !exited(err, 1) || tree == "" {
+	if !saidNo(err) || tree == "" {
 		return tree, nil, err
 	}
 	for name := range records(out) { // a file that is in the way of a folder gets a suffix
@@ -181,7 +181,7 @@ func (s *Store) Ignored(ctx context.Context, dir, excludes string, paths []strin
 		Env:   append(slices.Clone(s.env), "GIT_WORK_TREE="+dir, "GIT_FLUSH=0"),
 		Stdin: strings.NewReader("./" + strings.Join(paths, "\x00./") + "\x00"), Stdout: &out, // a leading colon would be magic
 	}.run(ctx, s.program, dir)
-	if err != nil && !exited(err, 1) {
+	if err != nil && !saidNo(err) {
 		return nil, err
 	}
 	ignored := map[string]bool{}

@@ -49,7 +49,7 @@ func (t *Tracker) Copy(ctx context.Context, dir string, dependency, build func(n
 		case dependency(path.Base(name)):
 			linked = append(linked, name)
 		case !build(path.Base(name)):
-			l.files = append(l.files, r.ifSmall(name, t.Skip)...)
+			l.files = append(l.files, ifSmall(r.Dir, name, t.Skip)...)
 		}
 	}
 	size := int64(0)
@@ -80,17 +80,17 @@ func (t *Tracker) Copy(ctx context.Context, dir string, dependency, build func(n
 }
 
 // ifSmall returns the files at an ignored path, unless they are many or large.
-func (r *Repo) ifSmall(name, skip string) []File {
+func ifSmall(dir, name, skip string) []File {
 	var files []File
 	size := int64(0)
-	err := filepath.Walk(filepath.Join(r.Dir, name), func(abs string, info fs.FileInfo, err error) error {
+	err := filepath.Walk(filepath.Join(dir, name), func(abs string, info fs.FileInfo, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case abs == skip:
 			return fs.SkipDir
 		case info.Mode().Type()&^fs.ModeSymlink == 0:
-			files = append(files, File{File: disk.File{Path: abs[len(r.Dir)+1:], Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano()}})
+			files = append(files, File{File: disk.File{Path: abs[len(dir)+1:], Mode: info.Mode(), Size: info.Size(), ModTime: info.ModTime().UnixNano()}})
 			size += info.Size()
 		}
 		if size > smallBytes || len(files) > smallFiles {

@@ -123,7 +123,7 @@ func (r *Repo) Ignored(ctx context.Context, rel string) (bool, error) {
 
 func (r *Repo) ignored(ctx context.Context, rel string) (bool, error) {
 	_, err := r.query(ctx, "check-ignore", "--quiet", "./"+rel) // a leading colon would be magic
-	if exited(err, 1) {
+	if saidNo(err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -3,7 +3,7 @@
 // Git runs without anyone's approval, so nothing in a repository's
 // configuration may start a program: no hook, filter, diff or merge driver,
 // file system monitor or fetch. Git itself never comes from the project. Only
-// [Repo.Push], which the operator asks for, starts ssh or a credential helper.
+// [Branches.Push], which the operator asks for, starts ssh or a credential helper.
 //
 // A folder outside any repository works too. Git then runs on it with an empty
 // git directory of ours, and still honours its .gitignore files.
@@ -128,9 +128,10 @@ type Error struct {
 
 func (e *Error) Error() string { return "git failed: " + e.Reason }
 
-func exited(err error, status int) bool {
+// saidNo reports whether git exited with 1, which is how it answers a question.
+func saidNo(err error) bool {
 	failed, ok := errors.AsType[*Error](err)
-	return ok && failed.Status == status
+	return ok && failed.Status == 1
 }
 
 // Run runs git in the folder. Outside git, what it writes to the git directory

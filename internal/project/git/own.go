@@ -31,10 +31,10 @@ func (t *Tracker) open(ctx context.Context) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.withoutTools(), nil
+	return withoutTools(*r), nil
 }
 
-func (r Repo) withoutTools() *Repo {
+func withoutTools(r Repo) *Repo {
 	for _, name := range toolFolders {
 		r.exclude = append(r.exclude, "--exclude="+name+"/")
 	}
@@ -45,7 +45,7 @@ func (r Repo) withoutTools() *Repo {
 // absolute path skip. It also names what is ignored or lies in a tool's folder;
 // a folder that is left out whole ends in a slash.
 func (r *Repo) Survey(ctx context.Context, skip string) (own []File, ignored []string, err error) {
-	l, err := r.withoutTools().survey(ctx, skip)
+	l, err := withoutTools(*r).survey(ctx, skip)
 	return l.files, l.ignored, err
 }
 
@@ -92,7 +92,7 @@ func (r *Repo) ignoredIn(ctx context.Context, inner *Repo) ([]string, error) {
 	out, err := inner.query(ctx, append([]string{"ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"}, r.exclude...)...)
 	var paths []string
 	for name := range records(out) {
-		name = r.pathOf(inner) + name
+		name = pathOf(r, inner) + name
 		// Git also names a folder that merely holds nothing else, and then its contents.
 		if last := len(paths) - 1; last >= 0 && strings.HasSuffix(paths[last], "/") && strings.HasPrefix(name, paths[last]) {
 			paths = paths[:last]
@@ -103,7 +103,7 @@ func (r *Repo) ignoredIn(ctx context.Context, inner *Repo) ([]string, error) {
 }
 
 // pathOf returns the way from r to inner. It is empty or ends in a slash.
-func (r *Repo) pathOf(inner *Repo) string { return strings.TrimPrefix(inner.Dir+"/", r.Dir+"/") }
+func pathOf(r, inner *Repo) string { return strings.TrimPrefix(inner.Dir+"/", r.Dir+"/") }
 
 // listing is a folder's own files, and the paths that are none of them.
 type listing struct {

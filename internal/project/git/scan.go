@@ -69,7 +69,7 @@ func (t *Tracker) scan(ctx context.Context, r *Repo, files []File, since *Snapsh
 	for repo, candidates := range tracked {
 		if len(candidates) >= worthBorrowing {
 			// A repository that cannot lend only makes for more copies.
-			_ = repo.lend(ctx, r.pathOf(repo), candidates)
+			_ = repo.lend(ctx, pathOf(r, repo), candidates)
 		}
 	}
 	if err := t.copies.take(ctx, r.Dir, slices.DeleteFunc(unread, func(v *Version) bool { return v.settled })); err != nil {

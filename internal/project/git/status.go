@@ -60,7 +60,7 @@ func (r *Repo) Branch(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	out, err := r.query(ctx, "symbolic-ref", "--quiet", "HEAD")
-	if exited(err, 1) {
+	if saidNo(err) {
 		out, err = r.query(ctx, "rev-parse", "HEAD")
 	}
 	return strings.TrimPrefix(strings.TrimSpace(out), "refs/heads/"), err

@@ -49,7 +49,7 @@ writeBitmaps = false
 
 // OpenStore opens the store in dir for the repository's files, or makes it. Only
 // one caller at a time may do so.
-func (r *Repo) OpenStore(ctx context.Context, dir string) (*Store, error) {
+func OpenStore(ctx context.Context, r *Repo, dir string) (*Store, error) {
 	version, err := r.query(ctx, "version")
 	if err != nil {
 		return nil, err

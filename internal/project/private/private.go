@@ -54,6 +54,15 @@ func IfIgnored(rel string) bool {
 	return !Generated(rel) && (!sourceCode(name) || namesASecret(name))
 }
 
+// Built reports whether a file in a build folder is private, such as a .env that
+// the build copied there. What is compiled from Token.java is not, and neither
+// are an installed package's certificates and test keys.
+func Built(project, rel string) bool {
+	compiled := slices.Contains([]string{".class", ".jar", ".o", ".a", ".d", ".so", ".dylib", ".rlib", ".rmeta", ".pyc", ".map"}, path.Ext(rel))
+	tools := slices.ContainsFunc(strings.Split(path.Dir(rel), "/"), func(dir string) bool { return DependencyFolder(dir) || dir == ".fingerprint" })
+	return !compiled && !tools && Named(project, rel)
+}
+
 // Source reports whether a path is source code, outside those folders that tools fill.
 func Source(rel string) bool { return !Generated(rel) && sourceCode(strings.ToLower(path.Base(rel))) }
 
