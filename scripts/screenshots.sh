@@ -8,10 +8,11 @@ cd "$(dirname "$0")/.."
 
 shots=$(mktemp -d)
 trap 'rm -rf "$shots"' EXIT
-CI=1 go test ./room/web -count=1 -run 'EveryScreen|TheDemo' -screenshots "$shots"
+CI=1 go test ./room/web -count=1 -run 'EveryScreen|EveryStateOfAChange|TheDemo' -screenshots "$shots"
 
 mkdir -p docs/images
 cp "$shots/approval.png" docs/images/approval.png
+cp "$shots/change-desktop-light.png" docs/images/change.png
 cp "$shots/review-desktop-light.png" docs/images/review.png
 cp "$shots/summary-desktop-dark.png" docs/images/summary.png
 cp "$shots/command-phone-light.png" docs/images/phone.png

@@ -19,6 +19,7 @@ type facts struct {
 	Composer composer      `json:"composer"`
 	Outputs  outputs       `json:"outputs"`
 	Callers  []room.Caller `json:"callers"`
+	Changes  []string      `json:"changes"` // the ids of all in the Room
 }
 
 // mention is someone whom a message can address.
@@ -43,7 +44,10 @@ func (s *screen) facts() *facts {
 	f := &facts{
 		Build: assets().Build, Project: plain.Line(s.project()), You: s.You, Place: s.Place, Composer: s.composer(), Outputs: s.outputs(),
 		Title:   plain.Line(s.Heading() + " · " + s.Title()),
-		Waiting: append([]waiting{}, s.Waiting...), People: []mention{}, Callers: s.Callers,
+		Waiting: append([]waiting{}, s.Waiting...), People: []mention{}, Callers: s.Callers, Changes: []string{},
+	}
+	for _, c := range s.Changes {
+		f.Changes = append(f.Changes, c.ChangeID)
 	}
 	for _, a := range s.AgentList() {
 		m := mention{Author: a.Author, Note: plain.Line(strings.TrimSpace(a.Harness + " " + a.Project))}
@@ -62,6 +66,7 @@ func (s *screen) facts() *facts {
 
 func (s *screen) composer() composer {
 	switch {
+	case s.Place.View == viewReview:
 	case !s.CanWrite():
 		return composer{Closed: "You are a viewer: you can read everything, but not write or decide."}
 	case s.Place.View == viewChat:

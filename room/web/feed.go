@@ -52,6 +52,10 @@ func (s *screen) feed() []block {
 			b.template = e.collabTemplate()
 		case e.Mode != nil:
 			b.template = "mode-change"
+		case e.Revision > 0:
+			b = e.revisionBlock()
+		case e.Decision != nil:
+			b.template = "change-decision"
 		case e.HandOver != nil:
 			b.template = "hand-over"
 		case e.Notice:
@@ -82,7 +86,11 @@ func (s *screen) feed() []block {
 	if open.held > 0 {
 		blocks = append(blocks, block{key: "held", template: "held-cards", data: open.held})
 	}
-	return append(slices.Insert(blocks, end, s.turns()...), s.Task.needs()...)
+	var now []block
+	for _, c := range s.waitingChanges(s.Place.Task) {
+		now = append(now, c.card())
+	}
+	return append(slices.Insert(blocks, end, append(now, s.turns()...)...), s.Task.needs()...)
 }
 
 // openCards holds back the open cards beyond a part's worth of diffs, since
@@ -151,6 +159,9 @@ func (e entry) OtherFiles() []room.Attachment {
 // IsImage reports whether the attachment can be shown as a picture.
 func (e entry) IsImage() bool { return strings.HasPrefix(e.Attachment.MimeType, "image/") }
 
+// ChangeHref is the address of a Change's review page.
+func (e entry) ChangeHref(id string) string { return e.screen.Href(viewReview, "change", id) }
+
 // IsReview reports whether the text only spells out a remark and line comments
 // for the Harness, which people read better as they were written.
 func (e entry) IsReview() bool { return e.Remark != "" || len(e.Comments) > 0 }
@@ -214,7 +225,7 @@ func (t *task) needs() (blocks []block) {
 // open, which speaks for itself.
 func (s *screen) doing(a *agent, scope string) standing {
 	if t := s.Task; t != nil && t.Holder.ID == a.ID {
-		if now := t.Standing(); now.Mark == "working" || now.Mark == "queued" {
+		if now := t.Standing(); t.inReview() == nil && (now.Mark == "working" || now.Mark == "queued") {
 			return now
 		}
 		return standing{}

@@ -126,6 +126,7 @@ type viewer struct {
 	setting setting
 	facts   *facts
 	mirrors map[string]*mirror
+	leave   context.CancelFunc // ends its reading of place.Change; nil if there is none
 }
 
 // serve updates the page until it goes or may no longer see the Room.
@@ -207,18 +208,40 @@ func (v *viewer) refresh(ctx context.Context) error {
 		_, _, err := v.human.Events(room.Query{Limit: 1})
 		return err
 	}
-	u, err := v.next()
+	u, err := v.next(ctx)
 	if err == nil && (owed || u.Facts != nil || len(u.Regions) > 0) {
 		err = send(ctx, v.conn, u)
 	}
 	return err
 }
 
+// read shows the person as reading a Change, if one is named, until the page
+// leaves it or closes.
+func (v *viewer) read(ctx context.Context, changeID string) error {
+	if v.leave != nil {
+		v.leave()
+	}
+	if changeID == "" {
+		return nil
+	}
+	stop, err := v.human.Read(changeID)
+	if err == nil {
+		ctx, v.leave = context.WithCancel(ctx)
+		context.AfterFunc(ctx, stop)
+	}
+	return err
+}
+
 // next returns what has changed since the last update.
-func (v *viewer) next() (update, error) {
+func (v *viewer) next(ctx context.Context) (update, error) {
 	screen, err := look(v.human, v.origin, *cmp.Or(v.asked.Place, &v.place), v.asked.Earlier)
 	if err != nil {
 		return update{}, err
+	}
+	if screen.Place.Change != v.place.Change {
+		if err := v.read(ctx, screen.Place.Change); err != nil {
+			return update{}, err
+		}
 	}
 	v.place, *v.asked = screen.Place, request{ID: v.asked.ID}
 

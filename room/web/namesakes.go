@@ -33,11 +33,23 @@ func (n namesakes) rename(authors ...*room.Author) {
 	}
 }
 
-// tellApart gives everyone in s a name of their own.
-func tellApart(s *room.State) {
-	n := namesakesOf(slices.Concat(s.Participants, s.Away))
+// renameReviewers renames those whom a review page names.
+func (n namesakes) renameReviewers(c *room.Change) {
 	if len(n) == 0 {
 		return
+	}
+	c.Readers = edited(c.Readers, func(a *room.Author) { n.rename(a) })
+	c.Approvals = edited(c.Approvals, func(a *room.ChangeApproval) { a.Name = cmp.Or(n[a.ID], a.Name) })
+	c.Threads = edited(c.Threads, func(t *room.Thread) {
+		t.Replies = edited(t.Replies, func(r *room.Reply) { n.rename(&r.Author) })
+	})
+}
+
+// tellApart gives everyone in s a name of their own.
+func tellApart(s *room.State) namesakes {
+	n := namesakesOf(slices.Concat(s.Participants, s.Away))
+	if len(n) == 0 {
+		return nil
 	}
 	n.rename(&s.You)
 	s.Participants = edited(s.Participants, func(p *room.Participant) { n.rename(&p.Author) })
@@ -48,4 +60,5 @@ func tellApart(s *room.State) {
 	s.Questions = edited(s.Questions, func(q *room.OpenQuestion) { n.rename(&q.Agent) })
 	s.Changes = edited(s.Changes, func(c *room.Change) { n.rename(&c.Agent) })
 	s.Events = edited(s.Events, func(e *room.Event) { n.rename(&e.Participant) })
+	return n
 }

@@ -114,6 +114,9 @@ func (s *screen) Mode() *modeMenu {
 // a new Task has them in its body instead.
 func (s *screen) notices() []block {
 	var blocks []block
+	if w := s.workplace(); w != nil {
+		blocks = append(blocks, block{key: "workplace:" + w.ScopeID, template: "workplace", data: w})
+	}
 	for _, a := range s.AgentList() {
 		concerned := s.Place.View == viewChat || s.Task != nil && s.Task.Holder.ID == a.ID
 		if concerned && len(a.Notices) > 0 {

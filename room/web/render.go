@@ -28,6 +28,8 @@ var templates = sync.OnceValue(func() *template.Template {
 		"count":    count,
 		"size":     size,
 		"elapsed":  elapsed,
+		"action":   actionName,
+		"add":      func(a, b int) int { return a + b },
 	}).ParseFS(embedded, "templates/*.html"))
 })
 

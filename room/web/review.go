@@ -115,8 +115,7 @@ func eventAt(r *http.Request, human *server.Human) (*room.Event, error) {
 
 var errNotKept = &room.Refusal{Code: room.CodeUnknownRequest, Message: "The Room no longer keeps this."}
 
-// review serves the diffs of an event: at once, or with ?colour in all their
-// colour.
+// review serves the diffs of an event.
 func (s *site) review(w http.ResponseWriter, r *http.Request, human *server.Human) error {
 	e, err := eventAt(r, human)
 	if err != nil {
@@ -126,6 +125,11 @@ func (s *site) review(w http.ResponseWriter, r *http.Request, human *server.Huma
 	if err != nil {
 		return err
 	}
+	return s.colour(w, r, "review", func(budget time.Duration) any { return reviewOf(human, e, earlier.Events, budget) })
+}
+
+// colour serves diffs through a template: at once, or with ?colour in all their colour.
+func (s *site) colour(w http.ResponseWriter, r *http.Request, template string, diffs func(budget time.Duration) any) error {
 	budget := markup.Prompt
 	if r.URL.Query().Has("colour") {
 		select {
@@ -135,11 +139,11 @@ func (s *site) review(w http.ResponseWriter, r *http.Request, human *server.Huma
 		}
 		budget = markup.Patient
 	}
-	rendered := reviewOf(human, e, earlier.Events, budget)
+	rendered := diffs(budget)
 	if budget == markup.Patient {
 		<-s.colouring
 	}
-	writeHTML(w, r, http.StatusOK, "review", rendered)
+	writeHTML(w, r, http.StatusOK, template, rendered)
 	return nil
 }
 

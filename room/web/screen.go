@@ -13,10 +13,11 @@ import (
 
 // The views of a Room.
 const (
-	viewChat  = "chat"
-	viewTask  = "task"
-	viewInbox = "inbox"
-	viewNew   = "new"
+	viewChat   = "chat"
+	viewTask   = "task"
+	viewInbox  = "inbox"
+	viewNew    = "new"
+	viewReview = "review"
 )
 
 const (
@@ -29,20 +30,23 @@ const (
 
 // place is where in a Room a person is.
 type place struct {
-	View  string `json:"view"`            // empty leaves the choice to us
-	Task  string `json:"task,omitempty"`  // viewTask
-	Agent string `json:"agent,omitempty"` // viewNew
+	View   string `json:"view"`             // empty leaves the choice to us
+	Task   string `json:"task,omitempty"`   // viewTask
+	Agent  string `json:"agent,omitempty"`  // viewNew
+	Change string `json:"change,omitempty"` // viewReview
+	Since  bool   `json:"since,omitempty"`  // viewReview: only what the latest revision altered
 	// From is the oldest sequence on show. It stays put as events arrive, so
 	// that nothing is taken from under a reader, until the view is full.
 	From  int64 `json:"from,omitempty"`
-	asked int   // how many earlier parts
+	asked int   // how many earlier parts, or further pages of files
 }
 
 // screen is a Room as one person sees it from one place. Templates read it.
 type screen struct {
 	room.State
 	Place   place
-	Task    *task // that of viewTask, if the Room has it
+	Task    *task    // that of viewTask, if the Room has it
+	Reading *reading // that of viewReview, if the Room has the Change
 	Waiting []waiting
 	// LastChat is the sequence of the newest event outside any Task.
 	LastChat int64
@@ -66,7 +70,7 @@ func look(human *server.Human, origin string, at place, earlier bool) (*screen, 
 		if s.State, err = human.State(lastChat); err != nil {
 			return nil, err
 		}
-		if !slices.Contains([]string{viewInbox, viewNew, viewTranscript}, at.View) {
+		if !slices.Contains([]string{viewInbox, viewNew, viewTranscript, viewReview}, at.View) {
 			s.Place = s.landing()
 		}
 	}
@@ -75,9 +79,15 @@ func look(human *server.Human, origin string, at place, earlier bool) (*screen, 
 			return nil, err
 		}
 	}
-	tellApart(&s.State)
+	names := tellApart(&s.State)
 	s.Tasks, s.Waiting = s.tasksOnTrial(), s.waiting()
 	s.findTask()
+	if s.Place.View == viewReview {
+		if earlier {
+			s.Place.asked++
+		}
+		s.Reading = s.read(names)
+	}
 	return s, nil
 }
 
@@ -145,6 +155,8 @@ func (s *screen) conversation() map[string][]block {
 		feed = s.whole("new-task")
 	case s.Place.View == viewTranscript:
 		feed = s.transcript()
+	case s.Place.View == viewReview:
+		feed = s.Reading.feed()
 	case s.Place.View == viewTask && s.Task == nil:
 		feed = s.whole("no-task")
 	default:
@@ -160,6 +172,8 @@ func (s *screen) conversation() map[string][]block {
 		"chat-link": {{key: "chat", template: "chat-link", data: chat, stamp: chat}},
 		"tasks":     s.taskLinks(),
 		"feed":      feed,
+		"threads":   s.Reading.threads(),
+		"decision":  s.Reading.decide(),
 	}
 }
 
@@ -200,6 +214,10 @@ func (s *screen) Heading() string {
 	switch {
 	case s.Task != nil:
 		return s.Task.Title()
+	case s.Reading != nil:
+		return s.Reading.Title()
+	case s.Place.View == viewReview:
+		return "Change"
 	case s.Place.View == viewTask:
 		return "Task"
 	case s.Place.View == viewInbox:
@@ -256,6 +274,13 @@ func (s *screen) waiting() []waiting {
 	for _, t := range s.Tasks {
 		if (task{t, s}).AwaitsHuman() {
 			add(room.NeedRequest, t.Summary, room.Card{TaskRequestID: t.RequestID, Agent: t.From, Sequence: t.Sequence}, t.Holder.ID)
+		}
+	}
+	for _, c := range s.Changes {
+		if c.Ready() {
+			view := &changeView{c, s}
+			add(room.NeedChange, view.Title(), room.Card{TaskRequestID: c.TaskRequestID, Agent: c.Agent, Sequence: c.Sequence}, "")
+			all[len(all)-1].Href = view.Href()
 		}
 	}
 	slices.SortFunc(all, func(a, b waiting) int { return cmp.Compare(a.sequence, b.sequence) })

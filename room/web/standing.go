@@ -14,7 +14,7 @@ func (s standing) Icon() string { return markIcons[s.Mark] }
 
 var markIcons = map[string]string{
 	"working": "spin", "waiting": "dot", "queued": "clock", "verified": "pass", "unverified": "diff",
-	"answered": "chat", "failed": "fail", "halted": "halt", "finished": "ring",
+	"answered": "chat", "failed": "fail", "halted": "halt", "finished": "ring", "known": "warning",
 }
 
 var outcomes = map[room.Outcome]standing{
@@ -34,7 +34,7 @@ var outcomes = map[room.Outcome]standing{
 func ended(state room.TaskState, result room.Result, holder room.Kind) standing {
 	s, told := outcomes[result.Outcome]
 	files := ""
-	if s.Mark == "unverified" {
+	if s.Mark == "unverified" || result.Outcome == room.InReview {
 		files = ", files changed"
 	}
 	switch {

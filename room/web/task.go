@@ -25,7 +25,8 @@ type taskLink struct {
 func (t task) link() taskLink {
 	return taskLink{
 		standing: t.Standing(), Href: t.screen.Href(viewTask, "task", t.RequestID), Title: t.Title(), Holder: t.Holder.Name,
-		Behind: t.Behind(), Last: t.LastSequence, Current: t.RequestID == t.screen.Place.Task,
+		Behind: t.Behind(), Last: t.LastSequence,
+		Current: t.RequestID == t.screen.Place.Task || t.screen.Reading != nil && t.RequestID == t.screen.Reading.TaskRequestID,
 	}
 }
 
@@ -60,9 +61,15 @@ func (t task) Title() string { return headline(t.Summary) }
 
 // Standing says where the Task stands.
 func (t task) Standing() standing {
-	switch {
+	switch c := t.inReview(); {
 	case t.Phase == room.PhaseInterrupting:
 		return standing{Label: "Stopping", Mark: "working"}
+	case c != nil:
+		s := c.Standing()
+		s.Detail = headline(t.Cause)
+		return s
+	case t.State == room.TaskWaiting && t.Outcome == room.InReview && t.onTrial(): // its Change has yet to come, or has just ended
+		return outcomes[room.InReview]
 	case t.State == room.TaskWaiting && t.onTrial():
 		return standing{Label: "Ready to try", Mark: "waiting"}
 	case t.State == room.TaskWaiting:
@@ -79,6 +86,18 @@ func (t task) Standing() standing {
 	s := ended(t.State, t.Result, t.Holder.Kind)
 	s.Detail = cmp.Or(headline(t.Cause), s.Detail)
 	return s
+}
+
+// inReview returns the Task's Change, if that is all that the Task waits for.
+func (t task) inReview() *changeView {
+	if t.State != room.TaskWaiting || t.Phase != "" ||
+		slices.ContainsFunc(t.screen.Waiting, func(w waiting) bool { return w.task == t.RequestID && w.Kind != room.NeedChange }) {
+		return nil
+	}
+	if changes := t.screen.waitingChanges(t.RequestID); len(changes) > 0 {
+		return changes[0]
+	}
+	return nil
 }
 
 // Behind counts the instructions that wait behind the one that the label is about.

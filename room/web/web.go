@@ -40,6 +40,7 @@ func New(srv *server.Server) http.Handler {
 	mux.HandleFunc("GET /worker.js", serveWorker)
 	mux.HandleFunc(api+"/live", s.live)
 	mux.HandleFunc(api+"/reviews/{sequence}", s.member(s.review))
+	mux.HandleFunc(api+"/changes/{change}/rows/{digest}/{part}", s.member(s.rows))
 	mux.HandleFunc(api+"/messages/{sequence}", s.member(serveMessage))
 	mux.HandleFunc(api+"/patches/{sequence}", s.member(servePatch))
 	mux.HandleFunc(api+"/previews/{attachment}", s.member(servePreview))

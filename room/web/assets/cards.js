@@ -19,11 +19,11 @@ export function prepareCard(card) {
 }
 
 /**
- * Makes the open cards ignore clicks and keys for a moment. When one card comes
- * or goes the others move, and a press may have been meant for what was there.
+ * Makes the open cards and a Change's buttons ignore clicks and keys for a moment.
+ * When one comes or goes the others move, and a press may have been meant for what was there.
  */
-function arm() {
-  for (const card of all('#feed > .card[data-state="open"]')) card.toggleAttribute("data-arming", true);
+export function arm() {
+  for (const card of all('#feed > .card[data-state="open"], .decision')) card.toggleAttribute("data-arming", true);
   const mine = ++armings;
   const ready = () => mine === armings && all("[data-arming]").forEach((card) => card.removeAttribute("data-arming"));
   // Counted from the next paint, which a long diff or a hidden tab delays.

@@ -1,7 +1,7 @@
-// Line comments on an open approval card. Each is saved as it is typed, and
-// stays in this browser until it is sent.
+// Writing line comments, and keeping those of an open approval card. Each is
+// saved as it is typed, and stays in this browser until it is sent.
 
-import { all, closest, fit, make, on, setText, touch } from "./dom.js";
+import { all, closest, find, fit, make, on, setText, touch } from "./dom.js";
 import { drafts, state } from "./state.js";
 
 /** @typedef {import("./types").LineComment} LineComment */
@@ -65,26 +65,29 @@ function save(card) {
 }
 
 /**
- * @param {HTMLElement} card
- * @param {HTMLElement} row
- * @param {LineComment} comment
+ * Makes the box in which a comment is written.
+ * @param {LineComment} comment gets the text as it is typed
+ * @param {string} fate says what becomes of it
+ * @param {(kept: boolean) => void} changed
  */
-function attach(card, row, comment) {
+export function commentBox(comment, fate, changed) {
   const title = `Comment on ${comment.side === "old" ? "removed " : ""}line ${comment.line}`;
   const text = make("textarea", { rows: 2, maxLength: 4000, value: comment.text, ariaLabel: title });
   const remove = make("button", { type: "button", className: "quiet small" }, "Delete");
-  const fate = card.querySelector(".decide") ? "Sent with Request changes or Reject" : "Only you see this until you send it";
   const box = make("div", { className: "comment" }, make("p", {}, make("b", {}, title), make("span", {}, fate), remove), text);
   const leave = (/** @type {boolean} */ keep) => {
-    row.tabIndex = -1;
-    row.focus({ preventScroll: true });
+    let row = box.previousElementSibling;
+    while (row?.matches(".comment")) row = row.previousElementSibling;
+    if (row instanceof HTMLElement) {
+      row.tabIndex = -1;
+      row.focus({ preventScroll: true });
+    }
     if (!keep) box.remove();
-    save(card);
+    changed(keep);
   };
-  commentOf.set(box, comment);
   text.addEventListener("input", () => {
     comment.text = text.value;
-    save(card);
+    changed(true);
   });
   text.addEventListener("keydown", (event) => {
     if (event.key !== "Escape") return;
@@ -92,23 +95,42 @@ function attach(card, row, comment) {
     leave(text.value.trim() !== "");
   });
   remove.addEventListener("click", () => leave(false));
+  return box;
+}
+
+/**
+ * Returns a comment on a row, with no text yet.
+ * @param {HTMLElement} row
+ * @returns {LineComment}
+ */
+export function commentAt(row) {
+  const side = row.dataset.new ? "new" : "old";
+  const quote = Array.from(row.firstElementChild?.childNodes ?? [], (node) => (closest(node, ".eol") ? "" : node.textContent)).join("");
+  return { path: closest(row, ".file")?.dataset.path ?? "", line: Number(row.dataset[side]), side, quote: quote.slice(0, 300), text: "" };
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {HTMLElement} row
+ * @param {LineComment} comment
+ */
+function attach(card, row, comment) {
+  const fate = card.querySelector(".decide") ? "Sent with Request changes or Reject" : "Only you see this until you send it";
+  const box = commentBox(comment, fate, () => save(card));
+  commentOf.set(box, comment);
   row.after(box);
-  fit(text);
+  fit(find("textarea", HTMLTextAreaElement, box));
   return box;
 }
 
 /** @param {HTMLElement} row */
 function open(row) {
   const card = closest(row, '.approval[data-state="open"]');
-  if (!card || state.facts.you.role === "viewer") return;
+  if (!card) return;
   for (const box of all(".comment", card)) {
     if (!commentOf.get(box)?.text.trim()) box.remove();
   }
-  const side = row.dataset.new ? "new" : "old";
-  const quote = Array.from(row.firstElementChild?.childNodes ?? [], (node) => (closest(node, ".eol") ? "" : node.textContent)).join("");
-  const box = row.nextElementSibling?.matches(".comment")
-    ? row.nextElementSibling
-    : attach(card, row, { path: closest(row, ".file")?.dataset.path ?? "", line: Number(row.dataset[side]), side, quote: quote.slice(0, 300), text: "" });
+  const box = row.nextElementSibling?.matches(".comment") ? row.nextElementSibling : attach(card, row, commentAt(row));
   box.querySelector("textarea")?.focus();
 }
 
@@ -121,12 +143,16 @@ function inMargin({ target, clientX }) {
   return !text || clientX < text.getBoundingClientRect().left + parseFloat(getComputedStyle(text).paddingLeft) - 2;
 }
 
-export function initComments() {
+/** @param {(row: HTMLElement) => void} handle is called when someone who may write picks a line */
+export function onPick(handle) {
+  const pick = (/** @type {HTMLElement} */ row) => state.facts.you.role === "viewer" || handle(row);
   // With a mouse, a click on the text may be the start of a selection.
-  on("click", ".row", (row, event) => (inMargin(event) || (touch() && getSelection()?.isCollapsed)) && open(row));
+  on("click", ".row", (row, event) => (inMargin(event) || (touch() && getSelection()?.isCollapsed)) && pick(row));
   on("keydown", ".row", (row, event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
-    open(row);
+    pick(row);
   });
 }
+
+export const initComments = () => onPick(open);

@@ -2,7 +2,7 @@
 
 import { randomId } from "./api.js";
 import { perform } from "./controls.js";
-import { action, byId, composing, find, fit, setText, touch } from "./dom.js";
+import { action, all, byId, composing, find, fit, setText, touch } from "./dom.js";
 import { setStaged, showStaged, stage, staged } from "./files.js";
 import { addressees, complete, completionKey, dismiss } from "./mentions.js";
 import { chosenOptions } from "./options.js";
@@ -97,7 +97,10 @@ const steers = () => Boolean(state.facts.place.task) && box.value.trim() !== "";
  */
 function frameFor(text, interrupting) {
   const { composer, place } = state.facts;
-  if (place.view === "new") return { type: "collab-request", requestId: randomId(), targetParticipantId: composer.agent, summary: text, ...chosenOptions() };
+  if (place.view === "new") {
+    const inPlace = all(".in-place :checked").length > 0;
+    return { type: "collab-request", requestId: randomId(), targetParticipantId: composer.agent, summary: text, inPlace, ...chosenOptions() };
+  }
   if (interrupting) return { type: "task-interrupt-and-send", taskRequestId: place.task, turnSequence: composer.turn, text };
   return { type: "chat", taskRequestId: place.task, targets: addressees(text).map((person) => person.id), text };
 }

@@ -52,7 +52,8 @@ export function showOnline(root) {
  */
 export function restoreDrafts(root) {
   for (const field of all("[data-draft]", root)) {
-    if (isField(field) && !field.value) field.value = drafts.get(field.dataset.draft ?? "", "");
+    const draft = drafts.get(field.dataset.draft ?? "", "");
+    if (draft && isField(field) && field.value === field.defaultValue) field.value = draft;
   }
 }
 
@@ -127,7 +128,7 @@ export function initControls() {
   on("click", "[data-copy]", copy);
   on("click", "[data-open]", (button) => {
     const dialog = document.getElementById(button.dataset.open ?? "");
-    if (dialog instanceof HTMLDialogElement) dialog.showModal();
+    if (dialog instanceof HTMLDialogElement && !button.closest("[data-arming]")) dialog.showModal();
   });
   action("close", (button) => button.closest("dialog")?.close());
   on("mousedown", "dialog", (dialog, event) => event.target === dialog && dialog instanceof HTMLDialogElement && dialog.close());

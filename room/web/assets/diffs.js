@@ -1,6 +1,6 @@
 // Diffs: loading them, their layout, and moving through their lines.
 
-import { action, all, closest, make, on, parse } from "./dom.js";
+import { action, all, closest, find, make, on, parse } from "./dom.js";
 import { preferences } from "./state.js";
 
 const wide = matchMedia("(width >= 1280px)");
@@ -14,8 +14,8 @@ async function fetchBlock(url) {
   return parse(await response.text());
 }
 
-/** @param {HTMLElement} holder with data-src, in a disclosure that has been opened */
-async function load(holder) {
+/** @param {HTMLElement} holder with data-src, that has come into view */
+export async function load(holder) {
   if (holder.firstElementChild && !holder.querySelector(":scope > .loading")) return;
   const status = make("p", { className: "loading", role: "status" }, "Loading…");
   holder.replaceChildren(status);
@@ -81,6 +81,16 @@ function step(rows, event) {
   next.focus();
 }
 
+/**
+ * @param {HTMLElement} file
+ * @param {boolean} folded
+ */
+export function fold(file, folded) {
+  const button = find('[data-do="fold-file"]', HTMLElement, file);
+  button.ariaExpanded = String(!file.toggleAttribute("data-folded", folded));
+  button.scrollIntoView({ block: "nearest" });
+}
+
 export function initDiffs() {
   layOut();
   wide.addEventListener("change", layOut);
@@ -89,8 +99,8 @@ export function initDiffs() {
     layOut();
   });
   action("fold-file", (button) => {
-    button.ariaExpanded = String(!closest(button, ".file")?.toggleAttribute("data-folded"));
-    button.scrollIntoView({ block: "nearest" });
+    const file = closest(button, ".file");
+    if (file) fold(file, !file.hasAttribute("data-folded"));
   });
   action("go-to-file", (button) => {
     const file = closest(button, ".diffs")?.querySelectorAll(".file")[Number(button.dataset.index)];

@@ -1,7 +1,8 @@
 // The Room's page: wires the modules together and applies each update.
 
 import { announceBlocks, showAttention } from "./attention.js";
-import { initCards, prepareCard, rescueResult } from "./cards.js";
+import { arm, initCards, prepareCard, rescueResult } from "./cards.js";
+import { initChange, rescueDrafts, showChange } from "./change.js";
 import { showDeadlines, showTimes } from "./clock.js";
 import { initComments } from "./comments.js";
 import { initComposer, showComposer } from "./composer.js";
@@ -52,9 +53,11 @@ function updated(update) {
     for (const block of patched) prepare(block, false);
     if (region === "feed") fresh = added;
   }
+  if (update.regions) showChange();
   showAttention();
   if (update.facts) {
     rescueResult();
+    rescueDrafts();
     rememberRoom();
     showOutputs();
   }
@@ -76,6 +79,7 @@ function prepare(block, fresh) {
   restoreDrafts(block);
   prepareDiffs(block);
   if (block.matches(".card")) prepareCard(block);
+  if (fresh && block.matches(".decision")) arm();
   if (fresh && block.matches("dialog[open] .invite")) {
     block.setAttribute("open", "");
     block.scrollIntoView({ block: "nearest" });
@@ -127,6 +131,7 @@ initOptions();
 initCards();
 initComments();
 initDiffs();
+initChange();
 initKeys();
 initOutputs();
 initVoice();

@@ -4,7 +4,7 @@
 import { find, parse } from "./dom.js";
 
 /** Attributes that belong to the person or to our scripts, not to the server. */
-const local = new Set(["open", "disabled", "data-key", "data-arming", "data-busy", "data-sure", "data-unread"]);
+const local = new Set(["open", "disabled", "data-key", "data-arming", "data-busy", "data-sure", "data-unread", "data-folded"]);
 
 /** @type {Map<string, Map<string, {element: HTMLElement, html: string}>>} by region, then by key in order */
 const regions = new Map();
@@ -38,6 +38,8 @@ export function apply(name, change) {
       block.html = html;
       patched.push(block.element);
     }
+    blocks.set(key, block);
+    if (container.hasAttribute("data-loose")) continue; // a script puts these in their places
     // Moving a block takes the focus from it, so one that is in the way is the one to move.
     while (block.element.isConnected && cursor && cursor !== block.element) {
       const inTheWay = cursor;
@@ -46,11 +48,13 @@ export function apply(name, change) {
     }
     if (block.element === cursor) cursor = block.element.nextElementSibling;
     else container.insertBefore(block.element, cursor);
-    blocks.set(key, block);
   }
   regions.set(name, blocks);
   return { added, patched };
 }
+
+/** @param {string} name of a region */
+export const blocksOf = (name) => Array.from(regions.get(name)?.values() ?? [], (block) => block.element);
 
 /**
  * @param {Element} current

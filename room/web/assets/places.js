@@ -20,6 +20,7 @@ function placeOf(href) {
   const query = new URL(href, location.href).searchParams;
   const task = query.get("task")?.slice(0, 128);
   const view = /** @type {Place["view"]} */ (query.get("view")?.slice(0, 16) ?? "");
+  if (view === "review") return { view, change: query.get("change")?.slice(0, 128), since: query.has("since") };
   const place = task ? { view: /** @type {const} */ ("task"), task } : { view, agent: query.get("agent")?.slice(0, 128) };
   return { ...place, from: savedBookmark(place)?.from };
 }
@@ -30,6 +31,8 @@ export function hrefOf(place) {
   if (place.task) query.set("task", place.task);
   else query.set("view", place.view);
   if (place.agent) query.set("agent", place.agent);
+  if (place.change) query.set("change", place.change);
+  if (place.since) query.set("since", "1");
   query.sort(); // as in the server's links, so that following one to here adds no history
   return `/room?${query}`;
 }
@@ -85,6 +88,12 @@ export function arrive(id) {
   const { place } = state.facts;
   move = undefined;
   history.replaceState(null, "", hrefOf(place) + location.hash);
+  // A notification names a Change as it would a card, but that has a page of its own.
+  const change = state.facts.waiting.find((item) => item.key === card && item.kind === "change");
+  if (change && place.view !== "review") {
+    go(change.href);
+    return true;
+  }
   toStart();
   restore(savedBookmark(place), all(".card", byId("feed")));
 

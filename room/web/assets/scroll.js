@@ -19,10 +19,10 @@ const offsetOf = (/** @type {Element} */ block) => block.getBoundingClientRect()
 /** @param {string} key */
 export const blockOf = (key) => all(`[data-key="${CSS.escape(key)}"]`, feed)[0];
 
-/** @returns {Bookmark | undefined} nothing for a reader at the end */
+/** @returns {Bookmark | undefined} nothing for a reader at the end, or where the browser keeps the place */
 export function mark() {
   following = distanceToEnd() < 48;
-  if (following) return undefined;
+  if (following || getComputedStyle(scroller).overflowAnchor === "auto") return undefined;
   const first = Array.from(feed.children).find((block) => !block.matches(".centred") && offsetOf(block) + block.clientHeight > 0);
   return first && { key: first.getAttribute("data-key") ?? "", offset: offsetOf(first), from: state.facts.place.from };
 }

@@ -5,7 +5,7 @@ export const apiPath = `/api/rooms/${encodeURIComponent(roomId)}`;
 
 export const state = {
   /** @type {import("./types").Facts} */
-  facts: { build: "", you: { id: "", name: "", kind: "human" }, place: { view: "" }, title: "Room", waiting: [], people: [], callers: [], composer: {}, outputs: { catalog: [] } },
+  facts: { build: "", you: { id: "", name: "", kind: "human" }, place: { view: "" }, title: "Room", waiting: [], people: [], callers: [], changes: [], composer: {}, outputs: { catalog: [] } },
   /** Whether the page is known to show the Room as it is now. */
   online: false,
   /** The server's clock less ours, in milliseconds. */
@@ -16,7 +16,7 @@ export const state = {
  * Names a place, for what is remembered about it.
  * @param {import("./types").Place} place
  */
-export const placeKey = (place = state.facts.place) => `${place.view}:${place.task ?? ""}`;
+export const placeKey = (place = state.facts.place) => `${place.view}:${place.task ?? place.change ?? ""}`;
 
 /**
  * A shelf of values in the browser's storage. If the browser refuses to store
@@ -57,18 +57,25 @@ function shelf(kind, prefix) {
       }
     },
     /**
-     * Removes and returns the texts whose names have a common start.
+     * Lists the names that have a common start.
      * @param {string} start
-     * @returns {string[]}
      */
-    take(start) {
+    names(start) {
       const keys = new Set(unsaved.keys());
       try {
         for (const key of Object.keys(window[kind])) keys.add(key);
       } catch {
         // only the unsaved ones exist
       }
-      const names = [...keys].filter((key) => key.startsWith(prefix() + start)).map((key) => key.slice(prefix().length));
+      return [...keys].filter((key) => key.startsWith(prefix() + start)).map((key) => key.slice(prefix().length));
+    },
+    /**
+     * Removes and returns the texts whose names have a common start.
+     * @param {string} start
+     * @returns {string[]}
+     */
+    take(start) {
+      const names = this.names(start);
       const texts = names.toSorted().map((name) => this.get(name, ""));
       for (const name of names) this.set(name, "");
       return texts.filter(Boolean);

@@ -1,9 +1,11 @@
 // The shapes that the server sends. live.go, facts.go and package room define them.
 
 export interface Place {
-  view: "" | "chat" | "task" | "inbox" | "new" | "transcript";
+  view: "" | "chat" | "task" | "inbox" | "new" | "transcript" | "review";
   task?: string;
   agent?: string;
+  change?: string;
+  since?: boolean;
   from?: number;
 }
 
@@ -36,6 +38,7 @@ export interface Facts {
   waiting: Waiting[];
   people: Person[];
   callers: Caller[];
+  changes: string[];
   composer: { closed?: string; placeholder?: string; agent?: string; turn?: number };
   outputs: import("./lazy/outputs").Outputs;
 }
@@ -92,6 +95,8 @@ export interface LineComment {
   line: number;
   side: "old" | "new";
   quote: string;
+  /** The revision of a Change that it was written on. */
+  digest?: string;
   text: string;
 }
 

@@ -3,6 +3,7 @@ package markup
 import (
 	"fmt"
 	"html/template"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,20 +54,39 @@ type Differ struct{ painter *painter }
 func NewDiffer(budget time.Duration) Differ { return Differ{newPainter(budget)} }
 
 // Render renders a unified diff of any number of files.
-func (d Differ) Render(text string) Diff {
+func (d Differ) Render(text string) Diff { return d.Part(text, 0, math.MaxInt) }
+
+// Part renders count lines of a diff's hunks, after the first skip. A file's
+// notes come with its first line, and a text that is no diff with the first part.
+func (d Differ) Part(text string, skip, count int) (out Diff) {
 	files, err := diff.Parse(text)
-	if err != nil {
+	if err != nil && skip == 0 {
 		return Diff{Raw: Exact(text)}
 	}
-	var out Diff
+	lines := window{skip, count}
 	for _, f := range files {
-		out.Files = append(out.Files, d.file(f))
+		starts := lines.skip == 0 && lines.count > 0
+		file := d.file(f, &lines)
+		if !starts {
+			file.Notes = nil
+		}
+		out.Files = append(out.Files, file)
 	}
 	out.Pale = d.painter.late
 	return out
 }
 
-func (d Differ) file(f diff.File) File {
+// window selects a run of lines from one hunk after another.
+type window struct{ skip, count int }
+
+func (w *window) cut(lines []diff.Line) (before, within []diff.Line) {
+	from := min(w.skip, len(lines))
+	taken := min(w.count, len(lines)-from)
+	w.skip, w.count = w.skip-from, w.count-taken
+	return lines[:from], lines[from : from+taken]
+}
+
+func (d Differ) file(f diff.File, lines *window) File {
 	out := File{File: f}
 	var crlf, lf bool
 	for _, h := range f.Hunks {
@@ -87,7 +107,14 @@ func (d Differ) file(f diff.File) File {
 	lexer := d.painter.lexerFor(f.Path())
 	last := 0 // the old number of the last line written
 	for _, h := range f.Hunks {
-		rows := d.rows(lexer, h.Lines)
+		skipped, within := lines.cut(h.Lines)
+		for _, l := range skipped {
+			last = max(last, l.Old)
+		}
+		if len(within) == 0 {
+			continue
+		}
+		rows := d.rows(lexer, within)
 		if i := slices.IndexFunc(rows, func(r row) bool { return r.Old > 0 }); i >= 0 {
 			w.gap(rows[i].Old - last - 1)
 		}

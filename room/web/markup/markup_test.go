@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -196,5 +197,25 @@ func TestATableHidesNoCell(t *testing.T) {
 	got := textOf(string(markup.Markdown("| Test | Means |\n|---|---|\n| one | plain |\n| two | `a || b` <i>is</i> true |\n| short |")))
 	if !strings.Contains(got, "\nplain\n") || !strings.Contains(got, "\n`a || b` <i>is</i> true\n") {
 		t.Errorf("the table reads %q", got)
+	}
+}
+
+func TestThePartsOfADiffHaveEachOfItsRowsOnce(t *testing.T) {
+	var before strings.Builder
+	for i := range 400 {
+		fmt.Fprintf(&before, "line %d\n", i)
+	}
+	text := diff.Unified(diff.Change{OldPath: "a", NewPath: "a", Old: before.String(), New: strings.ReplaceAll(before.String(), "0\n", "0!\n"), NewMode: 0o755}).Text
+	marks := regexp.MustCompile(`<div class="(row|gap)[^>]*>(\d+ unchanged)?`)
+	whole := markup.NewDiffer(-1).Render(text).Files[0]
+	for _, size := range []int{1, 7, 250} {
+		var rows, notes []string
+		for skip := 0; skip < strings.Count(text, "\n"); skip += size {
+			part := markup.NewDiffer(-1).Part(text, skip, size).Files[0]
+			rows, notes = append(rows, marks.FindAllString(string(part.Rows), -1)...), append(notes, part.Notes...)
+		}
+		if !slices.Equal(rows, marks.FindAllString(string(whole.Rows), -1)) || len(notes) != 1 {
+			t.Errorf("in parts of %d: the notes %q and the rows %q", size, notes, rows)
+		}
 	}
 }
