@@ -37,9 +37,7 @@ func (c Config) environment() []string {
 		// A run that waits for a Room's people needs more than the graph's
 		// own ten minutes.
 		environ = append(environ, "PROTOAGENT_RUN_MAX_SECONDS=3600")
-		// It hands these on to its commands, and keeps the secret ones out of
-		// its cards and records.
-		environ = append(environ, env.SecretList+"="+names(c.AgentEnv), env.PlainList+"="+names(c.PlainEnv))
+		environ = append(environ, c.lists()...)
 	}
 	environ = append(environ, slices.Concat(l.Inherited(c.Environ), c.AgentEnv, c.PlainEnv, l.env)...)
 	if c.unasked() {
@@ -58,6 +56,17 @@ func (c Config) environment() []string {
 		environ = append(environ, "FREE4CHAT_AGENT_BIN="+c.Self)
 	}
 	return environ
+}
+
+// lists name the variables that are handed on to commands, and say which of them
+// are kept out of cards and records.
+func (c Config) lists() []string {
+	return []string{env.SecretList + "=" + names(c.AgentEnv), env.PlainList + "=" + names(c.PlainEnv)}
+}
+
+// ShellEnviron returns what the project's checks get, whichever the Harness is.
+func (c Config) ShellEnviron() []string {
+	return slices.Concat(env.Keep(c.Environ, append(env.Login(), env.Development()...)...), c.lists(), c.AgentEnv, c.PlainEnv)
 }
 
 func names(entries []string) string {

@@ -45,6 +45,8 @@ type Launcher struct {
 
 	inside needs // in a sandbox
 
+	// It runs commands with no card in every mode, and no sandbox of its own.
+	runsUnasked bool
 	// passwordVariable is set to a random value, to lock a port that the
 	// Harness opens by itself.
 	passwordVariable string
@@ -69,6 +71,7 @@ func Launchers() []Launcher {
 		Lanes: 2, ProcessPerLane: true, Handoff: true, inside: hermesNeeds(),
 		askMode:                "default",
 		caveats:                []string{"runs commands without asking, except those that it takes to be dangerous", readsUnasked},
+		runsUnasked:            true,
 		stuckAfterFailedCancel: true,
 		patience:               time.Minute,
 		inherits:               []string{"HERMES_HOME"},
@@ -106,9 +109,9 @@ func Launchers() []Launcher {
 	}, {
 		ID: "pi", Name: "Pi", Command: "node",
 		Lanes: 4, ProcessPerLane: true, Handoff: true, inside: piNeeds(),
-		bridge:   bridge{"pi-acp", "0.0.34", "pi-acp"},
-		minNode:  22,
-		needs:    "pi",
+		bridge:  bridge{"pi-acp", "0.0.34", "pi-acp"},
+		minNode: 22,
+		needs:   "pi", runsUnasked: true,
 		caveats:  []string{"cannot ask first: it edits files and runs commands with no approval", readsUnasked},
 		inherits: []string{"PI_CODING_AGENT_DIR"},
 		install:  "npm install -g @earendil-works/pi-coding-agent",
@@ -152,6 +155,19 @@ func Custom(command string, args ...string) Launcher {
 func (l Launcher) Cautious(mode string) bool {
 	return mode != "" && (mode == l.askMode || mode == l.readMode)
 }
+
+// Asks reports whether a mode is the one in which the Harness asks before it acts.
+func (l Launcher) Asks(mode string) bool { return mode != "" && (mode == l.askMode || mode == "ask") }
+
+// ActsUnasked reports whether the Harness is known to run commands with no card
+// when it starts in the given mode, or may do so.
+func (l Launcher) ActsUnasked(mode string) bool {
+	return l.runsUnasked || mode != "" && !l.Cautious(mode) && !l.Asks(mode)
+}
+
+// KnowsItsNeeds reports whether it has been shown to work in the sandbox, and so
+// runs there by default.
+func (l Launcher) KnowsItsNeeds() bool { return l.ID == ProtoID || l.inside.home != "" }
 
 // Warnings returns sentences on what the Harness does unasked when it starts
 // in the given mode, which is empty for the default. They are for the operator

@@ -25,6 +25,8 @@ type Sandbox struct {
 	// Adopts is a session of the operator's that it is going to load. The
 	// built-in agent sees no other.
 	Adopts string
+	// Entered, if set, is told the whole policy as the Harness starts.
+	Entered func(sandbox.Policy)
 }
 
 // needs is what another maker's agent needs in a sandbox. A path is a pattern
@@ -85,7 +87,11 @@ func (c Config) enclose(ctx context.Context, argv, environ []string) (proc.Sandb
 	if err != nil {
 		return nil, &Error{Code: CodeStart, Detail: err.Error(), Text: l.Name + " cannot be set up in a sandbox. " + l.checkAdvice()}
 	}
-	return c.Sandbox.Box.Under(c.Sandbox.Policy.And(own).And(needed)), nil
+	whole := c.Sandbox.Policy.And(own).And(needed)
+	if c.Sandbox.Entered != nil {
+		c.Sandbox.Entered(whole)
+	}
+	return c.Sandbox.Box.Under(whole), nil
 }
 
 // toldNeeds asks a built-in Harness, outside the sandbox, what it needs inside.

@@ -44,6 +44,12 @@ func (t *Table) Receive(e Event) Admission {
 	return a
 }
 
+// Prompt queues a trigger that is the Runtime's own, and so has no place in the
+// stream. It takes the Cursor as its sequence, and counts as an Agent's.
+func (t *Table) Prompt(name string, body []byte) Admission {
+	return t.admit(Event{Seq: t.Cursor, Scope: name, Addressed: true, Body: body})
+}
+
 func (t *Table) admit(e Event) Admission {
 	s := t.Find(e.Scope)
 	if s != nil && e.Human {

@@ -25,6 +25,7 @@
 //	                  answer has _meta.protoagent
 //	ask TEXT | A | B  ask a question with suggestions; says "answer: X" or "no answer: ACTION"
 //	form JSON         ask with this requestedSchema; says the reply as JSON
+//	then DIRECTIVE    leave it for the next turn, if that has none; several take a turn each
 //	both A ;; B       do two directives at once
 //	touch PATH        create a file, to show how far the turn has got
 //	await PATH        wait until the file exists, or the turn is cancelled

@@ -7,7 +7,7 @@ func addCommands(root *cobra.Command) {
 	room := parent("room", "Create, join or serve a Room")
 	room.AddCommand(newRoomJoinCommand(), newRoomCreateCommand(), newServeCommand())
 
-	addGroup(root, groupStart, newUpCommand(), room, newCodeCommand(), newAgentDirCommand())
+	addGroup(root, groupStart, newUpCommand(), room, newChangeCommand(), newCodeCommand(), newAgentDirCommand())
 
 	addGroup(root, groupAgents, newStatusCommand(), newLeaveCommand(), newStopCommand(),
 		newJoinCommand(), newCreateCommand(), newHandoffCommand(), newSpeechCommand(), newCredentialCommand(), newCapabilityCommand(),

@@ -166,7 +166,7 @@ func describeRisks(j daemon.Joined) []string {
 	if j.Welcome.Owned {
 		who = "The Room's owner, and those they make approvers, can approve edits and commands on this machine."
 	}
-	lines := append([]string{"", who}, j.Welcome.Caveats...)
+	lines := append([]string{"", "It works " + j.Welcome.Where() + ".", who}, j.Welcome.Caveats...)
 	if j.Welcome.Notice != "" {
 		lines = append(append(lines, ""), strings.Split(strings.TrimSpace(j.Welcome.Notice), "\n")...)
 	}

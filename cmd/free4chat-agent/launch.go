@@ -59,9 +59,10 @@ func (f *launchFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.Project, "project", "", "`FOLDER` to work in (default: "+project+")")
 	complete(cmd, "project", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 	flags.StringArrayVar(&f.Capabilities, "capability", nil, "a `TOKEN` to advertise (repeatable)")
-	numberVar(cmd, &f.Lanes, "lanes", "Tasks that may run at once, 1 to 8 (default: the Harness's)", 1, resident.MaxLanes)
+	numberVar(cmd, &f.Lanes, "lanes", "Tasks that may run at once, 1 to 8 (default: 4 in copies, else the Harness's)", 1, resident.MaxLanes)
 	flags.DurationVar(&f.ApprovalTimeout, "approval-timeout", resident.DefaultApprovalTimeout, "how long a card waits before it counts as refused")
 	numberVar(cmd, &f.MaxAgentTurns, "max-agent-turns", "turns that Agents may start in a row before a pause (default 8)", 1, math.MaxInt32)
+	f.addCopyFlags(cmd)
 }
 
 // checkUsage finds the mistakes that lie in the flags alone.
@@ -80,7 +81,7 @@ func (f *launchFlags) checkUsage() error {
 	case f.scripted && strings.TrimSpace(f.Name) == "":
 		return usagef("--name is required")
 	}
-	return nil
+	return f.checkCopyUsage()
 }
 
 // request turns the flags into a request that means the same to a daemon
@@ -101,6 +102,9 @@ func (f *launchFlags) request() (request daemon.JoinRequest, err error) {
 	if request.Project, err = f.project(); err != nil {
 		return request, err
 	}
+	if request.Copies, err = resolveCopies(f.Copies, request.Project); err != nil {
+		return request, err
+	}
 	harness, err := resolve(&request.Launch)
 	if err != nil {
 		return request, err
@@ -119,6 +123,7 @@ func (f *launchFlags) readAgentDir() error {
 	if err != nil {
 		return err
 	}
+	f.InPlace = f.InPlace || !f.Copies.Sandbox // its tools work in its own folder, whatever the session's is
 	f.AgentDir, f.Project, f.Name = m.Root, cmp.Or(f.Project, m.Root), cmp.Or(f.Name, room.Cut(m.Name, room.MaxName))
 	key, base := manifest.ProviderVariables(cmp.Or(f.Model, os.Getenv("OTTERS_MODEL"), m.Model))
 	for _, name := range []string{key, base} {
@@ -149,9 +154,9 @@ func resolve(l *daemon.Launch) (acp.Config, error) {
 	if strings.Contains(l.AgentCommand, "/") {
 		anchor(&l.AgentCommand)
 	}
-	// "node agent.js" must find its script from another working directory too.
+	// "node agent.js" must find its script from another working directory too, such as a copy.
 	for i, arg := range l.AgentArgs {
-		if info, err := os.Stat(arg); l.Project != cwd && strings.ContainsAny(arg, "./") && err == nil && info.Mode().IsRegular() {
+		if info, err := os.Stat(arg); (l.Project != cwd || !l.InPlace) && strings.ContainsAny(arg, "./") && err == nil && info.Mode().IsRegular() {
 			anchor(&l.AgentArgs[i])
 		}
 	}
@@ -165,12 +170,8 @@ func (f *launchFlags) project() (string, error) {
 	if f.Project == "" && f.scripted {
 		return "", nil
 	}
-	path := f.Project
 	home, _ := os.UserHomeDir()
-	if rest, ok := strings.CutPrefix(path, "~/"); ok && home != "" {
-		path = filepath.Join(home, rest) // shells leave --project=~/x alone
-	}
-	path, err := filepath.Abs(path)
+	path, err := expand(f.Project)
 	if err != nil {
 		return "", errNoCurrentFolder
 	}

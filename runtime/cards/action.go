@@ -28,6 +28,8 @@ type action struct {
 // describer turns one request into an action.
 type describer struct {
 	project  string
+	original string // as in Conversation
+	outside  string // Conversation.Files
 	secrets  *redact.Secrets
 	context  int // lines around each change; zero for the usual three
 	redacted bool
@@ -107,8 +109,12 @@ func (d *describer) relative(path string) string {
 			return d.hide(rel)
 		}
 	}
+	outside := " is outside the project."
+	if d.original != "" && Within(d.original, path) {
+		outside = " is in the operator's own files, not in this conversation's copy. A write to it skips the review, and cannot be reverted."
+	}
 	path = d.hide(path)
-	if outside := plain.Line(path) + " is outside the project."; !slices.Contains(d.caveats, outside) {
+	if outside = plain.Line(path) + outside; !slices.Contains(d.caveats, outside) {
 		d.caveats = append(d.caveats, outside)
 	}
 	return path

@@ -31,10 +31,13 @@ var errVague = errors.New("the Harness did not say what it would run")
 
 // Permission asks the Room about a request.
 func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) acp.Decision {
-	config := a.set.config
-	_, joined := config.Seat()
-	where := hosted.Of(joined.Extensions)
-	p := newApproval(request, a.Conversation, config.Secrets, where)
+	if a.Freedom != nil {
+		if option := a.Freedom().grant(request, a.Project); option != "" {
+			return acp.Decision{OptionID: option}
+		}
+	}
+	p := a.approval(ctx, request)
+	config, where := a.set.config, p.where
 	timeout := config.Timeout
 	if request.Patience > 0 {
 		timeout = min(timeout, request.Patience-expirySlack) // so that the Harness still hears it
@@ -46,9 +49,7 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 		id, err = a.await(ctx, p, time.Now().Add(timeout), where.Withdraws())
 	}
 	entry := p.outcome(err, request.OptionOfKind(acp.RejectOnce))
-	entry.InstanceID, entry.RoomID, entry.RequestID = config.InstanceID, config.RoomID, cmp.Or(entry.RequestID, id)
-	if config.Record(entry) != nil && err == nil {
-		a.notify(fmt.Sprintf("%q was not done: the decision could not be written to the audit record. The operator should check the disk that holds the state directory.", p.title))
+	if !a.record(p, entry, id) {
 		return acp.Decision{}
 	}
 	decision := acp.Decision{OptionID: entry.OptionID}
@@ -71,6 +72,27 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 	return decision
 }
 
+func (a *Asker) approval(ctx context.Context, request acp.PermissionRequest) *approval {
+	_, joined := a.set.config.Seat()
+	p := newApproval(request, a.Conversation, a.set.config.Secrets, hosted.Of(joined.Extensions))
+	if a.Change != nil && p.kind == "execute" && p.where.ShowsChanges() {
+		p.review.ChangeID = a.Change(ctx)
+	}
+	return p
+}
+
+// record writes the audit entry for the card with that id, and reports whether
+// its outcome stands. A person's choice does so only once it is written.
+func (a *Asker) record(p *approval, entry store.Decision, id string) bool {
+	config := a.set.config
+	entry.InstanceID, entry.RoomID, entry.RequestID = config.InstanceID, config.RoomID, cmp.Or(entry.RequestID, id)
+	if config.Record(entry) != nil && p.settlement.Permission != nil {
+		a.notify(fmt.Sprintf("%q was not done: the decision could not be written to the audit record. The operator should check the disk that holds the state directory.", p.title))
+		return false
+	}
+	return true
+}
+
 // spell writes "10m" for what Duration.String makes "10m0s".
 func spell(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
@@ -88,6 +110,7 @@ type approval struct {
 	taskID  string
 	buttons []button
 	where   hosted.Room
+	files   []room.AttachmentArgs // that go before the card
 
 	attachedFor string     // the posting whose files have been sent
 	settlement  room.Event // the decision, once there is one
@@ -95,7 +118,7 @@ type approval struct {
 
 func newApproval(request acp.PermissionRequest, in Conversation, secrets *redact.Secrets, where hosted.Room) *approval {
 	describe := func(context int) action {
-		d := describer{project: in.Project, secrets: secrets, context: context}
+		d := describer{project: in.Project, original: in.Original, outside: in.Files, secrets: secrets, context: context}
 		return d.describe(request)
 	}
 	limits := where.CardLimits()
@@ -142,6 +165,7 @@ func (p *approval) post(ctx context.Context, seat Seat, id string, left time.Dur
 		p.review.Caveats = append(p.review.Caveats, askedAgain)
 	}
 	card, files := p.where.Card(p.card())
+	files = append(files, p.files...)
 	lifetime := min(left, p.where.CardLimits().Lifetime)
 	// Each new card gets its files again: a hosted Room keeps only the last few.
 	for i := 0; i < len(files) && p.attachedFor != id; i++ {

@@ -31,16 +31,25 @@ func current(path string) (text string, occupied bool) {
 	return text, true
 }
 
+// onDisk returns where the Runtime finds a file that the Harness has named.
+func (d *describer) onDisk(path string) string {
+	path = d.absolute(path)
+	if rel, err := filepath.Rel(d.project, path); d.outside != "" && err == nil && filepath.IsLocal(rel) {
+		return filepath.Join(d.outside, rel)
+	}
+	return path
+}
+
 // mayQuote reports whether a card may show lines of a file that the Harness did
 // not send: only of a file in the project that is not private.
 func (d *describer) mayQuote(path string) bool {
-	project, err := filepath.EvalSymlinks(d.project)
+	project, err := filepath.EvalSymlinks(d.onDisk("."))
 	if err != nil {
 		return false
 	}
-	target, err := filepath.EvalSymlinks(d.absolute(path))
+	target, err := filepath.EvalSymlinks(d.onDisk(path))
 	rel, _ := filepath.Rel(project, target)
-	return err == nil && filepath.IsLocal(rel) && !private.File(context.Background(), project, d.absolute(path))
+	return err == nil && filepath.IsLocal(rel) && !private.File(context.Background(), project, d.onDisk(path))
 }
 
 func (d *describer) files(call acp.ToolCall, in input) []room.FileChange {
@@ -70,7 +79,7 @@ func (d *describer) files(call acp.ToolCall, in input) []room.FileChange {
 func (d *describer) file(proposed acp.Change, vacated, everywhere bool) room.FileChange {
 	source, path := cmp.Or(proposed.From, proposed.Path), d.relative(proposed.Path)
 	change := diff.Change{OldPath: path, NewPath: path, Old: proposed.Old, New: proposed.New}
-	text, occupied := current(source)
+	text, occupied := current(d.onDisk(source))
 	switch places := strings.Count(text, proposed.Old); {
 	case proposed.Deleted:
 		change.NewPath = ""

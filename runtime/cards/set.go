@@ -126,6 +126,13 @@ func (s *Set) Waiting(taskID string) bool {
 type Conversation struct {
 	TaskID  string // empty in the Room conversation
 	Project string // paths are shown relative to it
+	// Where Project is a copy, either Original is the operator's own folder, or a
+	// sandbox shows the copy in its place, and Files is where that is outside.
+	Original, Files string
+	// Freedom returns what needs no card at the moment. Nil stands for None.
+	Freedom func() Freedom
+	// Change returns the id of the Change so far, which a command will run, or "".
+	Change func(context.Context) string
 	// Human is the participant who gets the questions in a Room that has no
 	// question cards. Without one they are skipped there.
 	Human string

@@ -136,6 +136,13 @@ func (d *daemon) handleAdapters(mux ipc.Mux) {
 	})
 	OpAdapterRemove.Handle(mux, func(_ context.Context, a AdapterName) (bool, error) { return set.Remove(a.Name) })
 	settled(set, mux, OpAdapterList, always(func() Adapters { return Adapters{set.Statuses(), set.notImported} }))
+	d.handleCapabilities(mux, nil)
+}
+
+// handleCapabilities serves the calls to Adapters. Those of a Harness, which t
+// then is the entry of, may need an approver's word.
+func (d *daemon) handleCapabilities(mux ipc.Mux, t *tenant) {
+	set := d.adapters
 	settled(set, mux, OpCapabilityList, always(set.Running))
 	settled(set, mux, OpCapabilityDescribe, func(_ context.Context, c CapabilityCall) (room.Descriptor, error) {
 		return set.Describe(c.CapabilityID)
@@ -144,10 +151,30 @@ func (d *daemon) handleAdapters(mux ipc.Mux) {
 		return set.Observe(ctx, c.CapabilityID)
 	})
 	settled(set, mux, OpCapabilityInvoke, func(ctx context.Context, c CapabilityCall) (json.RawMessage, error) {
-		return set.Invoke(ctx, c.CapabilityID, c.Action, c.Args, func() error {
-			return d.store.Record(store.Invocation(c.CapabilityID, c.Action, c.Args))
-		})
+		entry := store.Invocation(c.CapabilityID, c.Action, c.Args)
+		if t != nil {
+			entry.InstanceID = t.id
+			if err := d.vetInvoke(ctx, t, c); err != nil {
+				return nil, err
+			}
+		}
+		return set.Invoke(ctx, c.CapabilityID, c.Action, c.Args, func() error { return d.store.Record(entry) })
 	})
+}
+
+func (d *daemon) vetInvoke(ctx context.Context, t *tenant, c CapabilityCall) error {
+	descriptor, err := d.adapters.Describe(c.CapabilityID)
+	if err == nil {
+		err = descriptor.CheckCall(c.Action, c.Args)
+	}
+	if err != nil {
+		return err
+	}
+	r, err := d.pick(t.id)
+	if err != nil {
+		return err
+	}
+	return r.VetInvoke(ctx, descriptor.Title, store.Invocation(c.CapabilityID, c.Action, c.Args).What)
 }
 
 // settled serves op once the saved Adapters have had their chance to start,

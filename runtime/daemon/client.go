@@ -31,6 +31,9 @@ func Call[A, R any](ctx context.Context, dir statedir.Dir, op ipc.Op[A, R], args
 
 // Ask is Call, and starts a daemon if none is running.
 func Ask[A, R any](ctx context.Context, dir statedir.Dir, op ipc.Op[A, R], args A) (result R, err error) {
+	if dir.IsForHarness() {
+		return call(ctx, dir, op, args, nil) // which may wait for a card
+	}
 	err = withDaemon(ctx, dir, Lasting, func() error {
 		result, err = Call(ctx, dir, op, args)
 		return err

@@ -28,6 +28,7 @@ import (
 	"free4chat-agent/runtime/daemon/logfile"
 	"free4chat-agent/runtime/daemon/statedir"
 	"free4chat-agent/runtime/resident"
+	"free4chat-agent/runtime/review/keeper"
 	"free4chat-agent/runtime/store"
 )
 
@@ -58,6 +59,7 @@ type daemon struct {
 	speech   speechHost
 	adapters adapters
 	turns    changes.Turns
+	keeper   *keeper.Keeper
 
 	listener net.Listener
 	hangUp   sync.Once
@@ -108,6 +110,10 @@ func Run(ctx context.Context, dir statedir.Dir, lifetime Lifetime, echo io.Write
 		return err
 	}
 	defer d.adapters.Close()
+	if d.keeper, err = keeper.Open(keeper.Config{Home: dir.Copies(), State: string(dir), Store: d.store, Ledger: proc.Ledger(dir.Processes()), Log: d.log}); err != nil {
+		return err
+	}
+	defer d.keeper.Close()
 	if d.listener, err = dir.Listen(); err != nil {
 		return err
 	}
@@ -139,6 +145,7 @@ func (d *daemon) serve(ctx context.Context) {
 			d.stop(errSignalled)
 		case <-upkeep.C:
 			d.touch()
+			d.keeper.Expire(time.Now())
 			shrink()
 			d.retireIfUnused()
 		}

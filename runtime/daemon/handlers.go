@@ -37,6 +37,7 @@ func (d *daemon) handlers() ipc.Mux {
 	handleActions(d.pick, mux)
 	handleHandoff(d.pick, mux)
 	d.handleAdapters(mux)
+	d.handleChanges(mux)
 	return mux
 }
 

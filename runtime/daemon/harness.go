@@ -31,6 +31,7 @@ func (d *daemon) serveHarness(t *tenant) (hangUp func(), err error) {
 		}
 		return d.pick(t.id)
 	}, mux)
+	d.handleCapabilities(mux, t)
 	served := make(chan struct{})
 	go func() {
 		defer close(served)

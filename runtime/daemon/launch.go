@@ -13,6 +13,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/redact"
+	"free4chat-agent/runtime/review/keeper"
 )
 
 const defaultTurnTimeout = 6 * time.Hour
@@ -43,6 +44,10 @@ type Launch struct {
 	MaxAgentTurns   int           `json:"maxAgentTurns,omitempty"`
 	TraceFile       string        `json:"traceFile,omitempty"`
 	Settings        Settings      `json:"settings"`
+
+	InPlace            bool           `json:"inPlace,omitempty"`
+	Copies             keeper.Options `json:"copies,omitzero"`
+	TrustCollaborators bool           `json:"trustCollaborators,omitempty"`
 }
 
 // Launcher returns the launcher that l selects.

@@ -37,7 +37,11 @@ func readRecord(saved store.Resident) (r record, ok bool) {
 
 func newRecord(request JoinRequest, harness acp.Config) record {
 	r := record{Launch: request.Launch, HolderPid: request.HolderPid, Kept: request.Kept}
-	for _, entry := range slices.Concat(harness.Launcher.Inherited(request.Environ), harness.AgentEnv, harness.PlainEnv) {
+	given := slices.Concat(harness.Launcher.Inherited(request.Environ), harness.AgentEnv, harness.PlainEnv)
+	if request.Project != "" && !request.InPlace { // for its checks, and a push
+		given = append(given, env.Keep(request.Environ, append(env.Development(), "SSH_AUTH_SOCK")...)...)
+	}
+	for _, entry := range given {
 		name, _, _ := strings.Cut(entry, "=")
 		r.Variables = append(r.Variables, name)
 	}
@@ -71,7 +75,7 @@ func (r record) request(environ []string, silence time.Duration) (JoinRequest, e
 // describesTerminal reports whether a variable differs from one login to the
 // next without changing what a Harness does.
 func describesTerminal(name string) bool {
-	return slices.Contains([]string{"TERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ", "USER", "LOGNAME", "SHELL", "TMPDIR"}, name) ||
+	return slices.Contains([]string{"TERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ", "USER", "LOGNAME", "SHELL", "TMPDIR", "SSH_AUTH_SOCK"}, name) ||
 		strings.HasPrefix(name, "LC_") || strings.HasPrefix(name, "XDG_") && !strings.HasSuffix(name, "_HOME")
 }
 
@@ -141,6 +145,22 @@ func (l Launch) command() string {
 	add("model", l.Model)
 	add("agent-mode", l.Mode)
 	add("acp-trace", l.TraceFile)
+	add("share", l.Copies.Share...)
+	add("push", l.Copies.Push)
+	add("allow-host", l.Copies.AllowHosts...)
+	add("allow-read", l.Copies.AllowRead...)
+	add("allow-write", l.Copies.AllowWrite...)
+	for _, flag := range []struct {
+		name string
+		set  bool
+	}{{"in-place", l.InPlace}, {"sandbox", l.Copies.Sandbox}, {"no-sandbox", l.Copies.NoSandbox}, {"trust-collaborators", l.TrustCollaborators}} {
+		if flag.set {
+			words = append(words, "--"+flag.name)
+		}
+	}
+	if l.Copies.Approvals != 0 {
+		add("approvals", strconv.Itoa(l.Copies.Approvals))
+	}
 	if l.Lanes != 0 {
 		add("lanes", strconv.Itoa(l.Lanes))
 	}

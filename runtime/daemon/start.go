@@ -52,7 +52,7 @@ func ensure(ctx context.Context, dir statedir.Dir, lifetime Lifetime) error {
 			}
 		} else if ctx.Err() != nil {
 			return context.Cause(ctx)
-		} else if !errors.Is(err, statedir.ErrNoDaemon) {
+		} else if !errors.Is(err, statedir.ErrNoDaemon) || dir.IsForHarness() {
 			return err
 		}
 		if exited == nil {

@@ -18,6 +18,7 @@ import (
 	"free4chat-agent/internal/version"
 	"free4chat-agent/runtime/daemon/logfile"
 	"free4chat-agent/runtime/resident"
+	"free4chat-agent/runtime/review/keeper"
 )
 
 const (
@@ -218,6 +219,7 @@ func (d *daemon) configure(t *tenant, request JoinRequest) (resident.Config, err
 		Harness: harness, Workspace: d.dir.Workspace(t.id),
 		Lanes: request.Lanes, ApprovalTimeout: request.ApprovalTimeout,
 		IdleStop: limits.idleReap, MaxAgentTurns: request.MaxAgentTurns,
+		Keeper: d.keeper, Copies: keeper.Agent{Options: request.Copies}, InPlace: request.InPlace, TrustCollaborators: request.TrustCollaborators,
 		Notices: request.Notices, SuggestedTasks: request.SuggestedTasks,
 		HostSeed: string(d.seed), Store: d.store, Turns: &d.turns, Media: &d.speech.Host, Adapters: d.adapters.Set, Log: t.log,
 	}, err

@@ -113,17 +113,10 @@ func assignments(env map[string]string) []string {
 // attach returns text as files, and a sentence that tells them from any others.
 func (p whole) attach(stem, extension, text string) (files []room.AttachmentArgs, pointer string) {
 	text = plain.Text(text)
-	var names []string
 	files = room.TextFiles(text, "text/plain", p.TaskRequestID)
-	for i := range files {
-		name := stem + "-" + p.Review.Fingerprint[:8]
-		if len(files) > 1 {
-			name += fmt.Sprint("-part", i+1)
-		}
-		files[i].FileName, names = name+extension, append(names, name+extension)
-	}
+	names := nameParts(files, stem+"-"+p.Review.Fingerprint[:8], extension)
 	sum := sha256.Sum256([]byte(text))
-	return files, fmt.Sprintf("Read the attached %s first (SHA-256 %x…). ", strings.Join(names, " and "), sum[:6])
+	return files, fmt.Sprintf("Read the attached %s first (SHA-256 %x…). ", names, sum[:6])
 }
 
 // document is the action, but for its diff, as one text.

@@ -51,6 +51,10 @@ func (r Room) ShowsInfo() bool { return r.has(room.ExtAgentInfo) }
 // need not be put into words.
 func (r Room) ShowsOutcomes() bool { return r.has(room.ExtOutcomes) }
 
+// ShowsChanges reports whether a Change has a page of its own. If not, it is put
+// to the Room on a card.
+func (r Room) ShowsChanges() bool { return r.has(room.ExtChanges) }
+
 // RelaysCalls reports whether the Room takes several local capabilities, and
 // relays calls to them.
 func (r Room) RelaysCalls() bool { return r.has(room.ExtAdapters) }

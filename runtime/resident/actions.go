@@ -9,6 +9,7 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/cards"
 	"free4chat-agent/runtime/task"
 )
 
@@ -114,4 +115,28 @@ func (a *actions) ReadSurface(ctx context.Context, participantID string) (surfac
 // ReadContext reads a page of the Room's history. It moves no cursor.
 func (a *actions) ReadContext(ctx context.Context, args room.ContextArgs) (room.Context, error) {
 	return a.link.Seat().ReadContext(ctx, args)
+}
+
+// VetInvoke puts a sandboxed Harness's call of an Adapter to the approvers, since
+// the command that makes it needed no card. Outside a sandbox that one did.
+func (a *actions) VetInvoke(ctx context.Context, title, call string) error {
+	if !a.sandboxed {
+		return nil
+	}
+	var taskID string // its socket does not say which conversation calls, so only a sole one is named
+	a.do(func() {
+		for _, j := range a.jobs {
+			if len(a.jobs) == 1 {
+				taskID = j.task.ID
+			}
+		}
+	})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.working.ctx, cancel)()
+	offer := cards.Offer{Title: "Use " + title + " on the operator's machine", Kind: "other", Command: call, Lapse: "It was refused."}
+	if !a.cards.In(cards.Conversation{TaskID: taskID}).Confirm(ctx, offer, "Allow") {
+		return errors.New("no approver allowed that call, so it was not made")
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/runtime/changes"
 	"free4chat-agent/runtime/media"
+	"free4chat-agent/runtime/review/keeper"
 	"free4chat-agent/runtime/store"
 )
 
@@ -22,6 +23,10 @@ const (
 	DefaultIdleStop        = 10 * time.Minute
 	DefaultMaxAgentTurns   = 8
 )
+
+// CopyLanes is how many Tasks run at once in copies, where each has a process of
+// its own.
+const CopyLanes = 4
 
 // MaxLanes is the most that Config.Lanes may be.
 const MaxLanes = 8
@@ -50,7 +55,16 @@ type Config struct {
 	// puts there, it removes when it ends.
 	Workspace string
 
-	Lanes           int           // Tasks that may run at once; the launcher's, if zero
+	// Keeper has the daemon's copies, and Copies says how this Agent uses them; Start
+	// fills in the rest of that. With no Keeper, or InPlace, new work gets no copy.
+	Keeper  *keeper.Keeper
+	Copies  keeper.Agent
+	InPlace bool
+	// TrustCollaborators lets anyone give work to a Harness that acts unasked
+	// outside a sandbox.
+	TrustCollaborators bool
+
+	Lanes           int           // Tasks that may run at once; if zero, CopyLanes or the launcher's
 	ApprovalTimeout time.Duration // for approvals and questions
 	IdleStop        time.Duration // after which an idle Harness that can load its sessions is stopped
 	MaxAgentTurns   int           // in a row in one scope; negative for no limit

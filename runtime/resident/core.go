@@ -16,6 +16,8 @@ import (
 	"free4chat-agent/runtime/resident/handoff"
 	"free4chat-agent/runtime/resident/lanes"
 	"free4chat-agent/runtime/resident/link"
+	"free4chat-agent/runtime/review/keeper"
+	"free4chat-agent/runtime/task"
 )
 
 // core is the state that a resident's parts share.
@@ -24,15 +26,19 @@ type core struct {
 	config   Config
 	welcome  Welcome
 	loadable bool // the Harness can load a session by its id
-	secrets  *redact.Secrets
-	log      zerolog.Logger
-	link     *link.Link
-	pool     *lanes.Pool
-	board    *board.Board
-	cards    *cards.Set
-	saved    savedFiles
-	online   group // all that talks to the Room
-	working  group // all that talks to the Harness
+	// inCopies says that new work gets a copy, and sandboxed that its Harness then
+	// runs in a sandbox.
+	inCopies, sandboxed bool
+
+	secrets *redact.Secrets
+	log     zerolog.Logger
+	link    *link.Link
+	pool    *lanes.Pool
+	board   *board.Board
+	cards   *cards.Set
+	saved   savedFiles
+	online  group // all that talks to the Room
+	working group // all that talks to the Harness
 
 	// The loop owns the rest.
 	*loop
@@ -108,10 +114,26 @@ func (c *core) present(id string) *room.RosterEntry {
 	return nil
 }
 
+// process names the Harness that a scope uses in a lane.
+func (c *core) process(name string, lane int) lanes.Key {
+	if t := c.findTask(name); c.inCopies || t != nil && t.Where == task.InCopy {
+		return lanes.Key{Scope: name}
+	}
+	return lanes.Key{Lane: lane}
+}
+
+// placeOf returns the place of a scope that has had a copy, or nil.
+func (c *core) placeOf(name string) *keeper.Place {
+	if c.config.Keeper == nil {
+		return nil
+	}
+	return c.config.Keeper.Find(&c.config.Copies, room.TaskID(name))
+}
+
 // sessionOf returns a scope's session if it is open.
 func (c *core) sessionOf(name string) *lanes.Session {
 	if s := c.Scopes.Find(name); s != nil {
-		return c.pool.Session(s.Lane, s.Session.ID)
+		return c.pool.Session(c.process(name, s.Lane), s.Session.ID)
 	}
 	return nil
 }

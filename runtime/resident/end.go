@@ -84,6 +84,7 @@ func (r *Resident) shutDown(patience context.Context, cause error, how ending) {
 	r.online.cancel()
 	r.online.Wait()
 	r.working.Wait()
+	r.copies.close()
 	r.config.Files.Close()
 	r.do(func() { r.ending, r.changed = over, true })
 	<-r.stopped

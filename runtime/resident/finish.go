@@ -38,7 +38,9 @@ func explain(err error) string {
 
 // acted reports whether the attempt may have had effects. A Harness need not
 // show a tool call for all that it does.
-func (a attempt) acted() bool { return a.result.ToolCalls > 0 || a.Facts.Files != task.Untouched }
+func (a attempt) acted() bool {
+	return a.result.ToolCalls > 0 || a.Facts.Revised || a.Facts.Files != task.Untouched
+}
 
 // outcome tells the scope table whether the trigger may be tried again.
 func (a attempt) outcome() scope.Outcome {
@@ -51,7 +53,7 @@ func (a attempt) outcome() scope.Outcome {
 		return scope.Read
 	case a.acted(), code == acp.CodeSignIn, code == acp.CodeEmptyTurn:
 		return scope.Spent
-	case code == acp.CodeControl, code == errOrphaned.Code:
+	case code == acp.CodeControl, code == errOrphaned.Code, code == codeNoCopy:
 		return scope.Hopeless
 	default:
 		return scope.Unharmed

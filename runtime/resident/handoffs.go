@@ -12,7 +12,9 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
+	"free4chat-agent/runtime/cards"
 	"free4chat-agent/runtime/resident/handoff"
+	"free4chat-agent/runtime/resident/lanes"
 )
 
 const (
@@ -41,7 +43,7 @@ func (h *handoffs) ListSessions(ctx context.Context, cwd, cursor string) ([]acp.
 	if err := h.checkHandoff(); err != nil {
 		return nil, "", err
 	}
-	hold, err := h.pool.Acquire(ctx, 0)
+	hold, err := h.pool.Acquire(ctx, lanes.Key{}, nil)
 	if err != nil {
 		return nil, "", err
 	}
@@ -166,10 +168,11 @@ func (h *handoffs) list(ctx context.Context, c *room.SessionControl) (page room.
 	return page, nil
 }
 
-// isProject tells a person's directory from the private workspace of a resident.
+// isProject tells a person's directory from the private workspace of a resident,
+// and from a copy.
 func (h *handoffs) isProject(dir string) bool {
-	inside, err := filepath.Rel(filepath.Dir(h.config.Workspace), dir)
-	return filepath.IsAbs(dir) && (h.config.Workspace == "" || err != nil || !filepath.IsLocal(inside))
+	workspace := h.config.Workspace != "" && cards.Within(filepath.Dir(h.config.Workspace), dir)
+	return filepath.IsAbs(dir) && !workspace && (h.config.Keeper == nil || !cards.Within(h.config.Keeper.Home(), dir))
 }
 
 func (h *handoffs) prepare(c *room.SessionControl, by room.Author) error {

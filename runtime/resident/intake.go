@@ -19,6 +19,8 @@ const maxScopeName = 128
 type intake struct {
 	*core
 	sessions   *sessions
+	copies     *copies
+	reviews    *reviews
 	handoffs   *handoffs
 	host       *host
 	voice      *voice
@@ -62,6 +64,7 @@ func (in *intake) Frame(frame room.ServerFrame) {
 func (in *intake) connected(seat *link.Seat) {
 	in.fault(linkFault, nil)
 	in.board.Resend()
+	in.reviews.board.Resend()
 	if seat != in.seated && in.seated != nil {
 		in.cards.Reseated()
 	}
@@ -117,6 +120,9 @@ func (in *intake) take(e room.Event) {
 	case in.cards.Consume(e), e.Permission != nil, e.Question != nil, in.isSelf(e.Participant.ID):
 	case !valid:
 		in.log.Warn().Int64("sequence", e.Sequence).Msg("event_without_scope")
+	case e.Decision != nil:
+		in.reviews.heard(name, e)
+	case e.ActionType == room.ActionChange, in.reviews.askedAgain(name, e):
 	case e.Mode != nil:
 		in.sessions.changeMode(name, e)
 	default:
@@ -158,7 +164,7 @@ func (in *intake) admit(name string, e room.Event) {
 		Seq: e.Sequence, Scope: name, Addressed: e.Addressed, Urgent: e.ReviewOf != "",
 		Human: e.Participant.Kind == room.Human, Body: body,
 	}
-	if why := in.objection(e); e.Addressed && why != "" {
+	if why := in.objection(name, e); e.Addressed && why != "" {
 		event.Addressed = false
 		in.mail.refuse(name, e, why)
 	}
@@ -166,7 +172,7 @@ func (in *intake) admit(name string, e room.Event) {
 		in.vacate(name, time.Now())
 	}
 	a := in.Scopes.Receive(event)
-	in.retire(a)
+	in.sessions.retire(a)
 	switch a.Verdict {
 	case scope.Queued:
 		if in.queued(in.task(name), e); over != nil {
@@ -185,7 +191,7 @@ func (in *intake) admit(name string, e room.Event) {
 }
 
 // objection says why the resident will not take on e in any scope, if that is so.
-func (in *intake) objection(e room.Event) string {
+func (in *intake) objection(name string, e room.Event) string {
 	switch {
 	case in.ending != notEnding:
 		return "I am leaving the Room."
@@ -193,6 +199,8 @@ func (in *intake) objection(e room.Event) string {
 		return "I had too many messages of my own waiting for the Room to take them. Please send it again."
 	case in.commandIn(e) != "" && !e.Participant.CanApprove():
 		return "Only the Room's owner or an approver can run a slash command. Anyone can read the diff and the trace in a reply's report."
+	case in.copies.tooTrusting(name, e):
+		return "My Harness acts without asking and has no sandbox, so I take work only from the Room's owner and approvers. My operator can lift that with `--trust-collaborators`."
 	}
 	return ""
 }
@@ -200,7 +208,7 @@ func (in *intake) objection(e room.Event) string {
 func (in *intake) queued(t *task.Task, e room.Event) {
 	in.changed = true
 	t.Queue(in.instruction(e))
-	in.restoreSession(t)
+	in.sessions.restore(t)
 	switch {
 	case isRequest(e):
 		if t.Request(title(e), e.Participant.Kind); t.Asker == room.Human {
@@ -213,21 +221,8 @@ func (in *intake) queued(t *task.Task, e room.Event) {
 	case e.Collab != nil:
 		t.Step = e.Collab.Kind
 	}
+	in.copies.place(t, e)
 	in.mail.tell(t)
-}
-
-// restoreSession returns to a Task's scope the session that was kept for it,
-// unless a person has since handed that to another Task.
-func (in *intake) restoreSession(t *task.Task) {
-	session := t.Session
-	if t.Session = (scope.Session{}); session.ID == "" {
-		return
-	}
-	if in.backsAnother(session.ID, t) {
-		t.LoseSession(session.Adopted)
-	} else {
-		in.Scopes.Restore(t.Scope(), session)
-	}
 }
 
 // giveMode starts a Task in the Agent's mode, unless it has one of its own.
@@ -265,26 +260,6 @@ func (in *intake) vacate(name string, now time.Time) {
 }
 
 func isRequest(e room.Event) bool { return e.Collab != nil && e.Collab.Kind == room.Requested }
-
-// retire lets go of the scopes that made room for another.
-func (in *intake) retire(a scope.Admission) {
-	if s := a.Released; s != nil {
-		in.log.Info().Str("scope", scopeKey(s.Name)).Msg("scope_released")
-		in.pool.Drop(s.Lane, s.Session.ID)
-		in.board.SetActivity(room.Activity{ScopeID: s.Name}) // its last turn may have ended in this round
-	}
-	if s := a.Forgotten; s != nil {
-		if in.loadable && s.Session.Used {
-			in.task(s.Name).Session = s.Session
-		} else {
-			in.sessionLost(s)
-		}
-		in.board.SetExecution(display{in.core}.execution(s), true)
-	}
-	if s := a.Released; s != nil && in.Scopes.Find(s.Name) != nil {
-		in.board.SetExecution(display{in.core}.execution(s), false)
-	}
-}
 
 func (in *intake) control(c *room.TaskControl) {
 	name, cancel := room.Scope(c.TaskRequestID), false

@@ -76,6 +76,7 @@ func (d display) info() room.AgentInfo {
 	info := room.AgentInfo{
 		Harness: label(c.Harness.Launcher.Name), Model: label(d.welcome.Model), SuggestedTasks: c.SuggestedTasks,
 		Modes: offer.Modes, DefaultModeID: offer.CurrentModeID, ScopeModes: map[string]string{}, MissesSpeech: d.missesSpeech,
+		Copies: d.inCopies,
 	}
 	if c.Harness.Dir != c.Workspace {
 		info.Project = label(filepath.Base(c.Harness.Dir))
@@ -95,7 +96,7 @@ func (d display) info() room.AgentInfo {
 		}
 	}
 	for _, s := range d.Scopes.Live {
-		if session := d.pool.Session(s.Lane, s.Session.ID); session != nil {
+		if session := d.sessionOf(s.Name); session != nil {
 			modes[s.Name] = session.Controls().Mode
 		}
 	}

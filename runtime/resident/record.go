@@ -103,8 +103,8 @@ func (r *record) backsAnother(sessionID string, own *task.Task) bool {
 
 // commandIn returns the advertised slash command with which a request starts.
 func (r *record) commandIn(e room.Event) string {
-	if e.ReviewOf != "" {
-		return "" // a review is words about a card, however it starts
+	if e.ReviewOf != "" || e.ChangeID != "" {
+		return "" // a review is words about a card or a Change, however it starts
 	}
 	for word := range strings.FieldsSeq(prompt.Request(e)) {
 		if name, ok := strings.CutPrefix(word, "/"); ok && slices.Contains(r.Commands, name) {
@@ -153,7 +153,7 @@ func (r *record) neglected(name string, now time.Time) (earliest *task.Task) {
 
 // instruction returns what a Task's rules need to know of a trigger.
 func (r *record) instruction(e room.Event) task.Instruction {
-	return task.Instruction{Human: e.Participant.Kind == room.Human, Command: r.commandIn(e) != "", Quote: quote(e)}
+	return task.Instruction{Human: e.Participant.Kind == room.Human || e.Decision != nil, Command: r.commandIn(e) != "", Quote: quote(e)}
 }
 
 func (r *record) instructions(triggers []scope.Event) (all []task.Instruction) {

@@ -45,6 +45,8 @@ type Resident struct {
 	host     *host
 	voice    *voice
 	sessions *sessions
+	copies   *copies
+	reviews  *reviews
 	runner   *runner
 	intake   *intake
 
@@ -70,7 +72,6 @@ func Start(ctx context.Context, c Config) (*Resident, error) {
 // simulation. c.Harness.Secrets must be set.
 func StartOn(ctx context.Context, c Config, server link.Server, spawn lanes.Spawn) (*Resident, error) {
 	c.Name = cmp.Or(c.Name, room.Cut(c.Harness.Launcher.Name, room.MaxName))
-	c.Lanes = min(cmp.Or(c.Lanes, c.Harness.Launcher.Lanes, 1), MaxLanes)
 	c.Media = cmp.Or(c.Media, new(media.Host))
 	c.Turns = cmp.Or(c.Turns, new(changes.Turns))
 	c.Files = cmp.Or[changes.Reader](c.Files, &changes.Disk{StateDir: c.Harness.StateDir, Secrets: c.Harness.Secrets})
@@ -81,6 +82,7 @@ func StartOn(ctx context.Context, c Config, server link.Server, spawn lanes.Spaw
 	})
 	if err := r.enter(ctx, server); err != nil {
 		r.pool.Close()
+		r.copies.close()
 		server.Close()
 		if errors.Is(err, room.CodeRoomExpired) {
 			return nil, ErrRoomGone
@@ -98,9 +100,11 @@ func assemble(c *core) *Resident {
 	r := &Resident{core: c, done: make(chan struct{}), host: &host{core: c}, voice: &voice{core: c}}
 	r.sessions = &sessions{core: c, modeGate: make(chan struct{}, 1)}
 	r.handoffs = &handoffs{core: c, sessions: r.sessions}
-	r.runner = &runner{core: c, sessions: r.sessions, host: r.host, voice: r.voice, leave: func() { r.end(nil, leaving) }}
+	r.reviews = newReviews(c, r.sessions)
+	r.copies = newCopies(c, r.reviews)
+	r.runner = &runner{core: c, sessions: r.sessions, copies: r.copies, host: r.host, voice: r.voice, leave: func() { r.end(nil, leaving) }}
 	r.actions = &actions{core: c}
-	r.intake = &intake{core: c, sessions: r.sessions, handoffs: r.handoffs, host: r.host, voice: r.voice, heard: make(chan struct{})}
+	r.intake = &intake{core: c, sessions: r.sessions, copies: r.copies, reviews: r.reviews, handoffs: r.handoffs, host: r.host, voice: r.voice, heard: make(chan struct{})}
 	return r
 }
 
@@ -158,15 +162,20 @@ func (r *Resident) enter(ctx context.Context, server link.Server) error {
 		r.Scopes, r.Since = scope.New(scope.Config{}, seat.Cursor), time.Now().UnixMilli()
 		r.ParticipantID = seat.Participant.ID
 	}
+	usualLanes := cmp.Or(c.Harness.Launcher.Lanes, 1)
+	if r.inCopies {
+		usualLanes = CopyLanes
+	}
+	r.config.Lanes = min(cmp.Or(c.Lanes, usualLanes), MaxLanes)
 	r.Scopes.Config = scope.Config{
-		Lanes: c.Lanes, Pinned: c.Harness.Launcher.ProcessPerLane, Loadable: r.loadable,
+		Lanes: r.config.Lanes, Pinned: c.Harness.Launcher.ProcessPerLane && !r.inCopies, Loadable: r.loadable,
 		MaxAgentTurns: max(0, cmp.Or(c.MaxAgentTurns, DefaultMaxAgentTurns)),
 	}
 	r.Resumable = seat.Room().Resumes()
 	r.mail = &mail{journal: &r.journal, link: r.link, secrets: r.secrets, log: r.log}
 	r.runner.recover()
 	if r.Scopes.Find(scope.Room).Session.Used {
-		r.pool.Drop(0, first.ID) // Room chat goes on in the session that it had
+		r.pool.Drop(r.process(scope.Room, 0), first.ID) // Room chat goes on in the session that it had
 	} else {
 		r.Scopes.Opened(scope.Room, first.ID, false)
 	}
@@ -180,12 +189,16 @@ func (r *Resident) enter(ctx context.Context, server link.Server) error {
 // greetHarness proves that the Harness can hold a conversation, and learns what
 // it offers.
 func (r *Resident) greetHarness(ctx context.Context) (*lanes.Session, error) {
-	hold, err := r.pool.Acquire(ctx, 0)
+	at, err := r.copies.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hold, err := r.pool.Acquire(ctx, r.process(scope.Room, 0), at.Adapt)
 	if err != nil {
 		return nil, err
 	}
 	defer hold.Release()
-	session, err := hold.Open(ctx, "", r.config.Harness.Dir)
+	session, err := hold.Open(ctx, "", at.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +211,7 @@ func (r *Resident) greetHarness(ctx context.Context) (*lanes.Session, error) {
 	}
 	r.welcome = Welcome{
 		Model: r.secrets.String(about.Model), Notice: r.secrets.String(about.Notice),
-		Caveats: r.config.Harness.Launcher.Warnings(r.config.Harness.Mode),
+		Caveats: r.copies.caveats(at), Copies: r.inCopies, Sandboxed: r.sandboxed,
 	}
 	return session, nil
 }
@@ -249,8 +262,11 @@ func (r *Resident) launch() {
 			r.lose(err)
 		}
 	})
+	r.online.Go(func() { r.reviews.board.Run(r.online.ctx, r.link) })
+	r.working.Go(func() { r.reviews.run(r.working.ctx) })
 	go r.run(r.step)
 	r.do(func() { r.changed = true })
+	r.copies.attach(r.welcome.RoomID)
 }
 
 // Welcome returns what the operator should be told of the join.
@@ -262,6 +278,7 @@ func (r *Resident) Welcome() Welcome { return r.welcome }
 func (r *Resident) step() bool {
 	var turns []scope.Turn
 	if r.ending == notEnding {
+		r.reviews.giveBack()
 		turns = r.Scopes.Schedule()
 	}
 	if r.mail.outbox.Len() == 0 || r.ending != notEnding {
@@ -278,6 +295,7 @@ func (r *Resident) step() bool {
 		r.runner.begin(turn, err)
 	}
 	display{r.core}.publish()
+	r.copies.publish()
 	return r.ending != over
 }
 

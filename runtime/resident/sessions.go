@@ -16,6 +16,7 @@ import (
 	"free4chat-agent/runtime/resident/reply"
 	"free4chat-agent/runtime/store"
 	"free4chat-agent/runtime/task"
+	"free4chat-agent/scope"
 )
 
 // maxLoadFailures is how often loading a session may kill or stall the Harness
@@ -31,8 +32,8 @@ type sessions struct {
 
 // open returns the session that a job's scope had, or else a new one. A
 // session that a person handed over is never replaced.
-func (s *sessions) open(ctx context.Context, j *job, hold *lanes.Hold) (*lanes.Session, error) {
-	cwd, adopted := s.projectOf(j.task.Choice), j.task.Choice.SessionID
+func (s *sessions) open(ctx context.Context, j *job, hold *lanes.Hold, cwd string) (*lanes.Session, error) {
+	adopted := j.task.Choice.SessionID
 	id := cmp.Or(adopted, j.Session.ID)
 	if session := hold.Session(id); session != nil {
 		return session, nil
@@ -76,6 +77,62 @@ func (s *sessions) opened(j *job, session *lanes.Session, hadSession bool) promp
 	default:
 		return prompt.Fresh
 	}
+}
+
+// restore returns to a Task's scope the session that was kept for it,
+// unless a person has since handed that to another Task.
+func (s *sessions) restore(t *task.Task) {
+	session := t.Session
+	if t.Session = (scope.Session{}); session.ID == "" {
+		return
+	}
+	if s.backsAnother(session.ID, t) {
+		t.LoseSession(session.Adopted)
+	} else {
+		s.Scopes.Restore(t.Scope(), session)
+	}
+}
+
+// retire lets go of the scopes that made room for another.
+func (s *sessions) retire(a scope.Admission) {
+	if old := a.Released; old != nil {
+		s.log.Info().Str("scope", scopeKey(old.Name)).Msg("scope_released")
+		s.release(old)
+		s.board.SetActivity(room.Activity{ScopeID: old.Name}) // its last turn may have ended in this round
+	}
+	if old := a.Forgotten; old != nil {
+		if s.loadable && old.Session.Used {
+			s.task(old.Name).Session = old.Session
+		} else {
+			s.sessionLost(old)
+		}
+		s.board.SetExecution(display{s.core}.execution(old), true)
+	}
+	if old := a.Released; old != nil && s.Scopes.Find(old.Name) != nil {
+		s.board.SetExecution(display{s.core}.execution(old), false)
+	}
+}
+
+// release frees a scope's session, and its process and copy if it has its own.
+func (s *sessions) release(old *scope.Scope) {
+	name, key := old.Name, s.process(old.Name, old.Lane)
+	if s.pool.Drop(key, old.Session.ID); key.Scope == "" || s.ending != notEnding {
+		return
+	}
+	stop := func() (idle bool) {
+		s.do(func() { idle = !slices.Contains(s.Scopes.Live, s.Scopes.Find(name)) })
+		if idle {
+			s.pool.Stop(name)
+		}
+		return idle
+	}
+	s.working.Go(func() {
+		if place := s.placeOf(name); place != nil {
+			place.Vacate(stop)
+		} else {
+			stop()
+		}
+	})
 }
 
 func (s *sessions) died(sessionIDs []string, cause error) {
@@ -124,7 +181,7 @@ func (s *sessions) changeMode(name string, e room.Event) {
 	}
 	t, mode := s.task(name), e.Mode.ModeID
 	unchanged := func(why string) {
-		s.mail.notify(t, fmt.Sprintf("I did not change to the mode %sc. %s", reply.Code(mode), why))
+		s.mail.notify(t, fmt.Sprintf("I did not change to the mode %s. %s", reply.Code(mode), why))
 	}
 	if choice := (handoff.Choice{Mode: mode}); mode == "" || !choice.Offered(handoff.Controls(s.controls)) {
 		unchanged("My Harness does not offer it.")

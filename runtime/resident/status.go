@@ -59,11 +59,16 @@ func (r *Resident) Diagnostics() Diagnostics {
 	}
 	e := ExecutionReport{ConfiguredCap: r.config.Lanes, RuntimeCeiling: MaxLanes, ActiveScopes: []string{}, QueuedScopes: []string{}, Tasks: []TaskReport{}}
 	h := HarnessReport{Provider: provider(r.config.Harness.Launcher), Capacity: capacity, Lanes: make([]LaneReport, capacity)}
+	processes := make([]lanes.Key, capacity)
+	for i := range processes {
+		processes[i].Lane = i
+	}
 	r.view(func() {
 		e.ActiveLanes, e.UnsentMessages = len(r.jobs), r.mail.backlog()
 		for _, s := range r.Scopes.Live {
 			if lane := &h.Lanes[s.Lane]; s.Current() != 0 || s.Session.ID != "" && !lane.TurnActive && r.sessionOf(s.Name) != nil {
 				*lane = LaneReport{Scope: scopeKey(s.Name), SessionHash: hash(s.Session.ID, 12), SessionGeneration: s.Session.Generation, TurnActive: s.Current() != 0}
+				processes[s.Lane] = r.process(s.Name, s.Lane)
 			}
 			if s.Current() != 0 {
 				e.ActiveScopes = append(e.ActiveScopes, scopeKey(s.Name))
@@ -78,7 +83,7 @@ func (r *Resident) Diagnostics() Diagnostics {
 	h.ActiveLanes = e.ActiveLanes
 	for i := range h.Lanes {
 		lane := &h.Lanes[i]
-		state, pid, usage := r.pool.Inspect(i)
+		state, pid, usage := r.pool.Inspect(processes[i])
 		lane.Lane, lane.State, lane.ProviderPid, lane.ProcessGroupID = i, string(state), pid, pid
 		lane.ProviderAlive, lane.DescendantCount, lane.RSSKb = state == lanes.Materialized, usage.Descendants, usage.RSS>>10
 		if lane.ProviderAlive {

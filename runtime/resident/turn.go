@@ -7,7 +7,6 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/room"
-	"free4chat-agent/runtime/cards"
 	"free4chat-agent/runtime/hosted"
 	"free4chat-agent/runtime/resident/lanes"
 	"free4chat-agent/runtime/resident/link"
@@ -20,6 +19,7 @@ import (
 type runner struct {
 	*core
 	sessions *sessions
+	copies   *copies
 	host     *host
 	voice    *voice
 	leave    func() // begins the resident's leaving
@@ -31,6 +31,7 @@ type job struct {
 	scope.Turn
 	trigger room.Event
 	task    task.Task // as it was at the start
+	process lanes.Key
 	cancel  context.CancelFunc
 
 	// The loop owns these.
@@ -56,7 +57,7 @@ func (r *runner) begin(turn scope.Turn, uncommitted error) {
 	t.LastOutcome = ""
 	r.voice.media.Hush()
 	ctx, cancel := context.WithCancel(r.working.ctx)
-	j := &job{Turn: turn, trigger: decodeEvent(turn.Event), task: *t, cancel: cancel}
+	j := &job{Turn: turn, trigger: decodeEvent(turn.Event), task: *t, process: r.process(t.Scope(), turn.Lane), cancel: cancel}
 	r.jobs[t.Scope()] = j
 	r.log.Info().Str("scope", scopeKey(t.Scope())).Int64("sequence", turn.Event.Seq).Int("lane", turn.Lane).Msg("turn_started")
 	r.working.Go(func() {
@@ -70,7 +71,21 @@ func (r *runner) begin(turn scope.Turn, uncommitted error) {
 }
 
 func (r *runner) run(ctx context.Context, j *job) attempt {
+	if j.task.Orphaned {
+		return attempt{err: errOrphaned}
+	}
+	at, err := r.copies.enter(ctx, j)
+	if err != nil {
+		return attempt{err: err}
+	}
+	a := r.attempt(ctx, j, at)
+	r.copies.leave(at, &a, ctx.Err() != nil)
+	return a
+}
+
+func (r *runner) attempt(ctx context.Context, j *job, at site) attempt {
 	turn := prompt.Turn{
+		Copy:       at.brief,
 		InstanceID: r.config.InstanceID, TaskID: j.task.ID, Trigger: j.trigger, HandOver: j.task.HandOver,
 		Omitted: j.Omitted, OmittedAfter: j.Delivered, Marker: strings.ToLower(rand.Text()[:10]),
 	}
@@ -81,15 +96,12 @@ func (r *runner) run(ctx context.Context, j *job) attempt {
 	for _, e := range j.Context {
 		turn.Context = append(turn.Context, decodeEvent(e))
 	}
-	if j.task.Orphaned {
-		return attempt{err: errOrphaned}
-	}
-	hold, err := r.pool.Acquire(ctx, j.Lane)
+	hold, err := r.pool.Acquire(ctx, j.process, at.Adapt)
 	if err != nil {
 		return attempt{err: err}
 	}
 	defer hold.Release()
-	session, err := r.sessions.open(ctx, j, hold)
+	session, err := r.sessions.open(ctx, j, hold, at.Dir)
 	if err != nil {
 		return attempt{err: err}
 	}
@@ -121,7 +133,7 @@ func (r *runner) run(ctx context.Context, j *job) attempt {
 		p.Text = turn.Text()
 	}
 	p.Meta = map[string]any{prompt.MetaKey: turn.Meta()}
-	w := newWitness(ctx, r.core, j)
+	w := newWitness(ctx, r.core, j, at)
 	defer w.watch.End()
 	if err := ctx.Err(); err != nil {
 		return attempt{err: err}
@@ -160,14 +172,13 @@ func (r *runner) trace(ctx context.Context, j *job, turn *prompt.Turn) (forgotte
 }
 
 func (r *runner) converse(ctx context.Context, j *job, w *witness, session *lanes.Session, p acp.Prompt, roster []room.RosterEntry) (acp.Result, error) {
-	project := r.projectOf(j.task.Choice)
-	asks := r.cards.In(cards.Conversation{
-		TaskID: j.task.ID, Project: project, Human: hosted.HumanFor(j.trigger, roster),
-		Words: func(ctx context.Context, rejection room.Event) (words string) {
-			r.do(func() { words = r.wordsWith(ctx, j.task.Scope(), rejection) })
-			return words
-		},
-	})
+	conversation := r.copies.conversation(j, w.site, session)
+	conversation.Human = hosted.HumanFor(j.trigger, roster)
+	conversation.Words = func(ctx context.Context, rejection room.Event) (words string) {
+		r.do(func() { words = r.wordsWith(ctx, j.task.Scope(), rejection) })
+		return words
+	}
+	asks := r.cards.In(conversation)
 	handler := acp.Handler{
 		Tool: w.tool, Question: asks.Question,
 		Permission: func(ctx context.Context, request acp.PermissionRequest) acp.Decision {

@@ -14,6 +14,19 @@ type Welcome struct {
 	Model   string       // "provider/model", if the Harness says
 	Notice  string       // the Harness's own, such as how to add a model
 	Caveats []string     // what the Harness does unasked
+	// Copies says that work is done in copies, and Sandboxed that it is in a sandbox too.
+	Copies, Sandboxed bool
+}
+
+// Where says how the Agent works, for its operator.
+func (w Welcome) Where() string {
+	switch {
+	case w.Sandboxed:
+		return "in a sandboxed copy for each Task"
+	case w.Copies:
+		return "in a copy for each Task, with a card for each command"
+	}
+	return "in the folder itself"
 }
 
 // State is what a resident is doing.

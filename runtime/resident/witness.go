@@ -25,7 +25,8 @@ const readTimeout = 30 * time.Second
 type witness struct {
 	*core
 	job   *job
-	wrote atomic.Bool
+	site  site
+	wrote atomic.Bool // to the operator's own files
 	watch *changes.Watch
 	steps *work.Log
 	mark  changes.Mark // nil where the files are not compared
@@ -33,16 +34,19 @@ type witness struct {
 }
 
 // newWitness notes the files just before a prompt. Room chat has no outcome, and
-// the built-in coding agent knows better what it has changed itself.
-func newWitness(ctx context.Context, c *core, j *job) *witness {
-	dir := c.projectOf(j.task.Choice)
-	w := &witness{core: c, job: j, watch: c.config.Turns.Begin(dir), steps: &work.Log{Project: dir, Secrets: c.secrets}}
-	if j.task.ID == "" || c.config.Harness.Launcher.ID == acp.ProtoID {
+// the built-in coding agent knows better what it has changed itself, as does the
+// Change of a copy.
+func newWitness(ctx context.Context, c *core, j *job, at site) *witness {
+	w := &witness{core: c, job: j, site: at, watch: c.config.Turns.Begin(at.Files), steps: &work.Log{Project: at.Dir, Secrets: c.secrets}}
+	if at.Sandboxed {
+		w.steps.Explain = at.place.Explain
+	}
+	if j.task.ID == "" || at.place != nil || c.config.Harness.Launcher.ID == acp.ProtoID {
 		return w
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	if mark, err := c.config.Files.Mark(ctx, dir); err != nil {
+	if mark, err := c.config.Files.Mark(ctx, at.Dir); err != nil {
 		w.blind = true
 		c.log.Warn().Err(err).Msg("files_not_read")
 	} else {
@@ -56,6 +60,12 @@ func newWitness(ctx context.Context, c *core, j *job) *witness {
 func (w *witness) tool(call acp.ToolCall) {
 	w.watch.Tool(call)
 	w.steps.Tool(call)
+	if w.site.place != nil {
+		if call.Status == acp.ToolCompleted && w.site.strays(call) {
+			w.wrote.Store(true)
+		}
+		return
+	}
 	if w.job.task.ID == "" || w.wrote.Load() || call.Status != acp.ToolCompleted || !w.watch.Wrote(call.ID) {
 		return
 	}
@@ -78,6 +88,8 @@ type account struct {
 func (w *witness) account(result acp.Result) account {
 	a := account{Reply: reply.Read(result, w.steps.Refusal(), w.secrets), work: w.steps.Work()}
 	switch {
+	case w.site.place != nil:
+		a.InCopy(w.wrote.Load())
 	case a.Evidenced:
 	case w.blind || w.mark != nil && w.compare(&a) != nil:
 		a.Facts.Files = task.Unknown

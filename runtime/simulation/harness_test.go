@@ -36,7 +36,7 @@ type process struct {
 	ended atomic.Bool
 }
 
-func (l *life) spawn(ctx context.Context) (lanes.Process, error) {
+func (l *life) spawn(ctx context.Context, _ lanes.Site) (lanes.Process, error) {
 	if err := sleep(ctx, 300*time.Millisecond); err != nil || l.crashed() {
 		return nil, errExited
 	}

@@ -77,7 +77,7 @@ func (t *Task) conclude(v Verdict) []Effect {
 	if words != "" && v.Status == room.Completed {
 		step.Summary = words
 	}
-	if step.Result != t.Told && (v.Status == room.Completed || step.Result.Outcome == room.Reverted) {
+	if step.Result != t.Told && !t.reviewed() && (v.Status == room.Completed || step.Result.Outcome == room.Reverted) {
 		step.News = words
 	}
 	t.Step, t.Ending, t.Told = v.Status, v, step.Result

@@ -1,6 +1,10 @@
 package task
 
-import "free4chat-agent/room"
+import (
+	"slices"
+
+	"free4chat-agent/room"
+)
 
 // Files is what a turn did to the project.
 type Files int
@@ -16,6 +20,7 @@ const (
 // Facts are what a turn did, as the files and the cards show it.
 type Facts struct {
 	Files           Files
+	Revised         bool         // it left its copy different
 	Complete        bool         // they cover even the turns whose effects were unknown
 	Checked, Passed bool         // the built-in Harness ran the checks to a verdict
 	Refusal         room.Outcome // room.Rejected or room.Expired, for its last card to be either
@@ -25,6 +30,7 @@ type Facts struct {
 // leaves a change, and a failure, as they were.
 func (t *Task) Learn(in Instruction, f Facts) {
 	switch changed := t.Result.Outcome == room.Changed; {
+	case t.reviewed(), t.Where == InCopy && f.Files == Unknown: // its Change tells
 	case f.Files == Changed, f.Files == Undone && t.Inherited:
 		t.Result = room.Result{Outcome: room.Changed, Verified: f.Passed}
 	case f.Files == Undone && !t.Watched && !f.Complete:
@@ -40,9 +46,23 @@ func (t *Task) Learn(in Instruction, f Facts) {
 	case !changed && t.Result.Outcome != room.Reverted && t.Watched && f.Refusal != "" && !in.Command:
 		t.Result.Outcome = f.Refusal
 	}
-	if t.Wrote = false; t.Open() && (f.Files == Changed || f.Files == Undone || f.Passed && t.Result.Verified) {
+	if t.Wrote = false; t.Open() && (f.Revised || f.Files == Changed || f.Files == Undone || f.Passed && t.Result.Verified) {
 		t.Cause = ""
 	}
+}
+
+// Review takes in what the Task's latest Change makes of it. The zero Result says
+// that it has none, as when the Agent has taken all of its work back.
+func (t *Task) Review(result room.Result) []Effect {
+	if result != (room.Result{}) || t.reviewed() {
+		t.Result = result
+	}
+	return t.amend()
+}
+
+// reviewed reports whether the Result is that of a Change.
+func (t *Task) reviewed() bool {
+	return t.Where == InCopy && slices.Contains([]room.Outcome{room.InReview, room.Applied, room.Committed, room.Discarded, room.Reverted}, t.Result.Outcome)
 }
 
 // Inherit notes that another Agent has changed files for this Task.
@@ -84,6 +104,8 @@ func sentence(outcome room.Outcome) string {
 		return "Nothing changed: a request for approval was rejected."
 	case room.Expired:
 		return "Nothing changed: nobody decided on a request for approval in time."
+	case room.InReview:
+		return "A Change waits for review. The project is as it was."
 	case room.Reverted:
 		return "All that this Task had changed has been taken back."
 	}

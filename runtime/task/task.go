@@ -24,6 +24,7 @@ type Task struct {
 	// Step is the latest that was sent or seen; empty until the Task is traced.
 	Step   room.CollabKind `json:"step,omitempty"`
 	Choice handoff.Choice  `json:"choice,omitzero"`
+	Where  Where           `json:"where,omitempty"`
 	Heard  Marks           `json:"heard,omitzero"`
 	// LastTurn is when its latest turn ended.
 	LastTurn time.Time `json:"lastTurn,omitzero"`
@@ -65,6 +66,27 @@ type Task struct {
 	// Acceptance is the letter that last showed it as Working. It is not stored,
 	// because a crash may leave the Room knowing more than the store does.
 	Acceptance uint64 `json:"-"`
+}
+
+// Where says whose files a Task works on. It is empty before its first instruction.
+type Where string
+
+// The places.
+const (
+	InPlace Where = "place" // the operator's own
+	InCopy  Where = "copy"
+)
+
+// Place settles where a Task works, for good. One that had a conversation before
+// there were copies goes on where that was.
+func (t *Task) Place(wanted Where) {
+	switch {
+	case t.Where != "":
+	case t.HadSession:
+		t.Where = InPlace
+	default:
+		t.Where = wanted
+	}
 }
 
 // Marks are the last sequences of speech that a conversation has been told of.

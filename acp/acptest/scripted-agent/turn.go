@@ -67,7 +67,7 @@ func (t *turn) play(id json.RawMessage) {
 	}
 	if t.ctx.Err() != nil {
 		t.result["stopReason"] = "cancelled"
-	} else if !scripted {
+	} else if !scripted && !t.do(t.deferred()) {
 		t.say("You said: " + t.trigger)
 	}
 	t.reply(id, t.result, t.err)
@@ -80,6 +80,19 @@ func (t *turn) play(id json.RawMessage) {
 	}
 }
 
+// deferred returns what an earlier trigger's "then" directives leave for this turn.
+func (t *turn) deferred() string {
+	var lines []string
+	for _, trigger := range t.session.Triggers {
+		if more := strings.Split(strings.ReplaceAll(trigger, " && ", "\n"), "\nthen ")[1:]; len(more) > 0 {
+			lines = more
+		} else {
+			lines = lines[min(1, len(lines)):]
+		}
+	}
+	return append(lines, "")[0]
+}
+
 // do carries out a line, and reports whether it was a directive.
 func (t *turn) do(line string) bool {
 	name, raw, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -88,6 +101,7 @@ func (t *turn) do(line string) bool {
 	n, _ := strconv.Atoi(first)
 	s := t.session
 	directive, ok := map[string]func(){
+		"then":    func() {},
 		"say":     func() { t.say(arg) },
 		"restart": func() { t.messageID++; t.say(arg) },
 		"think":   func() { t.send("agent_thought_chunk", object{"content": textBlock(arg)}) },

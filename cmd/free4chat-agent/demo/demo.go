@@ -1,9 +1,10 @@
 // Package demo supplies what "up --demo" needs in place of a project and a
 // model: a small Go project with a failing test, and a script that fixes it.
-// The graph, the approvals, the edit and "go test" are the real ones.
+// The graph, the copy, the review and "go test" are the real ones.
 package demo
 
 import (
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"free4chat-agent/harness/model/scripted"
+	"free4chat-agent/internal/project/git"
 )
 
 // The files end in .txt, because a go.mod would make their folder a module of
@@ -27,6 +29,7 @@ var project embed.FS
 // Demo is a temporary project and a running scripted model.
 type Demo struct {
 	Project string
+	Copies  string   // a folder for its copies
 	Model   string   // as --model takes it
 	Env     []string // NAME=value, for the Harness
 	Notice  string   // says that the model is scripted
@@ -45,8 +48,9 @@ func Start() (*Demo, error) {
 	}
 	d := &Demo{
 		Project: filepath.Join(dir, "splitbill"),
+		Copies:  filepath.Join(dir, "copies"),
 		Model:   "openai-compatible/" + scripted.Name,
-		Notice:  "This is a demo with a scripted model, which knows one Task. The approvals, the edit and the test run are real.",
+		Notice:  "This is a demo with a scripted model, which knows one Task. The edit, the test run and the review are real.",
 		Task:    task,
 		dir:     dir,
 		server:  &http.Server{Handler: scripted.Handler(reply), ReadHeaderTimeout: time.Minute},
@@ -59,6 +63,9 @@ func Start() (*Demo, error) {
 
 func (d *Demo) start() error {
 	if err := copyProject(d.Project); err != nil {
+		return err
+	}
+	if err := commitProject(d.Project); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -94,6 +101,21 @@ func copyProject(dir string) error {
 		}
 	}
 	return nil
+}
+
+// commitProject makes it a repository, with an author of its own.
+func commitProject(dir string) error {
+	ctx := context.Background()
+	repo, err := git.Init(ctx, dir)
+	for _, args := range [][]string{
+		{"config", "user.name", "Demo"}, {"config", "user.email", "demo@example.invalid"},
+		{"add", "--all", "--force"}, {"commit", "--no-gpg-sign", "--message=Split a bill"},
+	} {
+		if err == nil {
+			_, err = repo.Output(ctx, args...)
+		}
+	}
+	return err
 }
 
 // Close stops the model and deletes the project. It is safe to call twice.

@@ -53,6 +53,7 @@ func (b banner) lines(s screen, opened bool) []string {
 	if model := b.joined.Welcome.Model; model != "" {
 		lines = append(lines, "  "+s.dim("Model")+"    "+plain.Line(model))
 	}
+	lines = append(lines, "  "+s.dim("Works")+"    "+b.joined.Welcome.Where())
 	if b.data != "" {
 		lines = append(lines, "  "+s.dim("Kept in")+"  "+plain.Line(tilde(b.data)))
 	}
@@ -69,6 +70,9 @@ func (b banner) lines(s screen, opened bool) []string {
 	local := isLoopback(b.url)
 	link("Invite link", "lets others talk, start Tasks and answer questions", b.keys.RoomURL, !local && b.phoneURL == "")
 	approvers := "Only you, and people you make approvers, can approve edits and commands."
+	if b.joined.Welcome.Copies {
+		approvers = "Nothing reaches the project until you, or people you make approvers, apply it."
+	}
 	if b.phoneURL != "" {
 		link("Phone link", "makes one person an approver, once", b.phoneURL, true)
 		approvers += " So can whoever uses the phone link first."

@@ -16,12 +16,15 @@ const (
 	maxTitle  = 60
 )
 
+const keptChanges = "Changes that wait are kept. free4chat-agent change list shows them, with or without the Room."
+
 // farewell is what the operator is told after Ctrl-C.
 type farewell struct {
 	tasks      []room.Task // as they were just before
 	since      time.Time   // the start of this run
 	unverified []string    // the ids of the Tasks with changes that no check has passed
 	builtIn    bool        // the Harness is the one whose edits the code commands know
+	demo       bool        // its Changes go with its project
 	again      string      // what opens the Room again; empty if it is gone
 }
 
@@ -36,7 +39,8 @@ func (f farewell) looseEnds() []looseEnd {
 	const afterCut = `A turn that was cut off is not run again by itself. Write "go on" where it was, and it continues with its conversation.`
 	return []looseEnd{
 		{"Running", func(t room.Task) bool { return t.State != room.TaskWaiting && t.TurnSequence != 0 }, afterCut},
-		{"Waiting on a card", func(t room.Task) bool { return t.State == room.TaskWaiting }, afterCut},
+		{"Waiting on a card", func(t room.Task) bool { return t.State == room.TaskWaiting && t.TurnSequence != 0 }, afterCut},
+		{"Waiting for review", func(t room.Task) bool { return t.Outcome == room.InReview }, keptChanges},
 		{"Queued", func(t room.Task) bool {
 			return t.QueuedCount > 0 || t.State == room.TaskStarting && t.TurnSequence == 0
 		}, "What is queued starts when the Room is open again."},
@@ -84,6 +88,8 @@ func (f farewell) lines(s screen) []string {
 		for _, sentence := range append([]string{f.again + " opens it again."}, advice...) {
 			lines = append(lines, s.wrap("  ", sentence)...)
 		}
+	} else if !f.demo && slices.Contains(advice, keptChanges) {
+		lines = append(lines, s.wrap("  ", keptChanges)...)
 	}
 	return lines
 }

@@ -72,6 +72,7 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) error {
 		}
 		defer d.Close()
 		agent.Project, agent.Model, agent.Environ = d.Project, d.Model, slices.Concat(agent.Environ, d.Env)
+		agent.Copies.Temporary = d.Copies
 		agent.Notices, agent.SuggestedTasks = []string{d.Notice}, []string{d.Task}
 		s.banner.notice = d.Notice
 	}
@@ -116,7 +117,7 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 		atStop <- s.tasks()
 		stop()
 	})()
-	last := farewell{since: time.Now(), builtIn: agent.Agent == acp.ProtoID, again: s.again}
+	last := farewell{since: time.Now(), builtIn: agent.Agent == acp.ProtoID, demo: s.options.Demo, again: s.again}
 	err := daemon.Hold(held, s.options.State, agent, daemon.Holder{
 		Progress:   s.err.note,
 		Seated:     s.seated,

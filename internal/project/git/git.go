@@ -68,6 +68,17 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	return r.at(ctx, dir)
 }
 
+// Init makes a folder a repository, on the branch main.
+func Init(ctx context.Context, dir string) (*Repo, error) {
+	if program := trusted.Program(dir, "git"); program != "" {
+		create := Command{Args: []string{"init", "--initial-branch=main"}, Env: trusted.Env(dir)}
+		if err := create.run(ctx, program, dir); err != nil {
+			return nil, err
+		}
+	}
+	return Open(ctx, dir)
+}
+
 // at returns the Repo of another folder, for the same git program.
 func (r Repo) at(ctx context.Context, dir string) (*Repo, error) {
 	r.Dir, r.Top, r.refusal = dir, dir, nil

@@ -52,7 +52,15 @@ func (d Dir) Processes() string { return d.path("processes") }
 
 // ForHarness returns what a resident's Harness is given as its state directory.
 // It holds only a socket, which serves that Agent's Room commands.
-func (d Dir) ForHarness(instanceID string) Dir { return Dir(d.path("sockets", instanceID)) }
+func (d Dir) ForHarness(instanceID string) Dir { return Dir(d.path(harnessFolder, instanceID)) }
+
+const harnessFolder = "harness-sockets"
+
+// IsForHarness reports whether ForHarness gave d. No daemon is ever started there.
+func (d Dir) IsForHarness() bool { return filepath.Base(filepath.Dir(string(d))) == harnessFolder }
+
+// Copies returns the folder of the projects' copies, and of what their Changes need.
+func (d Dir) Copies() string { return d.path("copies") }
 
 // Create makes the directory if it is missing.
 func (d Dir) Create() error {

@@ -50,6 +50,7 @@ type Board struct {
 	entries map[key]*entry
 	due     []key             // each at most once, longest waiting first
 	doubts  map[key]time.Time // until when an older post may still arrive
+	quiet   chan struct{}     // closed when nothing is left to post; nil from then on
 }
 
 // New returns an empty Board.
@@ -87,6 +88,30 @@ func (b *Board) Withdraw(w room.Withdrawal) {
 	b.schedule(k)
 }
 
+// SetWorkplace shows where the Agent works in a scope. With last, the scope then
+// leaves the Board.
+func (b *Board) SetWorkplace(w room.Workplace, last bool) {
+	set(b, key{room.PathWorkplace, w.ScopeID}, w, last, (*link.Conn).PublishWorkplace)
+}
+
+// SetChange has post called, unless that was done for the same version.
+func (b *Board) SetChange(id string, version int, post func(context.Context, *link.Conn) error) {
+	set(b, key{room.PathChange, id}, version, false, func(c *link.Conn, ctx context.Context, _ int) error { return post(ctx, c) })
+}
+
+// Wait returns once all that has been set is posted, or ctx is done.
+func (b *Board) Wait(ctx context.Context) {
+	b.mu.Lock()
+	quiet := b.quiet
+	b.mu.Unlock()
+	if quiet != nil {
+		select {
+		case <-quiet:
+		case <-ctx.Done():
+		}
+	}
+}
+
 func set[T any](b *Board, k key, value T, last bool, post func(*link.Conn, context.Context, T) error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -122,6 +147,9 @@ func (b *Board) resendDoubted() bool {
 func (b *Board) schedule(k key) {
 	if !slices.Contains(b.due, k) {
 		b.due = append(b.due, k)
+	}
+	if b.quiet == nil {
+		b.quiet = make(chan struct{})
 	}
 	select {
 	case b.wake <- struct{}{}:
@@ -167,6 +195,10 @@ func (b *Board) next() (key, *entry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.due) == 0 {
+		if b.quiet != nil {
+			close(b.quiet)
+			b.quiet = nil
+		}
 		return key{}, nil
 	}
 	k := b.due[0]

@@ -7,8 +7,11 @@ import (
 	"free4chat-agent/internal/proc"
 )
 
-// Spawn starts a Harness.
-type Spawn func(ctx context.Context) (Process, error)
+// Spawn starts a Harness, in a copy if site is not nil.
+type Spawn func(ctx context.Context, site Site) (Process, error)
+
+// Site adapts a Harness to the copy that it is to work in.
+type Site func(acp.Config) acp.Config
 
 // Process is a running Harness. Its errors are those of package acp.
 type Process interface {
@@ -41,7 +44,11 @@ type Conversation interface {
 
 // Child returns a Spawn that starts real processes.
 func Child(config acp.Config) Spawn {
-	return func(ctx context.Context) (Process, error) {
+	return func(ctx context.Context, site Site) (Process, error) {
+		config := config
+		if site != nil {
+			config = site(config)
+		}
 		h, err := acp.Start(ctx, config)
 		if err != nil {
 			return nil, err

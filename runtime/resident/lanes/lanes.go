@@ -1,6 +1,6 @@
 // Package lanes owns a resident's Harness processes. It starts one when a lane
-// needs it, knows which sessions each has open, and stops one that has been
-// idle for long, provided that its sessions can be loaded again.
+// or a copy needs it, knows which sessions each has open, and stops one that has
+// been idle for long, provided that its sessions can be loaded again.
 package lanes
 
 import (
@@ -25,13 +25,19 @@ type Config struct {
 	Died func(sessionIDs []string, cause error)
 }
 
+// Key names a process: that of a scope which works in a copy, or else a lane's.
+type Key struct {
+	Scope string
+	Lane  int
+}
+
 // Pool is safe for concurrent use.
 type Pool struct {
 	config  Config
 	helpers sync.WaitGroup
 
 	mu     sync.Mutex // guards the fields below, and those of each slot and worker
-	slots  map[int]*slot
+	slots  map[Key]*slot
 	closed bool
 }
 
@@ -52,17 +58,20 @@ type worker struct {
 }
 
 // New returns a Pool with no process yet.
-func New(config Config) *Pool { return &Pool{config: config, slots: map[int]*slot{}} }
+func New(config Config) *Pool { return &Pool{config: config, slots: map[Key]*slot{}} }
 
-// slot must be called with the lock held.
-func (p *Pool) slot(lane int) *slot {
-	if !p.config.Isolated {
-		lane = 0
+// slot must be called with the lock held. Only one that is to be used is kept.
+func (p *Pool) slot(key Key, keep bool) *slot {
+	if !p.config.Isolated || key.Scope != "" {
+		key.Lane = 0
 	}
-	if p.slots[lane] == nil {
-		p.slots[lane] = &slot{gate: make(chan struct{}, 1), state: Idle}
+	s := p.slots[key]
+	if s == nil {
+		if s = (&slot{gate: make(chan struct{}, 1), state: Idle}); keep {
+			p.slots[key] = s
+		}
 	}
-	return p.slots[lane]
+	return s
 }
 
 // Hold keeps a lane's process running until Release.
@@ -73,10 +82,10 @@ type Hold struct {
 	worker *worker
 }
 
-// Acquire returns a lane's process, starting it if need be.
-func (p *Pool) Acquire(ctx context.Context, lane int) (*Hold, error) {
+// Acquire returns a process, starting it if need be.
+func (p *Pool) Acquire(ctx context.Context, key Key, site Site) (*Hold, error) {
 	p.mu.Lock()
-	s := p.slot(lane)
+	s := p.slot(key, true)
 	p.mu.Unlock()
 	select {
 	case s.gate <- struct{}{}:
@@ -88,7 +97,7 @@ func (p *Pool) Acquire(ctx context.Context, lane int) (*Hold, error) {
 	if hold, err := p.hold(s, nil); hold != nil || err != nil {
 		return hold, err
 	}
-	process, err := p.config.Spawn(ctx)
+	process, err := p.config.Spawn(ctx, site)
 	if err != nil {
 		return nil, err
 	}
@@ -186,6 +195,22 @@ func (p *Pool) stopIdle(s *slot, w *worker) {
 	}
 }
 
+// Stop ends the process of a scope that nobody holds, and returns when it is gone.
+func (p *Pool) Stop(scope string) {
+	p.mu.Lock()
+	s := p.slot(Key{Scope: scope}, false)
+	delete(p.slots, Key{Scope: scope})
+	p.mu.Unlock()
+	s.gate <- struct{}{}
+	defer func() { <-s.gate }()
+	p.mu.Lock()
+	w := s.worker
+	p.mu.Unlock()
+	if w != nil {
+		p.stopIdle(s, w)
+	}
+}
+
 // inBackground does a chore behind a slot's gate.
 func (p *Pool) inBackground(s *slot, chore func()) {
 	p.mu.Lock()
@@ -199,20 +224,20 @@ func (p *Pool) inBackground(s *slot, chore func()) {
 	}
 }
 
-// Session returns the session with that id if a lane has it open.
-func (p *Pool) Session(lane int, id string) *Session {
+// Session returns the session with that id if that process has it open.
+func (p *Pool) Session(key Key, id string) *Session {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if w := p.slot(lane).worker; w != nil {
+	if w := p.slot(key, false).worker; w != nil {
 		return w.sessions[id]
 	}
 	return nil
 }
 
 // Drop closes a session, without waiting, so that the Harness can free it.
-func (p *Pool) Drop(lane int, id string) {
+func (p *Pool) Drop(key Key, id string) {
 	p.mu.Lock()
-	s := p.slot(lane)
+	s := p.slot(key, false)
 	if w := s.worker; w != nil && w.sessions[id] != nil {
 		w.dropped = append(w.dropped, w.sessions[id])
 		delete(w.sessions, id)
@@ -257,10 +282,10 @@ const (
 	Reaped       State = "reaped" // stopped for being idle
 )
 
-// Inspect describes a lane's process. Its pid is 0 unless it is Materialized.
-func (p *Pool) Inspect(lane int) (state State, pid int, usage proc.Usage) {
+// Inspect describes a process. Its pid is 0 unless it is Materialized.
+func (p *Pool) Inspect(key Key) (state State, pid int, usage proc.Usage) {
 	p.mu.Lock()
-	s := p.slot(lane)
+	s := p.slot(key, false)
 	state, w := s.state, s.worker
 	p.mu.Unlock()
 	if w == nil {

@@ -62,6 +62,11 @@ type Calls interface {
 	PublishProgress(ctx context.Context, progress room.Progress) error
 	PublishAgentInfo(ctx context.Context, info room.AgentInfo) error
 
+	PublishWorkplace(ctx context.Context, place room.Workplace) error
+	PublishChange(ctx context.Context, report room.ChangeReport, load func(digest string) ([]byte, error)) error
+	WithdrawChange(ctx context.Context, changeID string) error
+	ReadPatch(ctx context.Context, digest string) ([]byte, error)
+
 	ServerOrigin() string
 	Signal(ctx context.Context, route string, request room.SFURequest) (room.SFUReply, error)
 	AppendSegment(ctx context.Context, segment room.SegmentAppend) error

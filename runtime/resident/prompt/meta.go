@@ -23,6 +23,8 @@ type Meta struct {
 	Details       map[string]string `json:"details,omitempty"` // of that step
 	Context       string            `json:"context,omitempty"` // the turn's other events, and the local capabilities
 	Attachments   []Attachment      `json:"attachments,omitempty"`
+	// Reviewed says that the work is done in a copy, whose checks the Runtime runs.
+	Reviewed bool `json:"reviewed,omitempty"`
 }
 
 // Author is who made a request.
@@ -49,6 +51,7 @@ func (t Turn) Meta() Meta {
 	}
 	context := &writer{marker: t.Marker}
 	context.handOver(t.HandOver)
+	context.copy(t.Copy)
 	context.context(t)
 	context.roomApps(t)
 	context.local(t)
@@ -60,6 +63,7 @@ func (t Turn) Meta() Meta {
 		InstanceID:    t.InstanceID,
 		TaskRequestID: t.TaskID,
 		Context:       context.String(),
+		Reviewed:      t.Copy != nil,
 	}
 	for _, p := range t.Roster {
 		if !slices.Contains(m.Names, p.Name) {

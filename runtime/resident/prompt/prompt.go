@@ -42,6 +42,7 @@ type Turn struct {
 	Files   []File
 	// HandOver came with a Task that this session has yet to hear of.
 	HandOver *room.HandOver
+	Copy     *Copy // nil where the work is done in place
 
 	Transcript, Notes Spoken
 
@@ -80,6 +81,7 @@ func (t Turn) Text() string {
 		w.line("This conversation is the Task %[1]q. To put a file in it, give attach the flag --task-request-id %[1]q.", t.TaskID)
 	}
 	w.handOver(t.HandOver)
+	w.copy(t.Copy)
 	w.roster(t)
 	w.roomApps(t)
 	w.outputs(t)
@@ -165,6 +167,10 @@ func (w *writer) context(t Turn) {
 }
 
 func (w *writer) event(e room.Event) {
+	if e.Decision != nil { // the Runtime's own words
+		w.line("%s", e.Text)
+		return
+	}
 	fmt.Fprintf(w, "[%d] %s ", e.Sequence, who(e.Participant))
 	switch c := e.Collab; {
 	case c != nil:
@@ -181,6 +187,9 @@ func (w *writer) event(e room.Event) {
 	case e.Type == room.TypeAction:
 		w.line("did the action %q.", e.ActionType)
 		w.data(string(e.ActionPayload))
+	case e.ChangeID != "":
+		w.line("read your Change and asked for changes:")
+		w.data(e.Text)
 	case e.ReviewOf != "":
 		w.line("refused an action of yours and asked for changes:")
 		w.data(e.Text)

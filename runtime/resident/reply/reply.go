@@ -3,6 +3,7 @@ package reply
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"free4chat-agent/acp"
@@ -105,10 +106,29 @@ func (r *Reply) Show(change changes.Summary, secrets *redact.Secrets) {
 	}
 }
 
+// InCopy leaves to the Change all that a reply says of files and checks. strayed
+// says that the Harness wrote to the project itself as well.
+func (r *Reply) InCopy(strayed bool) {
+	r.Facts, r.Patch = task.Facts{Refusal: r.Facts.Refusal}, ""
+	r.Notices = slices.DeleteFunc(r.Notices, func(notice string) bool { return notice == redactedPatch })
+	if report := r.Report; report != nil {
+		r.Report = &room.Report{Status: report.Status, Cause: report.Cause, Trace: report.Trace, Timeline: report.Timeline}
+	}
+	if r.Status == room.Completed {
+		r.Summary = "Finished."
+	}
+	if strayed {
+		r.Facts.Files = task.Changed
+		r.Notices = append(r.Notices, "My Harness also wrote to the operator's own files, outside its copy. Those writes are among its steps, and in no Change.")
+	}
+}
+
+const redactedPatch = "Where the patch says `" + redact.Mark + "`, the files may hold a credential, and git cannot apply it exactly."
+
 func (r *Reply) show(g graphResult, secrets *redact.Secrets) {
 	r.Report, r.Patch = g.report(secrets)
 	if strings.Contains(cmp.Or(r.Patch, r.Report.Patch, r.Report.Diff), redact.Mark) {
-		r.Notices = append(r.Notices, "Where the patch says "+Code(redact.Mark)+", the files may hold a credential, and git cannot apply it exactly.")
+		r.Notices = append(r.Notices, redactedPatch)
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 type Log struct {
 	Project string // paths are shown relative to it
 	Secrets *redact.Secrets
+	// Explain, if set, may add a sentence to the output of a command that failed.
+	Explain func(output string) string
 
 	mu      sync.Mutex // guards the fields below
 	steps   []step     // the latest room.MaxSteps
@@ -136,7 +138,11 @@ func (l *Log) Work() room.Work {
 	for i := range l.steps {
 		s := &l.steps[i]
 		if s.fresh {
-			s.Output, s.fresh = l.show(s.command, s.output), false
+			output := s.output
+			if s.Status == room.StepFailed && l.Explain != nil {
+				output = strings.TrimRight(output+"\n"+l.Explain(output), "\n")
+			}
+			s.Output, s.fresh = l.show(s.command, output), false
 		}
 		work.Steps = append(work.Steps, s.Step)
 	}

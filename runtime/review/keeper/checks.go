@@ -1,0 +1,201 @@
+package keeper
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"free4chat-agent/internal/project/checks"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/review"
+	"free4chat-agent/runtime/workcopy"
+)
+
+// maxResults is how many results a place remembers, so that no check runs twice
+// on the same files.
+const maxResults = 64
+
+// result is one run of a check on one tree.
+type result struct {
+	room.Check
+	tree     string
+	failures []string
+}
+
+// checker runs the checks of one Change, on the goroutine of its place's worker.
+type checker struct {
+	*Place
+	change review.Change
+}
+
+// settle edits the Change, unless it has moved on meanwhile.
+func (k checker) settle(ctx context.Context, edit func(c *review.Change, r *record)) {
+	k.note(func(r *record) {
+		if c, ok := r.change(k.change.ID); ok && ctx.Err() == nil && c.Current.Tree == k.change.Current.Tree && c.State.Waits() && !c.Working {
+			edit(r.edit(c.ID), r)
+		}
+	})
+}
+
+// askLeave has an approver allow checks that would run outside a sandbox.
+func (k checker) askLeave(ctx context.Context) {
+	due, allowed := k.ask(ctx)
+	k.settle(ctx, func(c *review.Change, _ *record) {
+		if allowed {
+			c.Allowed = c.Current.Digest
+		} else {
+			c.Checks = due
+			c.Wait()
+		}
+	})
+}
+
+// ask returns the checks that are due, and whether they may run.
+func (k checker) ask(ctx context.Context) (due []room.Check, allowed bool) {
+	r := k.state.read()
+	if r.agent == nil {
+		return nil, false
+	}
+	b, err := k.stage(ctx, k.change.Current.Tree, r.agent)
+	if err != nil {
+		return nil, false
+	}
+	request := Request{ChangeID: k.change.ID}
+	for _, c := range b.due {
+		due = append(due, b.describe(c, review.NotRun))
+		if c.Missing == "" {
+			request.Commands = append(request.Commands, b.command(c))
+		}
+	}
+	b.close()
+	k.settle(ctx, func(c *review.Change, _ *record) { c.Checks = due })
+	return due, len(request.Commands) == 0 || r.agent.Confirm(ctx, r.TaskID, request)
+}
+
+// check runs the checks on the current revision.
+func (k checker) check(ctx context.Context) {
+	r := k.state.read()
+	if r.actor() == nil { // they are due again when its Agent is back
+		k.settle(ctx, func(c *review.Change, _ *record) { c.Wait() })
+		return
+	}
+	if len(k.change.Checks) > 0 { // a person wants another try of those that did not pass
+		k.worker.results = slices.DeleteFunc(k.worker.results, func(r result) bool { return r.tree == k.change.Current.Tree && r.Status != room.CheckPassed })
+	}
+	v, err := k.verdict(ctx, k.change.Current.Tree, k.change.Current.Start, r.actor())
+	k.settle(ctx, func(c *review.Change, r *record) {
+		if err == nil {
+			c.Checked(v, r.agent != nil)
+			return
+		}
+		c.Wait()
+		c.Note = "The checks could not be run: " + err.Error() + "."
+	})
+}
+
+// vouch refuses an Apply whose result would fail the checks. They run again only
+// if that result is not what they last ran on.
+func (k checker) vouch(ctx context.Context, m workcopy.Merge) error {
+	r := k.state.read()
+	c, _ := r.change(k.change.ID)
+	if c.Tree != m.Tree && (m.Moved || c.Tree != "") {
+		if r.actor() == nil || !c.MayCheck(k.keeper.lacking(r.Options) == "") && !k.allowed(ctx) {
+			return review.Refusal("Nothing was written: the project has changed since the copy was made, and the result has not been checked.")
+		}
+		v, err := k.verdict(ctx, m.Tree, m.Onto, r.actor())
+		if err != nil {
+			return err
+		}
+		k.settle(ctx, func(c *review.Change, _ *record) { c.Verdict = v })
+		c.Verdict = v
+	}
+	switch {
+	case !c.Broken():
+		return nil
+	case m.Moved:
+		return review.Refusal("Nothing was written: a check fails on this Change's merge with the project as it is now.")
+	}
+	return review.Refusal("Nothing was written, because a check fails.")
+}
+
+func (k checker) allowed(ctx context.Context) bool {
+	_, allowed := k.ask(ctx)
+	if allowed {
+		k.settle(ctx, func(c *review.Change, _ *record) { c.Allowed = c.Current.Digest })
+	}
+	return allowed
+}
+
+// verdict runs the checks on a tree, and those that fail on the tree without the Change.
+func (k checker) verdict(ctx context.Context, tree, without string, a *Agent) (review.Verdict, error) {
+	b, err := k.stage(ctx, tree, a)
+	if err != nil {
+		return review.Verdict{}, err
+	}
+	var shown []room.Check
+	for _, c := range b.due {
+		shown = append(shown, b.describe(c, room.CheckRunning))
+	}
+	failures := map[string][]string{}
+	for i, c := range b.due {
+		k.settle(ctx, func(c *review.Change, _ *record) { c.Verdict = review.Verdict{Checks: slices.Clone(shown)} })
+		r := k.run(ctx, b, c, k.changed(b))
+		if shown[i] = r.Check; r.Status == room.CheckFailed {
+			failures[c.ID] = r.failures
+		}
+	}
+	if b.close(); len(failures) > 0 && ctx.Err() == nil {
+		k.compare(ctx, shown, failures, without, a)
+	}
+	if fault := k.state.read().Defined.Fault; fault != "" {
+		shown = append(shown, room.Check{ID: checks.File, Status: string(checks.Unavailable), Detail: fault})
+	}
+	if b.omitted > 0 {
+		shown = append(shown, room.Check{ID: fmt.Sprint(b.omitted, " more"), Status: review.NotRun, Detail: fmt.Sprintf("A Change gets %d checks at most.", len(b.due))})
+	}
+	return review.Verdict{Checks: shown, Tree: tree}, ctx.Err()
+}
+
+// compare marks the failures that are older than the Change. One that cannot be
+// tried without it counts as new.
+func (k checker) compare(ctx context.Context, shown []room.Check, failures map[string][]string, without string, a *Agent) {
+	b, err := k.stage(ctx, without, a)
+	if err != nil {
+		return
+	}
+	defer b.close()
+	for _, c := range b.due {
+		names, failing := failures[c.ID]
+		if !failing {
+			continue
+		}
+		if then := k.run(ctx, b, c, nil); then.Status == room.CheckFailed {
+			now := &shown[slices.IndexFunc(shown, func(s room.Check) bool { return s.ID == c.ID })]
+			now.FailedBefore = true
+			now.NewFailures = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(then.failures, name) })
+		}
+	}
+}
+
+func (k checker) run(ctx context.Context, b *stage, c checks.Check, changed []string) result {
+	known := &k.worker.results
+	if i := slices.IndexFunc(*known, func(r result) bool { return r.tree == b.tree && r.ID == c.ID && r.Command == b.command(c) }); i >= 0 {
+		return (*known)[i]
+	}
+	r := b.run(ctx, c, changed)
+	if ctx.Err() == nil {
+		*known = append((*known)[max(0, len(*known)+1-maxResults):], r)
+	}
+	return r
+}
+
+// changed returns the Change's paths from the project's folder.
+func (k checker) changed(b *stage) (paths []string) {
+	for _, path := range k.change.Paths() {
+		if rel, ok := strings.CutPrefix(path, b.prefix); ok {
+			paths = append(paths, rel)
+		}
+	}
+	return paths
+}

@@ -1,0 +1,169 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/review"
+	"free4chat-agent/runtime/workcopy"
+)
+
+// maxMerges is how often a landing starts again because the project moved under it.
+const maxMerges = 3
+
+// lander carries out one Change's Landing.
+type lander struct {
+	*Place
+	change review.Change
+	// resumed says that an earlier daemon began it. The operator's files are then
+	// no longer written: that could be days after the decision.
+	resumed bool
+}
+
+// conflict is the files in which a merge overlaps other edits.
+type conflict []string
+
+func (conflict) Error() string { return "the merge has a conflict" }
+
+func (l lander) land(ctx context.Context) {
+	var ending review.Ending
+	var remark string
+	project, err := l.project(ctx)
+	if err == nil {
+		switch l.change.Landing.Action {
+		case room.DoApply:
+			err = l.merge(ctx, project, l.change.Current)
+		case room.DoRevert:
+			err = l.merge(ctx, project, l.change.Current.Reversed())
+		case room.DoCommit:
+			ending, remark, err = l.commit(ctx, project)
+		default:
+		}
+	}
+	// From here on only the copy is left to do, and that is never cut short.
+	_ = l.files.with(context.WithoutCancel(ctx), func() error {
+		ctx := context.WithoutCancel(ctx)
+		if err == nil {
+			err = l.followUp(ctx)
+		}
+		l.note(func(r *record) {
+			r.visitor = nil
+			c := r.edit(l.change.ID)
+			switch paths, conflicts := errors.AsType[conflict](err); {
+			case conflicts:
+				c.Conflicted(paths)
+			case err != nil:
+				c.Failed(sentence(err))
+			default:
+				ending.At = time.Now().UTC()
+				c.Landed(ending)
+				c.Note = remark
+			}
+		})
+		if err == nil && l.files.copy != nil && !l.state.read().turn && l.files.read(ctx, nil) == nil {
+			return l.files.remove(ctx)
+		}
+		return nil
+	})
+}
+
+// followUp brings the copy in line with the decision.
+func (l lander) followUp(ctx context.Context) error {
+	action := l.change.Landing.Action
+	if action == room.DoRevert {
+		return nil
+	}
+	c, err := l.files.open(ctx)
+	switch {
+	case action == room.DoApply || action == room.DoCommit:
+		if err == nil {
+			err = c.Settle(ctx, l.change.Current)
+		}
+		if err != nil { // it has landed all the same, and the copy shows the same work again
+			l.keeper.config.Log.Error().Err(err).Msg("copy_not_settled")
+		}
+		return nil
+	case err != nil:
+		return err
+	case action == room.DoRestore:
+		return c.Reset(ctx, l.change.Current)
+	}
+	return l.files.rewind(ctx, c)
+}
+
+func (l lander) merge(ctx context.Context, project *workcopy.Project, r workcopy.Revision) error {
+	landing := l.change.Landing
+	if l.resumed && project.Landed(landing.ID) {
+		return nil
+	} else if l.resumed {
+		return review.Refusal("The Runtime stopped before it had carried that out, and nothing was written. Choose again.")
+	}
+	for range maxMerges {
+		m, err := project.Merge(ctx, r)
+		if err != nil {
+			return err
+		} else if len(m.Conflicts) > 0 {
+			return conflict(m.Conflicts)
+		}
+		if landing.Action == room.DoApply && !landing.Force {
+			if err := (checker{l.Place, l.change}).vouch(ctx, m); err != nil {
+				return err
+			}
+		}
+		if err := l.write(context.WithoutCancel(ctx), project, r, m); !errors.Is(err, workcopy.ErrMoved) {
+			return err
+		}
+	}
+	return review.Refusal("The project's files kept changing while this was checked, so nothing was written. Choose again when they are at rest.")
+}
+
+// write applies m if it is still the merge of r. Two Changes that are landed at
+// once would otherwise each have been checked without the other.
+func (l lander) write(ctx context.Context, project *workcopy.Project, r workcopy.Revision, m workcopy.Merge) error {
+	l.keeper.writing.Lock()
+	defer l.keeper.writing.Unlock()
+	now, err := project.Merge(ctx, r)
+	if err != nil {
+		return err
+	} else if now.Tree != m.Tree {
+		return workcopy.ErrMoved
+	}
+	return project.Apply(ctx, now, l.change.Landing.ID)
+}
+
+// commit returns a remark if the commit was made and could not be pushed.
+func (l lander) commit(ctx context.Context, project *workcopy.Project) (e review.Ending, remark string, err error) {
+	r := l.state.read()
+	options := workcopy.CommitOptions{Branch: l.change.Branch(), Message: l.change.CommitMessage(), Landing: l.change.Landing.ID}
+	if last, ok := r.committed(); ok {
+		options.Parent = last.Ending.Commit
+	}
+	made, err := project.Commit(context.WithoutCancel(ctx), l.change.Current, options)
+	if err != nil {
+		return e, "", err
+	} else if len(made.Conflicts) > 0 {
+		return e, "", conflict(made.Conflicts)
+	}
+	e = review.Ending{Branch: made.Branch, Commit: made.Commit}
+	if r.Options.Push == "" {
+		return e, "", nil
+	}
+	err = errors.New("the Runtime stopped first")
+	if a := r.actor(); a != nil {
+		e.Link, err = project.Push(ctx, r.Options.Push, made.Branch, a.Harness.Environ)
+	}
+	if err != nil {
+		remark = "The branch was made, but not pushed: " + err.Error() + ". The operator can push it with git."
+	}
+	return e, remark, nil
+}
+
+// actor returns who stands behind the step that is under way, or nil.
+func (r *record) actor() *Agent {
+	if r.agent != nil {
+		return r.agent
+	}
+	return r.visitor
+}

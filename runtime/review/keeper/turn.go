@@ -1,0 +1,259 @@
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"free4chat-agent/acp"
+	"free4chat-agent/internal/project/checks"
+	"free4chat-agent/room"
+	"free4chat-agent/runtime/review"
+	"free4chat-agent/runtime/workcopy"
+)
+
+// Site is where a Harness works.
+type Site struct {
+	Dir   string // the copy, by the path that the Harness knows
+	Files string // and by its own, which differs in a sandbox
+
+	Sandboxed   bool
+	Unsandboxed string                      // why not, in a sentence
+	Adapt       func(acp.Config) acp.Config // has a Harness start there
+}
+
+// Turn is what a place needs to know of a turn.
+type Turn struct {
+	Title, Asker string // of a new request
+	Repair       bool   // it is for the checks that fail
+	Adopts       string // a session of the operator's that it continues
+
+	// Carried is the Change that came with a Task which was handed over, and Fetch
+	// reads its patch from the Room.
+	Carried  *room.CarriedChange
+	Fetch    func(context.Context) ([]byte, error)
+	Progress func(line string) // may be nil
+}
+
+// Brief is what the Agent must be told at the start of a turn.
+type Brief struct {
+	News      string
+	Conflicts []string
+	Failures  string
+	Trouble   string // for the Room as well
+}
+
+// Open makes the copy ready for a Harness that takes no turn yet.
+func (p *Place) Open(ctx context.Context, a *Agent, progress func(line string)) (site Site, err error) {
+	err = p.files.with(ctx, func() error {
+		site, err = p.files.enter(ctx, a, Turn{Progress: progress})
+		return err
+	})
+	return site, err
+}
+
+// Begin readies the copy for a turn, after any landing. Unless it fails, End must follow.
+func (p *Place) Begin(ctx context.Context, a *Agent, t Turn) (site Site, brief Brief, err error) {
+	for began := false; !began && err == nil; {
+		if _, err = p.await(ctx, func(r *record) bool { _, lands := r.landing(); return !lands }); err != nil {
+			break
+		}
+		err = p.files.with(ctx, func() error {
+			r := p.state.read()
+			if _, lands := r.landing(); lands {
+				return nil
+			}
+			began = true
+			site, brief, err = p.files.begin(ctx, a, t)
+			return err
+		})
+	}
+	return site, brief, err
+}
+
+// Peek makes the work of the running turn a Change, and returns its id, or "".
+func (p *Place) Peek(ctx context.Context) string {
+	_ = p.files.with(ctx, func() error { return p.files.read(ctx, nil) }) // End reports a failure
+	r := p.state.read()
+	c, _ := r.waiting()
+	return c.ID
+}
+
+// End reads the copy after a turn, and reports whether that left it different.
+func (p *Place) End(summary string, cutShort bool) (revised bool, err error) {
+	ctx := p.keeper.ctx
+	err = p.files.with(ctx, func() error {
+		before := p.state.read()
+		err := p.files.read(ctx, nil)
+		p.note(func(r *record) {
+			r.turn, r.Used = false, time.Now().UTC()
+			c, waits := r.waiting()
+			_, waited := before.waiting()
+			if revised = waited && !waits; waits {
+				revised = r.edit(c.ID).End(summary, cutShort)
+			}
+		})
+		return err
+	})
+	return revised, err
+}
+
+// enter opens the copy for a Harness.
+func (f *files) enter(ctx context.Context, a *Agent, t Turn) (Site, error) {
+	why := f.keeper.unsandboxed(a)
+	if f.copy != nil && f.state.read().Overlaid != (why == "") {
+		f.copy = nil // it was opened by a run with other flags
+	}
+	f.hosting, f.progress = true, t.Progress
+	if err := f.intend(func(r *record) {
+		r.Options, r.Overlaid, r.Live = a.Options, why == "", r.Made
+		r.Used = cmp.Or(r.Used, time.Now().UTC())
+	}); err != nil {
+		return Site{}, err
+	}
+	if _, err := f.open(ctx); err != nil {
+		return Site{}, err
+	}
+	return f.site(ctx, a, t, why)
+}
+
+func (f *files) site(ctx context.Context, a *Agent, t Turn, unsandboxed string) (Site, error) {
+	c := f.copy
+	site := Site{Dir: c.Dir(), Files: c.Dir(), Sandboxed: unsandboxed == "", Unsandboxed: unsandboxed}
+	var inside *acp.Sandbox
+	if site.Sandboxed {
+		project, err := f.project(ctx)
+		if err != nil {
+			return site, err
+		}
+		policy, err := f.box.policy(a, project, c)
+		if err != nil {
+			return site, err
+		}
+		site.Dir, inside = filepath.Join(project.Top(), project.Prefix()), f.box.forHarness(a, policy, t.Adopts)
+	}
+	site.Adapt = func(h acp.Config) acp.Config {
+		h.Dir, h.Environ, h.Sandbox = site.Dir, c.Environ(h.Environ), inside
+		return h
+	}
+	f.note(func(r *record) {
+		r.workplace = room.Workplace{
+			Base: room.Base(c.Base()), Private: c.Withheld(), Absent: c.Absent(), Sandboxed: site.Sandboxed, Unsandboxed: unsandboxed,
+		}
+	})
+	return site, nil
+}
+
+func (f *files) begin(ctx context.Context, a *Agent, t Turn) (site Site, brief Brief, err error) {
+	before := f.state.read()
+	var defined definition
+	var finding sync.WaitGroup
+	defer finding.Wait()
+	if _, waits := before.waiting(); !waits {
+		finding.Go(func() { defined = define(ctx, before.Project, a) })
+	}
+	if site, err = f.enter(ctx, a, t); err != nil {
+		return site, brief, err
+	}
+	if before.Made {
+		if brief, err = f.catchUp(ctx); err != nil {
+			return site, brief, err
+		}
+	}
+	carried := t.Carried != nil && t.Carried.ChangeID != before.Carried
+	if carried {
+		if err := f.takeOver(ctx, t); err != nil {
+			brief.Trouble = fmt.Sprintf("I could not take over the Change that was waiting: %v. It stays with the Agent who made it, and I start from the project's files.", err)
+			brief.News, t.Carried = brief.Trouble, nil
+		} else {
+			brief.News = "The Change that the earlier Agent had made is already in your copy."
+		}
+	}
+	finding.Wait()
+	f.note(func(r *record) {
+		r.turn = true
+		if c, waits := r.waiting(); waits {
+			r.edit(c.ID).Begin(t.Repair)
+			return
+		}
+		if r.Title, r.Asker = cmp.Or(t.Title, r.Title), cmp.Or(t.Asker, r.Asker); defined.Root != "" {
+			r.Defined = defined
+		}
+		if c, ok := r.latest(); ok && r.Told != c.ID+string(c.State) {
+			r.Told, brief.News = c.ID+string(c.State), cmp.Or(brief.News, c.News())
+		}
+	})
+	if carried && t.Carried != nil {
+		f.note(func(r *record) { r.Carried = t.Carried.ChangeID })
+		_ = f.read(ctx, func(c *review.Change) { c.Continues = t.Carried.ChangeID }) // End reports a failure
+	}
+	if site, err = f.site(ctx, a, t, site.Unsandboxed); err != nil { // the copy may have moved
+		f.note(func(r *record) { r.turn = false })
+	}
+	return site, brief, err
+}
+
+// catchUp brings a copy that holds no work to the project as it is now, and one
+// whose work does not fit the project onto it.
+func (f *files) catchUp(ctx context.Context) (brief Brief, err error) {
+	if err := f.read(ctx, nil); err != nil && !errors.Is(err, workcopy.ErrTooLarge) { // the turn may mend that
+		return brief, err
+	}
+	r := f.state.read()
+	c, waits := r.waiting()
+	_, committed := r.committed()
+	switch brief.Failures = c.Failures(); {
+	case waits && c.Stale():
+		brief.News = "The project has changed since your copy was made, and has now been merged into your copy."
+		brief.Conflicts, err = f.copy.Rebase(ctx)
+	case !waits && !committed:
+		if err = f.copy.Follow(ctx); errors.Is(err, workcopy.ErrTooLarge) {
+			err = nil
+		}
+	}
+	return brief, err
+}
+
+// takeOver puts a Change that was handed over into the copy.
+func (f *files) takeOver(ctx context.Context, t Turn) error {
+	r := f.state.read()
+	if _, waits := r.waiting(); waits {
+		return errors.New("my copy already holds other work")
+	}
+	for _, c := range f.keeper.listed() {
+		if c.ID == t.Carried.ChangeID && c.Project == r.Project && c.TaskID == r.TaskID {
+			return f.copy.Reset(ctx, c.Current)
+		}
+	}
+	if t.Carried.Redacted {
+		return errors.New("a credential was taken out of its patch")
+	}
+	patch, err := t.Fetch(ctx)
+	if err != nil {
+		return err
+	}
+	return f.copy.Import(ctx, patch)
+}
+
+// definition is the project's checks, or why they could not be found.
+type definition struct {
+	checks.Saved
+	Fault string `json:"fault,omitempty"`
+}
+
+// define reads the operator's own files, since a copy lacks a private one that
+// lists the checks.
+func define(ctx context.Context, dir string, a *Agent) definition {
+	root, _ := filepath.EvalSymlinks(dir)
+	shell := checks.Shell{Root: cmp.Or(root, dir), Environ: a.Harness.ShellEnviron()}
+	set, err := shell.Find(ctx)
+	found := definition{Saved: shell.Save(set)}
+	if err != nil {
+		found.Fault = err.Error()
+	}
+	return found
+}
