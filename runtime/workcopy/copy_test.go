@@ -162,7 +162,7 @@ func TestAStateDirectoryInTheProjectIsNotCopied(t *testing.T) {
 }
 
 func TestEditablePythonPackagesLeadToTheCopy(t *testing.T) {
-	t.Parallel()
+	// Not parallel: a script cannot be run while another test's fork holds it open.
 	python := testenv.Program(t, "python3", "apt install python3")
 	for _, venv := range []string{".venv", "../outside"} {
 		project := repository(t, files{".gitignore": ".venv\n", "src/shop.py": "price = 1\n", "flat/cart.py": "price = 1\n"})

@@ -29,7 +29,8 @@ func TestMain(m *testing.M) {
 		os.Unsetenv("GIT_" + role + "_NAME")
 		os.Unsetenv("GIT_" + role + "_EMAIL")
 	}
-	_ = flag.Set("rapid.checks", "30") // each runs git some forty times; the command line may ask for more
+	// Each case runs git some forty times. To explore, pass -rapid.checks=1000 -rapid.seed=0.
+	_, _ = flag.Set("rapid.checks", "30"), flag.Set("rapid.seed", "1")
 	goleak.VerifyTestMain(m)
 }
 

@@ -143,7 +143,7 @@ func TestLineEndsAreExactInFilesAndTheRepositorysOwnInCommits(t *testing.T) {
 }
 
 func TestPushReturnsTheRemotesLinkAndHidesCredentials(t *testing.T) {
-	t.Parallel()
+	// Not parallel: a script cannot be run while another test's fork holds it open.
 	b, remote := open(t, repository(t, files{"a": "a\n"})), temp(t)
 	remote.git("init", "-q", "--bare")
 	remote.write(files{"hooks/post-receive": "#!/bin/sh\necho Open a pull request:\necho '  https://forge.invalid/pull/new/agent'\n"})
