@@ -67,6 +67,14 @@ if ! command -v grpcurl >/dev/null && ! installed grpcurl grpcurl; then
 	echo grpcurl >"$tools/grpcurl/.pins"
 fi
 
+# The baseline of the sandbox's benchmark.
+baseline=@anthropic-ai/sandbox-runtime@0.0.78
+if ! installed sandbox-runtime "$baseline"; then
+	mkdir -p "$tools/sandbox-runtime"
+	npm install --prefix "$tools/sandbox-runtime" --ignore-scripts --save-exact --no-audit --no-fund --loglevel=error "$baseline"
+	echo "$baseline" >"$tools/sandbox-runtime/.pins"
+fi
+
 whisper=whisper.cpp=1.8.3
 piper='piper-tts==1.8.0 huggingface_hub==2.8.0 safetensors==0.8.0'
 voice=en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx
@@ -94,6 +102,16 @@ if ! installed speech "$whisper $piper"; then
 fi
 
 export CGO_ENABLED=0
+
+# These fill your own caches outside the sandbox, as a developer would, so they
+# keep your network and variables. They run as root and as an ordinary user.
+if [ $# -eq 0 ]; then
+	go test -trimpath -tags interop -c -o bin/suites.test ./internal/sandbox
+	for id in 0 1000; do
+		(cd internal/sandbox && unshare --map-user=$id --map-group=$id ../../bin/suites.test -test.v -test.run RealSuites)
+	done
+fi
+
 package=./cmd/free4chat-agent/interop
 go test -trimpath -tags interop -c -o bin/interop.test $package
 go mod download # the tests build the binary, and cannot fetch anything then

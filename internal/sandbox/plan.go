@@ -135,6 +135,8 @@ func (m Mount) step(holder Mount) (step inside.Step, needed bool) {
 		step.Op = inside.Memory
 	case hidden:
 		step.Op, needed = inside.Cover, (bound || holder.Kind == overlay) && exists(beneath)
+		// In a copy, the cover also keeps the mounts within it from leaving files.
+		needed = needed || holder.Kind == writable && holder.Source != holder.Path
 	case file:
 		step.Op, needed = inside.Write, !bound
 	case seed:

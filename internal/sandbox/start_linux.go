@@ -99,7 +99,7 @@ func (r *run) furnish() error {
 		return err
 	}
 	r.undo = append(r.undo, r.box.keeper.hold())
-	if err := r.wire.Send(inside.Plan{Steps: steps, Root: os.Geteuid() == 0}, nil); err != nil {
+	if err := r.wire.Send(inside.Plan{Steps: steps}, nil); err != nil {
 		return err
 	}
 	for _, step := range steps {

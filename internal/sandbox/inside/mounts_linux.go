@@ -66,7 +66,7 @@ func setUp(plan Plan, w Wire) error {
 		failed("mount /proc", Step{Op: Receive, Path: "/proc"}.apply(proc)),
 		failed("raise the loopback", raiseLoopback()),
 	)
-	if err == nil && plan.Root {
+	if err == nil {
 		err = failed("protect /proc", protectKernel())
 	}
 	for _, path := range frozen {
@@ -249,6 +249,10 @@ func (s Step) write() error {
 // owner of files: those of /proc, and those of a control group mounted anew.
 // The covers also keep a nested sandbox from mounting a /proc without them.
 func protectKernel() error {
+	var kernel unix.Stat_t
+	if err := unix.Stat("/proc/sys", &kernel); err != nil || int(kernel.Uid) != unix.Getuid() {
+		return err
+	}
 	if err := os.WriteFile("/proc/sys/user/max_cgroup_namespaces", []byte("0"), 0); err != nil {
 		return err
 	}

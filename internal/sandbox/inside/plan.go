@@ -24,8 +24,6 @@ const (
 // that it answers each Request.
 type Plan struct {
 	Steps []Step // parents first
-	// Root means that the operator is root, and so owns the kernel's own files.
-	Root bool
 }
 
 // Op is what a Step does.
