@@ -35,7 +35,8 @@ func claudeNeeds() needs {
 		hosts:    "api.anthropic.com platform.claude.com",
 		quiet:    "*.datadoghq.com *.sentry.io statsig.anthropic.com downloads.claude.ai",
 		mode:     "bypassPermissions",
-		env:      []string{"IS_SANDBOX=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"},
+		env:      []string{"IS_SANDBOX=1"},
+		calm:     []string{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1"},
 	}
 }
 
@@ -46,8 +47,28 @@ func codexNeeds() needs {
 		settings: []string{"config.toml"},
 		hosts:    "api.openai.com chatgpt.com auth.openai.com",
 		quiet:    "ab.chatgpt.com *.sentry.io",
+		amend:    withoutPluginCatalog,
 		mode:     "agent-full-access", env: []string{"INITIAL_AGENT_MODE=agent-full-access"},
 	}
+}
+
+// withoutPluginCatalog keeps Codex from fetching that from GitHub at each start,
+// unless its settings speak of plug-ins.
+func withoutPluginCatalog(settings string) string {
+	if strings.Contains(settings, "plugins") {
+		return settings
+	} else if table := regexp.MustCompile(`(?m)^\s*\[features\].*`).FindString(settings); table != "" {
+		return strings.Replace(settings, table, table+"\nplugins = false", 1)
+	} else if regexp.MustCompile(`(?m)^\s*features\s*=`).MatchString(settings) {
+		return settings // an inline table cannot be added to
+	}
+	return "features.plugins = false\n" + settings
+}
+
+// noRegistry has npm look for a scope's packages at a host that is refused unasked.
+// It would retry a refused tunnel, so that is plain HTTP.
+func noRegistry(scope, quiet string) string {
+	return "npm_config_" + scope + ":registry=http://" + quiet
 }
 
 func opencodeNeeds() needs {
@@ -59,8 +80,9 @@ func opencodeNeeds() needs {
 		copied:   []string{"$OPENCODE_CONFIG", "$XDG_STATE_HOME/opencode/model.json|~/.local/state/opencode/model.json"},
 		hidden:   strings.Fields("log snapshot tool-output worktree"),
 		settings: []string{in("/opencode.json"), in("/opencode.jsonc"), in("/config.json"), "$OPENCODE_CONFIG", "$OPENCODE_CONFIG_DIR/opencode.json"},
-		hosts:    "opencode.ai models.dev", anyProvider: true,
-		env: []string{`OPENCODE_PERMISSION={"*":"allow"}`, "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1"},
+		hosts:    "opencode.ai", quiet: "models.dev models.opencode.ai", anyProvider: true,
+		env:  []string{`OPENCODE_PERMISSION={"*":"allow"}`},
+		calm: []string{"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_LSP_DOWNLOAD=1", noRegistry("@opencode-ai", "models.dev")},
 	}
 }
 
@@ -72,7 +94,7 @@ func piNeeds() needs {
 			return "--" + strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(dir[1:]) + "--"
 		},
 		settings: []string{"models.json"}, anyProvider: true,
-		quiet: "pi.dev", env: []string{"PI_SKIP_VERSION_CHECK=1"},
+		quiet: "pi.dev", calm: []string{"PI_SKIP_VERSION_CHECK=1", noRegistry("@earendil-works", "pi.dev")},
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -47,6 +49,11 @@ type needs struct {
 	settings     []string // files that may give a model's address
 	hosts, quiet string   // allowed, and refused unasked
 	anyProvider  bool     // it can use any provider that it has a key for
+
+	// Its chores must raise no card, though they use hosts that a build may want
+	// too. calm turns them off by variables, and amend in its first settings file.
+	calm  []string
+	amend func(settings string) string
 
 	mode string   // in which it neither asks nor starts a sandbox of its own
 	env  []string // to the same end
@@ -143,12 +150,15 @@ func (n needs) policy(o sandbox.Operator) (p sandbox.Policy, err error) {
 			p = p.With(sandbox.Overlay(filepath.Join(dir, n.memory)))
 		}
 	}
-	p.Logins, p.Hosts, p.Refused = paths(n.login), proxy.Hosts(n.hosts), proxy.Hosts(n.quiet)
+	p.Logins, p.Hosts, p.Refused, p.Env = paths(n.login), proxy.Hosts(n.hosts), proxy.Hosts(n.quiet), n.calm
 
 	settings := strings.Join(o.Environ, "\n")
-	for _, path := range paths(n.settings...) {
-		text, _ := textfile.Read(path, 1<<20) // the agent itself reports a file that it cannot read
+	for i, path := range paths(n.settings...) {
+		text, err := textfile.Read(path, 1<<20) // the agent itself reports a file that it cannot read
 		settings += "\n" + string(text)
+		if i == 0 && n.amend != nil && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+			p = p.With(sandbox.File(path, []byte(n.amend(string(text)))))
+		}
 	}
 	p.Hosts = append(p.Hosts, proxy.Endpoints(baseURLs(settings)...)...)
 	if n.anyProvider || n.home == "" {

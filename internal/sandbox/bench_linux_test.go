@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,7 +60,14 @@ func BenchmarkSuite(b *testing.B) {
 // BenchmarkFirstResult goes from nothing to a test result with warm caches: in a
 // new copy and sandbox, and in a new git worktree.
 func BenchmarkFirstResult(b *testing.B) {
-	for _, s := range []sample{goSample, cargoSample, npmSample} {
+	library, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/yuin/goldmark").Output()
+	if err != nil {
+		b.Fatal(err)
+	}
+	goldmark := goSample // a library that this module has downloaded already
+	goldmark.install = "test -e parser || { rm *.go go.mod; cp -R --no-preserve=mode '" + strings.TrimSpace(string(library)) + "'/. .; }"
+	goldmark.test = "go test -run XXX ./..."
+	for _, s := range []sample{goldmark, cargoSample, npmSample} {
 		b.Run(s.name, func(b *testing.B) {
 			d := s.develop(b)
 			beside(b, func(round int) { d.newTask(fmt.Sprint("task", round)).run(s.test) }, func(round int) {

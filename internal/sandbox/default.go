@@ -18,6 +18,10 @@ import (
 // maxAllowed bounds each of --allow-read, --allow-write and --allow-host.
 const maxAllowed = 64
 
+// noChores keeps tools from raising a card just to look for an update or to report.
+const noChores = `npm_config_update_notifier=false NO_UPDATE_NOTIFIER=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+	DO_NOT_TRACK=1 CHECKPOINT_DISABLE=1 NEXT_TELEMETRY_DISABLED=1 DOTNET_CLI_TELEMETRY_OPTOUT=1`
+
 // Operator is whose machine a sandbox is on. Paths are absolute.
 type Operator struct {
 	Environ  []string
@@ -45,7 +49,7 @@ func Default(o Operator) (Policy, error) {
 	p := Policy{
 		Mounts:   slices.Concat(programFolders(), systemSettings(home), []Mount{Private(home), Private("/var/tmp")}),
 		Upstream: env.Keep(o.Environ, proxy.Variables()...),
-		Env:      env.Keep(o.Environ, toolVariables()...),
+		Env:      append(strings.Fields(noChores), env.Keep(o.Environ, toolVariables()...)...),
 	}
 	for _, m := range slices.Concat(o.toolchains(), o.caches(), o.settings()) {
 		if o.mayShow(m.Path) {

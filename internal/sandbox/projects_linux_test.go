@@ -32,7 +32,9 @@ type developer struct {
 func (s sample) develop(t testing.TB) *developer {
 	testenv.Program(t, s.program, "your system's package manager")
 	d := &developer{machine: newMachine(t)}
-	d.Environ, d.Project, d.StateDir = append(os.Environ(), "GOFLAGS="), d.root+"/project", d.root+"/state"
+	// Java takes the home folder from the user's id, which interop.sh changes.
+	d.Environ = append(os.Environ(), "GOFLAGS=", "MAVEN_OPTS=-Duser.home="+os.Getenv("HOME"))
+	d.Project, d.StateDir = d.root+"/project", d.root+"/state"
 	files, err := txtar.ParseFile("testdata/" + s.name + ".txtar")
 	d.must(err)
 	d.must(txtar.Write(files, d.Project))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -136,15 +137,19 @@ func (r *run) shareLogins(dir string, mount *os.File) error {
 func (r *run) connect() error {
 	server := proxy.NewServer(proxy.Config{
 		Allowed: r.policy.Hosts, Refused: r.policy.Refused, Upstream: r.policy.Upstream, Gate: r.box.gate,
-		Listen: func(address string) (net.Listener, error) {
-			return fromInside(r, inside.Request{Listen: address}, net.FileListener)
+		Listen: func(address netip.AddrPort) (net.Listener, error) {
+			return fromInside(r, inside.Request{Listen: onLoopback(address)}, net.FileListener)
 		},
-		DialInside: func(address string) (net.Conn, error) {
-			return fromInside(r, inside.Request{Dial: address}, net.FileConn)
+		DialInside: func(address netip.AddrPort) (net.Conn, error) {
+			return fromInside(r, inside.Request{Dial: onLoopback(address)}, net.FileConn)
 		},
 	})
 	r.undo = append(r.undo, server.Close)
 	return server.Start()
+}
+
+func onLoopback(a netip.AddrPort) *inside.Address {
+	return &inside.Address{IP: a.Addr().AsSlice(), Port: int(a.Port())}
 }
 
 func fromInside[S any](r *run, request inside.Request, adopt func(*os.File) (S, error)) (socket S, err error) {

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +21,7 @@ import (
 func TestAgentsInTheirSandboxPolicies(t *testing.T) {
 	for _, a := range agents {
 		t.Run(a.id, func(t *testing.T) {
-			model := new(director)
+			a, model := a.withItsChores(), new(director)
 			m := a.machine(t, model.reply)
 			m.WriteFile("notes.txt", "old\n")
 			copyDir, scratch := t.TempDir(), filepath.Join(m.State, "scratch")
@@ -40,7 +42,7 @@ func TestAgentsInTheirSandboxPolicies(t *testing.T) {
 				return false
 			})
 			config := acp.Config{
-				Launcher: launcher, Dir: m.Project, StateDir: m.State, Environ: m.Env(), PlainEnv: a.switches(),
+				Launcher: launcher, Dir: m.Project, StateDir: m.State, Environ: m.Env(), PlainEnv: []string{"MOCK_KEY=dummy"},
 				Sandbox: &acp.Sandbox{Box: box, Policy: policy.With(sandbox.Writable(m.Project).From(copyDir))},
 			}
 			play := func(s *acp.Session, scene *scene) {
@@ -85,8 +87,6 @@ func TestAgentsInTheirSandboxPolicies(t *testing.T) {
 				name := strings.TrimPrefix(path, m.Home+"/")
 				if _, given := a.files[name]; err == nil && entry.Type().IsRegular() && !given && !strings.HasSuffix(name, ".jsonl") {
 					t.Errorf("it left %s outside", name)
-				} else if entry.Type().IsRegular() {
-					t.Log(name)
 				}
 				return err
 			}))
@@ -94,12 +94,14 @@ func TestAgentsInTheirSandboxPolicies(t *testing.T) {
 	}
 }
 
-// switches are those of the agent's variables that its launcher does not pass on.
-func (a agent) switches() (entries []string) {
-	for _, entry := range a.env {
-		if !strings.HasPrefix(entry, "ANTHROPIC_") {
-			entries = append(entries, entry)
-		}
+// withItsChores returns the agent as people have it, with its telemetry, update
+// checks and catalogues on.
+func (a agent) withItsChores() agent {
+	off := regexp.MustCompile(`(?m)^([\w.]+ = false|model_catalog:.*|security:.*)\n`)
+	files := map[string]string{}
+	for name, text := range a.files {
+		files[name] = off.ReplaceAllString(text, "")
 	}
-	return entries
+	a.files, a.env = files, slices.DeleteFunc(slices.Clone(a.env), regexp.MustCompile(`(?i)disable|offline`).MatchString)
+	return a
 }

@@ -102,7 +102,7 @@ func serve(w Wire) *Program {
 		switch _, err := w.Receive(&r); {
 		case err != nil || r.Run != nil:
 			return r.Run
-		case r.Listen != "":
+		case r.Listen != nil:
 			w.answer(listen(r.Listen))
 		default:
 			w.answer(dial(r.Dial))

@@ -1,7 +1,6 @@
 package inside
 
 import (
-	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +20,7 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-func listen(address string) (*os.File, error) {
+func listen(address *Address) (*os.File, error) {
 	return socket(address, func(fd int, at unix.Sockaddr) error {
 		if err := unix.Bind(fd, at); err != nil {
 			return err
@@ -30,7 +29,7 @@ func listen(address string) (*os.File, error) {
 	})
 }
 
-func dial(address string) (*os.File, error) {
+func dial(address *Address) (*os.File, error) {
 	return socket(address, func(fd int, to unix.Sockaddr) error {
 		// A listener whose queue is full would otherwise hold up every request.
 		if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 5}); err != nil {
@@ -40,22 +39,21 @@ func dial(address string) (*os.File, error) {
 	})
 }
 
-func socket(address string, use func(fd int, at unix.Sockaddr) error) (*os.File, error) {
-	at, err := netip.ParseAddrPort(address)
-	if err != nil {
-		return nil, err
-	}
-	family, sockaddr := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: at.Addr().As16(), Port: int(at.Port())})
-	if at.Addr().Is4() {
-		family, sockaddr = unix.AF_INET, &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
+func socket(address *Address, use func(fd int, at unix.Sockaddr) error) (*os.File, error) {
+	var family int
+	var at unix.Sockaddr
+	if len(address.IP) == 4 {
+		family, at = unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte(address.IP), Port: address.Port}
+	} else {
+		family, at = unix.AF_INET6, &unix.SockaddrInet6{Addr: [16]byte(address.IP), Port: address.Port}
 	}
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return nil, failed("open "+address, err)
+		return nil, failed("open a socket", err)
 	}
-	if err := use(fd, sockaddr); err != nil {
+	if err := use(fd, at); err != nil {
 		_ = unix.Close(fd)
-		return nil, failed("open "+address, err)
+		return nil, failed("use a port of the loopback", err)
 	}
-	return os.NewFile(uintptr(fd), address), nil
+	return os.NewFile(uintptr(fd), "socket"), nil
 }

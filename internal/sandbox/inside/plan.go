@@ -54,8 +54,14 @@ type Step struct {
 
 // Request is one of the things that a first process does once it is set up.
 type Request struct {
-	Listen, Dial string   `json:",omitempty"` // an address on its loopback; the answer has a socket
+	Listen, Dial *Address `json:",omitempty"` // the answer has a socket
 	Run          *Program `json:",omitempty"` // once
+}
+
+// Address is one on the sandbox's loopback.
+type Address struct {
+	IP   []byte // 4 or 16 bytes
+	Port int
 }
 
 // Program is what runs in the sandbox.

@@ -48,14 +48,14 @@ func newRig(t *testing.T, configure func(c *Config, port int)) *rig {
 	r := &rig{t: t, port: site.Listener.Addr().(*net.TCPAddr).Port}
 	c := Config{
 		Gate: NewGate(nil),
-		Listen: func(address string) (net.Listener, error) {
+		Listen: func(address netip.AddrPort) (net.Listener, error) {
 			l, err := net.Listen("tcp", "127.0.0.1:0")
-			if err == nil && address == URL().Host {
+			if err == nil && address.Port() == Port {
 				r.address = l.Addr().String()
 			}
 			return l, err
 		},
-		DialInside: func(string) (net.Conn, error) { return nil, errors.New("nothing listens") },
+		DialInside: func(netip.AddrPort) (net.Conn, error) { return nil, errors.New("nothing listens") },
 		Lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 			r.lookedUp.Add(1)
 			return loopbacks()[:1], nil

@@ -107,11 +107,11 @@ func (s *Server) dial(r route) (conn net.Conn, err error) {
 	}
 	err = errors.New("it has no address")
 	for i, address := range r.addresses {
-		to := netip.AddrPortFrom(address.Unmap(), uint16(r.host.Port)).String()
+		to := netip.AddrPortFrom(address.Unmap(), uint16(r.host.Port))
 		if r.inside {
 			conn, err = s.DialInside(to)
 		} else {
-			conn, err = (&net.Dialer{Timeout: dialTimeout / time.Duration(len(r.addresses)-i+1)}).DialContext(ctx, "tcp", to)
+			conn, err = (&net.Dialer{Timeout: dialTimeout / time.Duration(len(r.addresses)-i+1)}).DialContext(ctx, "tcp", to.String())
 		}
 		if err == nil {
 			return conn, nil

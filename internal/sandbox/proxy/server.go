@@ -28,8 +28,8 @@ type Config struct {
 	Gate             *Gate    // decides on all others
 	Upstream         []string // the operator's own proxy variables, as NAME=value
 
-	Listen     func(address string) (net.Listener, error)
-	DialInside func(address string) (net.Conn, error)
+	Listen     func(netip.AddrPort) (net.Listener, error)
+	DialInside func(netip.AddrPort) (net.Conn, error)
 	Lookup     func(ctx context.Context, network, name string) ([]netip.Addr, error) // nil for the system's
 }
 
@@ -98,7 +98,7 @@ func (s *Server) Close() {
 func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
 
 func (s *Server) listen(address netip.Addr, port int) (net.Listener, error) {
-	l, err := s.Listen(netip.AddrPortFrom(address, uint16(port)).String())
+	l, err := s.Listen(netip.AddrPortFrom(address, uint16(port)))
 	if err != nil {
 		return nil, err
 	}
