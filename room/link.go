@@ -50,3 +50,13 @@ func escapeComponent(s string) string {
 	return strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").
 		Replace(url.QueryEscape(s))
 }
+
+// IDAlphabet is what the random end of a generated Room id is drawn from.
+const IDAlphabet = "23456789abcdefghjkmnpqrstuvwxyz"
+
+// IsGeneratedID reports whether a Room id ends in 12 random characters, as those
+// that a server makes do. Only such an id can serve as the Room's key.
+func IsGeneratedID(id string) bool {
+	at := strings.LastIndexByte(id, '-')
+	return at >= 0 && len(id[at+1:]) == 12 && strings.Trim(id[at+1:], IDAlphabet) == ""
+}

@@ -10,7 +10,7 @@ func addCommands(root *cobra.Command) {
 	addGroup(root, groupStart, newUpCommand(), room, newChangeCommand(), newCodeCommand(), newAgentDirCommand())
 
 	addGroup(root, groupAgents, newStatusCommand(), newLeaveCommand(), newStopCommand(),
-		newJoinCommand(), newCreateCommand(), newHandoffCommand(), newSpeechCommand(), newCredentialCommand(), newCapabilityCommand(),
+		newJoinCommand(), newCreateCommand(), newApproversCommand(), newHandoffCommand(), newSpeechCommand(), newCredentialCommand(), newCapabilityCommand(),
 		newServiceCommand())
 
 	addGroup(root, groupAct, newCollabCommand(), newAttachCommand(), newSurfaceCommand(),

@@ -165,6 +165,8 @@ func describeRisks(j daemon.Joined) []string {
 	who := "Anyone who has this Room's id can enter it and approve edits and commands on this machine."
 	if j.Welcome.Owned {
 		who = "The Room's owner, and those they make approvers, can approve edits and commands on this machine."
+	} else if j.Welcome.Limited {
+		who = "This Room's id can be guessed, so only the people who are in it now, or else the first to enter, can approve edits and commands on this machine. Add others with: free4chat-agent approvers add ID"
 	}
 	lines := append([]string{"", "It works " + j.Welcome.Where() + ".", who}, j.Welcome.Caveats...)
 	if j.Welcome.Notice != "" {

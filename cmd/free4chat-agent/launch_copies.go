@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"free4chat-agent/internal/sandbox/proxy"
+	"free4chat-agent/runtime/daemon"
 	"free4chat-agent/runtime/review/keeper"
 )
 
@@ -24,6 +25,7 @@ func (f *launchFlags) addCopyFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&o.Share, "share", nil, "give the copies the private file at this `PATH`, such as .env (repeatable)")
 	flags.StringVar(&o.Push, "push", "", "push each committed Change's branch to this `REMOTE`")
 	numberVar(cmd, &o.Approvals, "approvals", "different approvers who must choose to land a Change (default 1)", 1, maxApprovals)
+	flags.StringVar(&f.Approvers, "approvers", "", "with `anyone`, take decisions from all people even in a Room whose id can be guessed")
 	flags.BoolVar(&o.Sandbox, "sandbox", false, "run any Harness in the sandbox, and fail if there is none")
 	flags.BoolVar(&o.NoSandbox, "no-sandbox", false, "use no sandbox; each command and the checks then need a card")
 	flags.StringArrayVar(&o.AllowHosts, "allow-host", nil, "let the sandbox reach `HOST[:PORT]`; localhost:PORT forwards a local service (repeatable)")
@@ -40,6 +42,8 @@ func (f *launchFlags) checkCopyUsage() error {
 		return usagef("--in-place makes no copy and no Change; leave out --sandbox, --share, --push and --approvals")
 	case max(len(o.Share), len(o.AllowHosts), len(o.AllowRead), len(o.AllowWrite)) > maxAllowed:
 		return usagef("--share and each --allow flag can be given at most %d times", maxAllowed)
+	case f.Approvers != "" && f.Approvers != daemon.AnyApprover:
+		return usagef("--approvers takes only the word anyone; name a person with: free4chat-agent approvers add ID")
 	case strings.HasPrefix(o.Push, "-"):
 		return usagef("--push takes the name of a remote, such as origin")
 	}

@@ -281,14 +281,13 @@ func (s *Server) takeSocket() (release func(), err error) {
 // newRoomID returns two words and twelve random characters, which is more than
 // 64 bits, from an alphabet without look-alikes.
 func newRoomID() string {
-	const alphabet = "23456789abcdefghjkmnpqrstuvwxyz"
 	first := strings.Fields("amber brisk calm clear deep early fair gentle keen lucid mild nimble quiet swift warm wise")
 	second := strings.Fields("brook cedar cove dune fern field grove harbor heron lark maple meadow otter ridge spruce wren")
 	var random [14]byte
 	rand.Read(random[:])
 	id := []byte(first[random[0]%16] + "-" + second[random[1]%16] + "-")
 	for _, b := range random[2:] {
-		id = append(id, alphabet[int(b)%len(alphabet)])
+		id = append(id, room.IDAlphabet[int(b)%len(room.IDAlphabet)])
 	}
 	return string(id)
 }

@@ -38,6 +38,9 @@ func (d *daemon) handlers() ipc.Mux {
 	handleHandoff(d.pick, mux)
 	d.handleAdapters(mux)
 	d.handleChanges(mux)
+	act(d.pick, mux, OpApprovers, func(r *resident.Resident, _ context.Context, id string) (resident.Approvers, error) {
+		return r.AddApprover(id)
+	})
 	return mux
 }
 

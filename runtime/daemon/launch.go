@@ -16,6 +16,9 @@ import (
 	"free4chat-agent/runtime/review/keeper"
 )
 
+// AnyApprover is the value of --approvers that takes decisions from anyone.
+const AnyApprover = "anyone"
+
 const defaultTurnTimeout = 6 * time.Hour
 
 // Launch says how a resident is seated. It holds no secret, and is stored so
@@ -48,6 +51,7 @@ type Launch struct {
 	InPlace            bool           `json:"inPlace,omitempty"`
 	Copies             keeper.Options `json:"copies,omitzero"`
 	TrustCollaborators bool           `json:"trustCollaborators,omitempty"`
+	Approvers          string         `json:"approvers,omitempty"` // AnyApprover, or empty
 }
 
 // Launcher returns the launcher that l selects.

@@ -24,6 +24,8 @@ const (
 	OpSurfaceRead    ipc.Op[For[string], Snapshot]              = "surface-read" // of a participant
 	OpContextRead    ipc.Op[For[room.ContextArgs], History]     = "context-read"
 
+	OpApprovers ipc.Op[For[string], resident.Approvers] = "approvers" // adds the participant, if one is named
+
 	OpHandoffList  ipc.Op[For[SessionQuery], SessionPage] = "handoff-list"
 	OpHandoffAdopt ipc.Op[For[Adoption], None]            = "handoff-adopt"
 	OpHandoffState ipc.Op[For[None], resident.Handoff]    = "handoff-state"

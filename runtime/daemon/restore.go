@@ -146,6 +146,7 @@ func (l Launch) command() string {
 	add("agent-mode", l.Mode)
 	add("acp-trace", l.TraceFile)
 	add("share", l.Copies.Share...)
+	add("approvers", l.Approvers)
 	add("push", l.Copies.Push)
 	add("allow-host", l.Copies.AllowHosts...)
 	add("allow-read", l.Copies.AllowRead...)

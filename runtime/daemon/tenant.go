@@ -220,7 +220,7 @@ func (d *daemon) configure(t *tenant, request JoinRequest) (resident.Config, err
 		Lanes: request.Lanes, ApprovalTimeout: request.ApprovalTimeout,
 		IdleStop: limits.idleReap, MaxAgentTurns: request.MaxAgentTurns,
 		Keeper: d.keeper, Copies: keeper.Agent{Options: request.Copies}, InPlace: request.InPlace, TrustCollaborators: request.TrustCollaborators,
-		Notices: request.Notices, SuggestedTasks: request.SuggestedTasks,
+		AnyApprover: request.Approvers == AnyApprover, Notices: request.Notices, SuggestedTasks: request.SuggestedTasks,
 		HostSeed: string(d.seed), Store: d.store, Turns: &d.turns, Media: &d.speech.Host, Adapters: d.adapters.Set, Log: t.log,
 	}, err
 }

@@ -63,6 +63,8 @@ type Config struct {
 	// TrustCollaborators lets anyone give work to a Harness that acts unasked
 	// outside a sandbox.
 	TrustCollaborators bool
+	// AnyApprover takes decisions from anyone, even in a Room whose id can be guessed.
+	AnyApprover bool
 
 	Lanes           int           // Tasks that may run at once; if zero, CopyLanes or the launcher's
 	ApprovalTimeout time.Duration // for approvals and questions

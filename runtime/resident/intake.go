@@ -88,6 +88,7 @@ func (in *intake) receive(batch *room.Batch) {
 		return // the cursor stays, so that the next run gets these events
 	}
 	if batch.Participants != nil {
+		approvers{in.core}.meet(batch.Participants, in.roster == nil)
 		in.roster = batch.Participants
 	}
 	in.roomApps = batch.RoomApps
@@ -116,6 +117,7 @@ func (in *intake) receive(batch *room.Batch) {
 // take decides what one new event is for.
 func (in *intake) take(e room.Event) {
 	name, valid := scopeOf(e)
+	approvers{in.core}.vet(name, &e)
 	switch {
 	case in.cards.Consume(e), e.Permission != nil, e.Question != nil, in.isSelf(e.Participant.ID):
 	case !valid:

@@ -31,7 +31,8 @@ type record struct {
 	Resumable     bool     `json:"resumable,omitempty"`
 	Since         int64    `json:"since"`
 	Capabilities  []string `json:"capabilities,omitempty"`
-	Commands      []string `json:"commands,omitempty"` // that the Harness has advertised
+	Approvers     []string `json:"approvers,omitempty"` // where they are limited
+	Commands      []string `json:"commands,omitempty"`  // that the Harness has advertised
 
 	Scopes   *scope.Table `json:"scopes"`
 	Chat     task.Task    `json:"chat,omitzero"`   // Room chat, which is no Task but has settings too

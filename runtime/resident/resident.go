@@ -147,6 +147,7 @@ func (r *Resident) enter(ctx context.Context, server link.Server) error {
 	}
 	seat := r.link.Seat()
 	r.welcome.RoomID, r.welcome.Invite, r.welcome.Keys, r.welcome.Owned = seat.RoomID, seat.Invite, seat.Keys, seat.Owned
+	r.welcome.Limited = approvers{r.core}.limited()
 	if c.RoomID == "" {
 		host := r.host.describe(seat.RoomID)
 		r.link.Amend(func(args *room.JoinArgs) { args.RuntimeHost = &host })

@@ -11,6 +11,7 @@ type Welcome struct {
 	Invite  *room.Invite // of a Room that was created
 	Keys    *room.Keys   // of an owned Room that was created
 	Owned   bool         // only the owner and approvers decide; otherwise every Human does
+	Limited bool         // but only those who were there first, since its id can be guessed
 	Model   string       // "provider/model", if the Harness says
 	Notice  string       // the Harness's own, such as how to add a model
 	Caveats []string     // what the Harness does unasked

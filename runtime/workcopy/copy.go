@@ -16,6 +16,9 @@ type Options struct {
 	// Overlaid is for a copy that a sandbox will show at the project's own
 	// path. Dependency and build folders are then left empty; see [Copy.Lent].
 	Overlaid bool
+	// Installed is for a Stage that is not Overlaid. Its dependency folders are
+	// then those of that copy, where an Agent may have added packages.
+	Installed *Copy
 	// Progress, if it is set, is called after every thousand files that are
 	// written while the copy is made, one call at a time.
 	Progress func(Progress)

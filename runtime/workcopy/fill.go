@@ -32,13 +32,14 @@ func findExtra(extras []extra, name string) extra {
 
 // filler writes what a slot should hold.
 type filler struct {
-	project  *original
-	slot     slot
-	own      git.Entries
-	extras   []disk.File
-	checkout git.Checkout
-	borrowed []Borrowed
-	moved    relocation // zero for an overlaid copy
+	project   *original
+	slot      slot
+	own       git.Entries
+	extras    []disk.File
+	checkout  git.Checkout
+	borrowed  []Borrowed
+	moved     relocation // zero for an overlaid copy
+	installed installed
 
 	// fresh says that nothing is in the way, and that nothing was built here.
 	// Otherwise a file that is written gets the time now, so that make sees it.
@@ -241,6 +242,11 @@ func (f *filler) writeExtra(to, from *disk.Cursor, x *extra) (err error) {
 }
 
 func (f *filler) copyExtra(to, from *disk.Cursor, source disk.File) (relocated bool, err error) {
+	moved := f.moved
+	if f.installed.has(source.Path) {
+		moved.from, from = f.installed.top, disk.At(f.installed.top)
+		defer from.Close()
+	}
 	if f.overlaid() || !source.IsLink() && !mayNamePaths(source) {
 		return false, to.Copy(source, from)
 	}
@@ -248,9 +254,9 @@ func (f *filler) copyExtra(to, from *disk.Cursor, source disk.File) (relocated b
 	if err != nil {
 		return false, err
 	}
-	after := f.moved.text(before)
+	after := moved.text(before)
 	if source.IsLink() {
-		after = []byte(f.moved.path(string(before)))
+		after = []byte(moved.path(string(before)))
 	}
 	if relocated = !bytes.Equal(before, after); relocated {
 		source.ModTime = 0 // or Python would go on using what it compiled from the other

@@ -33,7 +33,11 @@ func (p *Project) build(ctx context.Context, in slot, tree string, o Options) (s
 	if err != nil {
 		return s, 0, err
 	}
-	f.fresh, f.progress = true, o.Progress
+	if f.fresh, f.progress = true, o.Progress; o.Installed != nil && !o.Overlaid {
+		if err := f.takeInstalled(ctx, o.Installed.Top()); err != nil {
+			return s, 0, err
+		}
+	}
 	own, extras, err := old.scrub(f)
 	if err == nil {
 		err = f.update(ctx, own, extras)

@@ -57,7 +57,7 @@ func (k checker) ask(ctx context.Context) (due []room.Check, allowed bool) {
 	if r.agent == nil {
 		return nil, false
 	}
-	b, err := k.stage(ctx, k.change.Current.Tree, r.agent)
+	b, err := k.stage(ctx, k.change.Current.Tree, true, r.agent)
 	if err != nil {
 		return nil, false
 	}
@@ -129,7 +129,7 @@ func (k checker) allowed(ctx context.Context) bool {
 
 // verdict runs the checks on a tree, and those that fail on the tree without the Change.
 func (k checker) verdict(ctx context.Context, tree, without string, a *Agent) (review.Verdict, error) {
-	b, err := k.stage(ctx, tree, a)
+	b, err := k.stage(ctx, tree, true, a)
 	if err != nil {
 		return review.Verdict{}, err
 	}
@@ -160,7 +160,7 @@ func (k checker) verdict(ctx context.Context, tree, without string, a *Agent) (r
 // compare marks the failures that are older than the Change. One that cannot be
 // tried without it counts as new.
 func (k checker) compare(ctx context.Context, shown []room.Check, failures map[string][]string, without string, a *Agent) {
-	b, err := k.stage(ctx, without, a)
+	b, err := k.stage(ctx, without, false, a)
 	if err != nil {
 		return
 	}

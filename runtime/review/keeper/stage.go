@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"free4chat-agent/internal/plain"
@@ -25,14 +26,16 @@ type stage struct {
 	omitted      int
 }
 
-func (k checker) stage(ctx context.Context, tree string, a *Agent) (*stage, error) {
+// stage readies a tree, which with changed holds the Change.
+func (k checker) stage(ctx context.Context, tree string, changed bool, a *Agent) (*stage, error) {
 	r := k.state.read()
 	sandboxed := k.keeper.lacking(r.Options) == ""
 	project, err := k.project(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c, err := project.Stage(ctx, tree, workcopy.Options{Overlaid: sandboxed})
+	installed := k.installed(ctx, changed)
+	c, err := project.Stage(ctx, tree, workcopy.Options{Overlaid: sandboxed && installed == nil, Installed: installed})
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +51,11 @@ func (k checker) stage(ctx context.Context, tree string, a *Agent) (*stage, erro
 			b.close()
 			return nil, err
 		}
-		b.shell.Root = filepath.Join(project.Top(), project.Prefix())
+		if installed == nil {
+			b.shell.Root = filepath.Join(project.Top(), project.Prefix())
+		} else { // what was installed names the stage's own path
+			b.policy = b.policy.With(sandbox.Writable(c.Top()))
+		}
 		b.shell.Start = func(spec proc.Spec) (*proc.Tree, error) {
 			spec.Sandbox = k.box.shared.Under(b.policy)
 			return proc.Start(spec)
@@ -58,6 +65,19 @@ func (k checker) stage(ctx context.Context, tree string, a *Agent) (*stage, erro
 	b.due = due[:min(len(due), room.MaxChecks-1)]
 	b.omitted = len(due) - len(b.due)
 	return b, nil
+}
+
+// installed returns the copy whose dependencies a tree needs, since the Change may
+// have added to them, or nil for the project's. A sandboxed Harness shares its
+// own with the checks anyway.
+func (k checker) installed(ctx context.Context, changed bool) (c *workcopy.Copy) {
+	defines := slices.ContainsFunc(k.change.Paths(), func(path string) bool {
+		return checks.RoleOf(path) == checks.Definitions || strings.HasPrefix(filepath.Base(path), "requirements")
+	})
+	if r := k.state.read(); changed && defines && r.Made && !r.Overlaid {
+		_ = k.files.with(ctx, func() (err error) { c, err = k.files.open(ctx); return err }) // or else the project's serve
+	}
+	return c
 }
 
 func (b *stage) close() { _ = b.copy.Close() } // one that stays is used again

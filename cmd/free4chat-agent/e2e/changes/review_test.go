@@ -145,6 +145,26 @@ func TestChecksAreThoseOfTheCopysStartAndSeeOnlyTheRevision(t *testing.T) {
 	}
 }
 
+func TestChecksHaveThePackagesThatTheAgentInstalled(t *testing.T) {
+	for _, flag := range []string{"--sandbox", "--no-sandbox", "--lanes=1"} { // the last has only its checks inside
+		t.Run(flag, func(t *testing.T) {
+			m := newProject(t)
+			m.Commit(map[string]string{"package.json": "{}", "check.sh": "cat node_modules/old/a node_modules/new/b", "node_modules/old/a": "old "})
+			w := open(t, m, flag)
+			task := w.StartTask(w.agent, "exec mkdir node_modules/new; echo new > node_modules/new/b; echo >> package.json")
+			if flag == "--no-sandbox" {
+				w.Decide(w.WaitApproval(), room.AllowOnce)
+			}
+			if c := w.WaitChange(task, room.ChangeOpen); !c.Passed() || c.Checks[0].Output != "old new" {
+				t.Errorf("the checks are %+v", c.Checks)
+			}
+			if _, err := os.Stat(filepath.Join(m.Project, "node_modules", "new")); err == nil {
+				t.Error("the package is in the project")
+			}
+		})
+	}
+}
+
 func TestTwoChangesThatPassAloneDoNotBothLandUnnoticed(t *testing.T) {
 	w := start(t)
 	changes := []room.Change{w.work("edit c.txt TAKEN\\n"), w.work("edit d.txt TAKEN\\n && then exec rm d.txt; echo free > e.txt")}
@@ -345,5 +365,40 @@ func TestAHostedRoomGetsThePatchAndACard(t *testing.T) {
 	ada.WaitText("was reverted by")
 	if status := m.Git("status", "--short"); status != "" {
 		t.Errorf("after Revert: %s", status)
+	}
+}
+
+func TestInARoomWhoseIDCanBeGuessedOnlyKnownPeopleDecide(t *testing.T) {
+	for _, profile := range []string{"--strict", "--no-media"} {
+		t.Run(profile, func(t *testing.T) {
+			m := newProject(t)
+			server := m.Serve(profile, "--no-rate-limits")
+			join := func(id string, flags ...string) (first, second *roomtest.Human) {
+				m.OK(append([]string{"join", "--room", id, "--name", "Wren", "--project", ".", "--in-place", "--agent-command", acptest.Agent(t)}, flags...)...)
+				link := room.Link{Origin: server.URL, RoomID: id}.String()
+				first = roomtest.Join(t, link, "Ada")
+				first.StartTask(first.WaitAgent().ID, "run echo ran >> "+id)
+				first.WaitApproval()
+				second = roomtest.Join(t, link, "Bo")
+				second.Decide(second.WaitApproval(), room.AllowOnce)
+				return first, second
+			}
+			ada, bo := join("standup")
+			ada.WaitText("approvers add " + bo.ParticipantID)
+			card := ada.WaitApproval()
+			if _, err := os.Stat(filepath.Join(m.Project, "standup")); err == nil {
+				t.Fatal("a stranger's click ran the command")
+			}
+			wantText(t, m.Run("approvers", "add", "nobody").Stderr, "peers")
+			wantText(t, m.OK("approvers", "add", bo.ParticipantID), ada.ParticipantID, bo.ParticipantID)
+			bo.Decide(card, room.AllowOnce)
+			ada.WaitTask(card.TaskRequestID, room.TaskCompleted)
+
+			ada, _ = join("open", "--approvers", "anyone")
+			ada.WaitTask(ada.State().Tasks[0].RequestID, room.TaskCompleted)
+			if m.ReadFile("standup")+m.ReadFile("open") != "ran\nran\n" {
+				t.Error("a command did not run exactly once")
+			}
+		})
 	}
 }
