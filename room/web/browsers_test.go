@@ -20,9 +20,16 @@ func TestTheMainFlowInOtherBrowsers(t *testing.T) {
 			a.asks(task, "In which time zone?", room.Field{ID: "answer", Type: room.FieldText})
 			p.Answer("time zone", "UTC")
 			p.See(".answers", "UTC")
-			a.proposes(task, command("Run the tests", "go test ./..."))
-			p.Allow()
-			picture(p, "cards-"+name)
+
+			c := a.drafts(task).revise(couponFix()...)
+			c.report()
+			p.OpenChange()
+			p.See(".checks", "2 checks passed")
+			p.CommentOnChange("AddDate", "Good.")
+			picture(p, "change-"+name)
+			p.Choose("Apply")
+			c.becomes(room.DoApply, room.ChangeApplied)
+			p.WaitChange("applied")
 		})
 	}
 }

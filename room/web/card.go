@@ -191,6 +191,7 @@ func (c card) Choices() []choice {
 
 // verdict is how a card closed.
 type verdict struct {
+	Yours bool   // this person gave it
 	State string // "allowed", "rejected", "changes", "answered", "skipped", "chosen", "expired", "withdrawn" or "closed"
 	Words string
 	By    string
@@ -210,7 +211,7 @@ func (c card) Verdict() verdict {
 	p, q := cmp.Or(c.Outcome.Permission, &room.Permission{}), cmp.Or(c.Outcome.Question, &room.Question{})
 	var v verdict
 	if by := c.Outcome.Participant; by.Kind == room.Human {
-		v.By = by.Name
+		v.By, v.Yours = by.Name, by.ID == c.screen.You.ID
 	}
 	switch _, kind := cardOf(c.Outcome); {
 	case kind == room.CardExpired:

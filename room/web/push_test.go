@@ -88,6 +88,13 @@ func TestAPushShowsANotificationThatOpensItsCard(t *testing.T) {
 	p.Answer("Which branch?", "main")
 	worker.Wait("no notification", `async () => (await registration.getNotifications()).length === 0`)
 
+	// A Change opens on its own page.
+	p.Open(s.url)
+	a.drafts("").revise(couponFix()...).report()
+	worker.Push(phone.Next())
+	p.Open(s.url + tap(worker, "Proto has a Change to review"))
+	p.WaitChange("open")
+
 	a.finishes(task, room.Completed, "Finished.")
 	worker.Push(phone.Next())
 	tap(worker, "Proto finished your Task")

@@ -47,6 +47,41 @@ func TestAnAnswerOutlivesItsQuestion(t *testing.T) {
 	wantDraft(p, "The one from Tuesday")
 }
 
+func TestTwoTabsShareWhatIsTyped(t *testing.T) {
+	t.Parallel()
+	s, browser := newStage(t), browsertest.Start(t)
+	a, first, second := s.agent("Proto", proto), browser.NewTab(), browser.NewTab()
+	a.proposes("", fix())
+	first.Join(s.OwnerURL, "Ada")
+	second.Open(s.OwnerURL)
+	second.See(openCard, "")
+	wantComments := func(p *browsertest.Page, texts string) {
+		p.Wait("the comments "+texts, `texts => [...document.querySelectorAll(".rows .comment textarea")].map(e => e.value).join() === texts`, texts)
+	}
+
+	first.Comment("func Add", "From the first")
+	wantComments(second, "From the first")
+	second.Comment("a + b", "From the second")
+	wantComments(first, "From the first,From the second")
+	first.RequestChanges()
+	if got := a.hears("From the first").Text; !strings.Contains(got, "From the second") {
+		t.Errorf("the Agent heard %q", got)
+	}
+	second.See(".verdict", "")
+	first.Type("#message", "A draft")
+	wantDraft(second, "A draft") // and not the comments, which were sent
+
+	a.drafts("").revise(couponFix()...).report()
+	first.OpenChange()
+	second.OpenChange()
+	first.Click(".part .row", "AddDate")
+	first.Type(".comment textarea:focus", "One")
+	wantComments(second, "One")
+	second.Click(".part .row", "return 0, ErrExpired")
+	second.Type(".comment textarea:focus", "Two")
+	wantComments(first, "One,Two")
+}
+
 func TestFilesAndTextStayWhereTheyWereSentWhileOffline(t *testing.T) {
 	t.Parallel()
 	s := newStage(t)

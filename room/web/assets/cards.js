@@ -35,6 +35,7 @@ export function arm() {
  * @param {HTMLElement} card
  */
 function rescue(card) {
+  if (card.matches(':is([data-state="changes"], [data-state="rejected"]):has(.verdict[data-yours])')) discardReview(card); // they went with that
   const given = new Set(all(".answers bdi", card).map((part) => part.textContent)); // perhaps from another tab
   const answers = drafts.take(`answer:${card.dataset.request}:`).filter((typed) => !given.has(typed.trim()));
   const text = [spell(reviewOf(card)), ...answers].filter(Boolean).join("\n\n");

@@ -53,14 +53,12 @@ export function showChange() {
   const arrived = now.id !== shown.id;
   if (arrived) {
     nearby.disconnect();
-    unposted.forEach((_, box) => box.remove());
-    unposted.clear();
   } else if (now.digest !== shown.digest) {
     toast(`Revision ${now.revision} has arrived, and is now on show.`);
   }
   shown = now;
+  if (arrived) loadUnposted();
   if (!shown.id) return;
-  if (arrived) drafts.get(`${shown.drafts}lines`, /** @type {LineComment[]} */ ([])).forEach(addBox);
 
   const parts = all(".part", byId("feed"));
   const small = parts.reduce((sum, part) => sum + Number(part.dataset.rows), 0) <= searchable;
@@ -134,6 +132,12 @@ function place(element, file, row) {
     home.append(element);
   }
   if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+}
+
+function loadUnposted() {
+  unposted.forEach((_, box) => box.remove());
+  unposted.clear();
+  drafts.get(`${shown.drafts}lines`, /** @type {LineComment[]} */ ([])).forEach(addBox);
 }
 
 const saveUnposted = () => drafts.set(`${shown.drafts}lines`, [...unposted.values()].filter((comment) => comment.text.trim()));
@@ -231,6 +235,11 @@ function reveal(element) {
 
 export function initChange() {
   onPick(pick);
+  drafts.watch((name) => {
+    if (name !== `${shown.drafts}lines`) return;
+    loadUnposted();
+    placeAll();
+  });
   action("viewed", markViewed);
   action("jump", ({ dataset }) => {
     byId("jump").removeAttribute("open");

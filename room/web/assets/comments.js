@@ -155,4 +155,12 @@ export function onPick(handle) {
   });
 }
 
-export const initComments = () => onPick(open);
+export function initComments() {
+  onPick(open);
+  drafts.watch((name) => {
+    for (const card of all('.approval[data-state="open"]')) {
+      if (name === `comments:${card.dataset.request}`) all(".comment", card).forEach((box) => box.remove());
+      if (name.endsWith(`:${card.dataset.request}`)) restoreComments(card);
+    }
+  });
+}

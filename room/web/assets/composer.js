@@ -164,10 +164,9 @@ export function initComposer() {
     describe();
   });
   box.addEventListener("blur", dismiss);
-  // Another tab of this place has the same draft, which typing here would overwrite.
-  addEventListener("storage", ({ key }) => {
-    if (key?.endsWith(`/files:${draftPlace}`)) showStaged();
-    if (key?.endsWith(`/draft:${draftPlace}`)) showDraft(drafts.get(`draft:${draftPlace}`, ""));
+  drafts.watch((name) => {
+    if (name === `files:${draftPlace}`) showStaged();
+    if (name === `draft:${draftPlace}`) showDraft(drafts.get(name, ""));
   });
   box.addEventListener("keydown", (event) => {
     if (composing(event)) return;

@@ -134,6 +134,11 @@ export function initControls() {
   on("mousedown", "dialog", (dialog, event) => event.target === dialog && dialog instanceof HTMLDialogElement && dialog.close());
   document.addEventListener("click", (event) => closeMenus(closest(event.target, ".menu")));
   on("input", "[data-draft]", (field) => isField(field) && drafts.set(field.dataset.draft ?? "", field.value));
+  drafts.watch((name) => {
+    for (const field of all(`[data-draft="${CSS.escape(name)}"]`)) {
+      if (isField(field)) field.value = drafts.get(name, field.defaultValue);
+    }
+  });
   on("input", "textarea", (box) => box instanceof HTMLTextAreaElement && fit(box));
   on("error", ".picture", (picture) => picture.replaceWith(make("p", { className: "muted" }, "This image could not be loaded. The Room may no longer keep it.")));
 }

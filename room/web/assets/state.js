@@ -80,6 +80,13 @@ function shelf(kind, prefix) {
       for (const name of names) this.set(name, "");
       return texts.filter(Boolean);
     },
+    /**
+     * Tells of what another tab stores. A tab that did not follow would overwrite it.
+     * @param {(name: string) => void} changed
+     */
+    watch(changed) {
+      addEventListener("storage", ({ key }) => key?.startsWith(prefix()) && changed(key.slice(prefix().length)));
+    },
   };
 }
 
