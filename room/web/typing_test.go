@@ -72,8 +72,10 @@ func TestTwoTabsShareWhatIsTyped(t *testing.T) {
 	wantDraft(second, "A draft") // and not the comments, which were sent
 
 	a.drafts("").revise(couponFix()...).report()
-	first.OpenChange()
-	second.OpenChange()
+	for _, p := range []*browsertest.Page{first, second} {
+		p.OpenChange()
+		p.Gone(".part:empty, .part > .loading")
+	}
 	first.Click(".part .row", "AddDate")
 	first.Type(".comment textarea:focus", "One")
 	wantComments(second, "One")

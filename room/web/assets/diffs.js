@@ -42,11 +42,19 @@ export function prepareDiffs(root) {
  */
 async function colour(diffs) {
   const coloured = (await fetchBlock(`${closest(diffs, "[data-src]")?.dataset.src}?colour`)).querySelectorAll(".row");
+  await released(diffs);
   const rows = diffs.querySelectorAll(".row");
   if (rows.length !== coloured.length) return;
   rows.forEach((row, i) => row.replaceChildren(...(coloured[i]?.childNodes ?? [])));
   prepareDiffs(diffs);
 }
+
+/**
+ * Waits out a press. One on a node that is then replaced makes no click.
+ * @param {HTMLElement} element
+ * @returns {Promise<unknown>}
+ */
+const released = async (element) => element.matches(":active") && new Promise(requestAnimationFrame).then(() => released(element));
 
 /**
  * Side by side, an unchanged line shows twice. Changed ones need only CSS.
