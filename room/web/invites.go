@@ -61,9 +61,8 @@ func (p people) invites() []block {
 		links = append(slices.Clip(links), room.InviteLink{Terms: room.Terms{Role: room.Owner}, URL: p.link(p.Key)})
 	}
 	var blocks []block
-	first := slices.IndexFunc(links, func(link room.InviteLink) bool { return !link.ForAgents })
 	for i, link := range links {
-		data := invite{link, link.Role != room.Owner && (i == first || link.ForAgents)}
+		data := invite{link, link.Role != room.Owner && (i == 0 || link.ForAgents)}
 		blocks = append(blocks, block{key: "invite:" + link.ID, template: "invite", data: data, stamp: data})
 	}
 	return append(blocks, block{key: "more", template: "invite-more", data: p.screen})

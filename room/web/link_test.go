@@ -227,8 +227,8 @@ func TestTheOwnerPromotesRemovesAndRevokes(t *testing.T) {
 
 	owner.Click(".invite-more button", "viewers")
 	owner.See(".invite[open]", "viewer")
-	link := owner.See(".invite code", "#key=")
-	owner.Click(".invite .danger", "Revoke")
+	link := owner.See(".invite:has(.qr) code", "#key=")
+	owner.Click(".invite:has(.qr) .danger", "Revoke")
 	owner.Click("[data-sure]", "")
 	testenv.Eventually(t, "the link to go", func() bool { return owner.Count(".invite", "viewer") == 0 })
 	guest.Open(link)

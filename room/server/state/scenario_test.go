@@ -234,15 +234,15 @@ func (s *stage) frame(h state.Human, verb, body string) {
 		}
 		return
 	}
-	frame := parse[roomtest.Frame](s, body)
+	frame, before := parse[roomtest.Frame](s, body), h.State(room.Query{}).Invites
 	if frame.Type = verb; verb == room.FrameInviteRevoke {
-		forPeople := slices.DeleteFunc(h.State(room.Query{}).Invites, func(i room.InviteLink) bool { return i.ForAgents })
-		frame.InviteID = forPeople[0].ID
+		frame.InviteID = before[0].ID
 	}
 	call := h.Apply(frame.Decoded())
-	if call.Result.Invite != nil || call.Result.Notice == room.NoticeInviteReplaced {
-		invites := h.State(room.Query{}).Invites
-		s.keys["new"] = invites[len(invites)-1].Key
+	for _, invite := range h.State(room.Query{}).Invites {
+		if !slices.Contains(before, invite) {
+			s.keys["new"] = invite.Key
+		}
 	}
 	s.calls = append(s.calls, call)
 }

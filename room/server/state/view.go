@@ -47,8 +47,12 @@ func (h Human) State(q room.Query) room.State {
 	}
 	if h.Role == room.Owner {
 		ownerKey := h.ownerKey()
-		for _, i := range r.invites {
-			view.Invites = append(view.Invites, i.link(ownerKey))
+		for _, forAgents := range []bool{false, true} { // so that the first is one for people
+			for _, i := range r.invites {
+				if i.ForAgents == forAgents {
+					view.Invites = append(view.Invites, i.link(ownerKey))
+				}
+			}
 		}
 	}
 	return view
