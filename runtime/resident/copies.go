@@ -100,29 +100,26 @@ func (c *copies) close() {
 	}
 }
 
-// place settles where a conversation works, as an instruction is queued in it.
-func (c *copies) place(t *task.Task, e room.Event) {
+// where says whose files a conversation works on, from the instruction e on.
+func (c *copies) where(t *task.Task, e room.Event) task.Where {
 	asked := e.Collab != nil && e.Collab.InPlace && e.Participant.CanApprove()
 	// A session that a person handed over knows the project by its own path,
 	// where only a sandbox can show a copy.
 	bound := t.Choice.SessionID != "" && !c.sandboxed
-	wanted := task.InCopy
 	if !c.inCopies || asked || bound {
-		wanted = task.InPlace
+		return t.Place(task.InPlace)
 	}
-	if t.ID == "" { // Room chat never ends, and so goes by the flags of each run
-		t.Where = wanted
-	}
-	t.Place(wanted)
+	return t.Place(task.InCopy)
 }
 
 // tooTrusting reports whether e would have a Harness act on this machine with no
 // approver's word and no sandbox. The answer to its own request is no new work.
 func (c *copies) tooTrusting(name string, e room.Event) bool {
-	t, h := c.findTask(name), c.config.Harness
-	confined := c.sandboxed && (t == nil || t.ID == "" || t.Where != task.InPlace)
-	answer := e.Collab != nil && !isRequest(e)
-	return h.Launcher.ActsUnasked(h.Mode) && !confined && !answer && !c.config.TrustCollaborators && !e.Participant.CanApprove()
+	h, answer := c.config.Harness, e.Collab != nil && !isRequest(e)
+	if !e.Addressed || answer || e.Participant.CanApprove() || c.config.TrustCollaborators || !h.Launcher.ActsUnasked(h.Mode) {
+		return false
+	}
+	return !c.sandboxed || c.where(c.task(name), e) == task.InPlace
 }
 
 // enter readies the site of a turn. Unless it fails, leave must follow.

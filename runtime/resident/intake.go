@@ -223,7 +223,7 @@ func (in *intake) queued(t *task.Task, e room.Event) {
 	case e.Collab != nil:
 		t.Step = e.Collab.Kind
 	}
-	in.copies.place(t, e)
+	t.Where = in.copies.where(t, e)
 	in.mail.tell(t)
 }
 

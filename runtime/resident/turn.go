@@ -54,7 +54,7 @@ type attempt struct {
 // as running has failed.
 func (r *runner) begin(turn scope.Turn, uncommitted error) {
 	t := r.task(turn.Event.Scope)
-	t.LastOutcome = ""
+	t.LastOutcome, t.Where = "", r.copies.where(t, room.Event{}) // an earlier run may have queued it
 	r.voice.media.Hush()
 	ctx, cancel := context.WithCancel(r.working.ctx)
 	j := &job{Turn: turn, trigger: decodeEvent(turn.Event), task: *t, process: r.process(t.Scope(), turn.Lane), cancel: cancel}

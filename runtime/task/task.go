@@ -77,16 +77,18 @@ const (
 	InCopy  Where = "copy"
 )
 
-// Place settles where a Task works, for good. One that had a conversation before
-// there were copies goes on where that was.
-func (t *Task) Place(wanted Where) {
+// Place returns where a Task is to work. That is settled for good by its first
+// instruction, and one that had a conversation before there were copies goes on
+// where that was. Room chat never ends, and so goes by the flags of each run.
+func (t *Task) Place(wanted Where) Where {
 	switch {
+	case t.ID == "":
 	case t.Where != "":
+		return t.Where
 	case t.HadSession:
-		t.Where = InPlace
-	default:
-		t.Where = wanted
+		return InPlace
 	}
+	return wanted
 }
 
 // Marks are the last sequences of speech that a conversation has been told of.

@@ -41,7 +41,7 @@ func (a *agent) serve(method string, p params, s *session) (object, *rpcError) {
 			return nil, &rpcError{-32002, "No such session"}
 		}
 		a.write(update(s.ID, "agent_message_chunk", object{"content": textBlock("OLD")}))
-		s.loaded = true
+		s.loaded, s.Cwd = true, p.Cwd
 		return a.open(s), nil
 	case method == "session/list":
 		return a.list(p.Cwd), nil
