@@ -37,3 +37,16 @@ func (p *Page) RequestRevision(note string) {
 	p.Click("#revise-dialog form button", "Send")
 	p.Gone("#revise-dialog")
 }
+
+// WaitChecked waits in a conversation until a revision of its Change has passed
+// its checks. With no sandbox, it allows them to run.
+func (p *Page) WaitChecked(revision int) {
+	p.tb.Helper()
+	for await[bool](p, "the checks to pass", `(card, revision) => {
+		const text = document.querySelector(".change-card[data-ready]")?.textContent ?? "";
+		if (/checks? passed/.test(text) && (revision === 1 || text.includes("revision " + revision))) return false;
+		return document.querySelector(card) ? true : null;
+	}`, OpenCard+".approval", revision) {
+		p.Allow()
+	}
+}

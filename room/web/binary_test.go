@@ -84,9 +84,85 @@ func TestTheDemoSaysThatItIsScriptedAndOffersItsTask(t *testing.T) {
 	p.StartSuggestedTask()
 	p.Click(".suggestions button", "")
 	p.Answer("", "")
-	p.See(openCard+":not([data-arming])", "split.go")
+	p.WaitChecked(1)
 	p.See(".notice-strip", "scripted")
-	picture(p, "approval")
+	picture(p, "demo-task")
+	p.OpenChange()
+	p.See(".row ins", "shares[i]++")
+	p.See(".decision:not([data-arming])", "Apply")
+	picture(p, "demo-change")
+}
+
+// inGit returns an owner's page, with the scripted agent in a git project.
+func inGit(t *testing.T, notes string) (*rig.Machine, *browsertest.Page) {
+	t.Parallel()
+	m := rig.New(t)
+	m.Commit(map[string]string{"notes.txt": notes, ".protoagent/project.json": `{"checks":[{"id":"lint","argv":["grep","keep","notes.txt"]}]}`})
+	return m, browsertest.Start(t).Join(m.Up("--agent-command", acptest.Agent(t)).OwnerURL, "Ada")
+}
+
+func TestATaskGoesThroughALineCommentAndASecondRevisionToApplyAndRevert(t *testing.T) {
+	t.Parallel()
+	for _, width := range []string{"phone", "desktop"} {
+		t.Run(width, func(t *testing.T) {
+			m, p := inGit(t, "keep\nold\n")
+			wantNotes := func(when, want string) {
+				t.Helper()
+				if got := m.ReadFile("notes.txt"); got != want {
+					t.Fatalf("%s the file is %q, want %q", when, got, want)
+				}
+			}
+			if width == "phone" {
+				p.Phone()
+			}
+			p.StartTask(`edit notes.txt keep\nwrong\n`)
+			p.WaitChecked(1)
+			p.OpenChange()
+			p.See(".check", "grep keep notes.txt")
+			p.CommentOnChange("wrong", `edit notes.txt keep\nright\n`)
+			p.RequestRevision("Nearly.")
+			p.See(".thread[data-outdated]", "right")
+			p.Click(".tabs a", "Since revision 1")
+			p.See(".row del", "wrong")
+			p.See(".row ins", "right")
+			p.Click("#back", "")
+			p.WaitChecked(2)
+			wantNotes("before the decision", "keep\nold\n")
+
+			p.OpenChange()
+			p.Choose("Apply")
+			p.See(".decision", "Applied by Ada")
+			wantNotes("after Apply", "keep\nright\n")
+			p.Choose("Revert")
+			p.WaitChange("reverted")
+			wantNotes("after Revert", "keep\nold\n")
+			p.Click("#back", "")
+			p.See("#task-state", "Reverted")
+		})
+	}
+}
+
+func TestTheAgentResolvesAConflict(t *testing.T) {
+	m, p := inGit(t, "keep\nold\n")
+	p.StartTask(`edit notes.txt keep\nAgent\n && then exec grep -v '^[<=>|]\|old' notes.txt > both; mv both notes.txt`)
+	p.WaitChecked(1)
+	m.WriteFile("notes.txt", "keep\noperator\n")
+	p.OpenChange()
+	p.Choose("Apply")
+	p.See(".caveat.grave", "notes.txt")
+	if got := m.ReadFile("notes.txt"); got != "keep\noperator\n" {
+		t.Fatalf("after the conflict the file is %q", got)
+	}
+
+	p.Choose("Have the Agent resolve it")
+	p.Click("#back", "")
+	p.WaitChecked(2)
+	p.OpenChange()
+	p.Choose("Apply")
+	p.WaitChange("applied")
+	if got := m.ReadFile("notes.txt"); got != "keep\noperator\nAgent\n" {
+		t.Errorf("the file is %q", got)
+	}
 }
 
 func picture(p *browsertest.Page, name string) {

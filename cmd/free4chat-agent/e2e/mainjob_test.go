@@ -42,45 +42,30 @@ func TestTaskFromTheBrowserBecomesAReviewedAndVerifiedChange(t *testing.T) {
 	before := string(data)
 	const fix = "\t\tif i >= people-total%people { // the last few take the leftover cents\n\t\t\tshares[i]++\n\t\t}\n"
 	after := strings.Replace(before, "total / people\n", "total / people\n"+fix, 1)
-	marked := func(mark string) (lines []string) {
-		for line := range strings.Lines(fix) {
-			lines = append(lines, mark+strings.TrimSuffix(line, "\n"))
-		}
-		return lines
-	}
+	after = strings.Replace(after, "\tshares := make(", "\tif people <= 0 {\n\t\treturn nil\n\t}\n\tshares := make(", 1)
 
 	ada := browsertest.Start(t).Join(up.OwnerURL, "Ada")
 	ada.StartSuggestedTask()
 	ada.Answer("leftover cents", "the last ones, please")
-	ada.Approval("split.go")
-	ada.Reject()
-	ada.WaitTask("failed")
-	wantFile(t, "after Reject", file, before)
-
-	ada.StartTask("fix the failing test")
-	ada.Answer("leftover cents", "the last ones, please")
-	ada.Approval("split.go")
-	wantChanges(t, ada.Changes(), marked("+")...)
-	wantFile(t, "before the decision", file, before)
-	ada.Allow()
-	ada.Approval("go test ./...")
-	wantFile(t, "after Allow", file, after)
-	ada.Allow()
-	ada.WaitTask("completed")
+	ada.WaitChecked(1)
 	ada.Read("to the last people in the list")
-	if summary := strings.Join(strings.Fields(ada.Summary("Verification: passed")), " "); !strings.Contains(summary, "split.go +3 −0") {
-		t.Errorf("the summary is %q", summary)
-	}
+	ada.See(".change-card", "+3")
+	ada.OpenChange()
+	ada.See(".check", "go test ./...")
+	ada.CommentOnChange("people-total%people", "What if there are no people?")
+	ada.RequestRevision("Nearly.")
+	ada.See(".row ins", "people <= 0")
+	ada.Click("#back", "")
+	ada.WaitChecked(2)
+	wantFile(t, "before the decision", file, before)
 
-	ada.Say("/diff")
-	ada.Read("Changed 1 file in 1 edit")
-	ada.Say("/undo")
-	ada.Approval("split.go")
-	wantChanges(t, ada.Changes(), marked("-")...)
-	wantFile(t, "before the undo's approval", file, after)
-	ada.Allow()
-	ada.Read("Undid")
-	wantFile(t, "after the undo", file, before)
+	ada.OpenChange()
+	ada.Choose("Apply")
+	ada.WaitChange("applied")
+	wantFile(t, "after Apply", file, after)
+	ada.Choose("Revert")
+	ada.WaitChange("reverted")
+	wantFile(t, "after Revert", file, before)
 
 	ada.StartTask("Write a web server")
 	ada.Read("I am a scripted model")

@@ -15,7 +15,7 @@ import (
 	"free4chat-agent/room/server/roomtest"
 )
 
-// task is a Task on a checkout, with the person who gave it and its model.
+// task is a Task on a checkout, done in place, with the person who gave it and its model.
 type task struct {
 	checkout
 	model *player
@@ -32,7 +32,7 @@ func startTask(tb testing.TB, request string) *task {
 	tb.Helper()
 	t := &task{checkout: newCheckout(tb), model: newPlayer(tb)}
 	t.UseModel(scripted.Handler(t.model.script))
-	up := t.Up()
+	up := t.Up("--in-place")
 	t.ada = roomtest.Join(tb, up.OwnerURL, "Ada")
 	t.decide = t.allow
 	t.model.meanwhile = func() {
