@@ -34,6 +34,7 @@ const (
 	FrameRequestChanges     = "request-changes"         // RequestID or ChangeID, Text, Comments
 	FrameChangeDecide       = "change-decide"           // a ChangeDecision, less its Person
 	FrameComment            = "change-comment"          // a ChangeComment
+	FrameOpinion            = "change-ask"              // ChangeID, TargetParticipantID, RequestID
 	FrameResolve            = "change-resolve"          // ChangeID, ThreadID, Resolved
 	FrameViewed             = "change-viewed"           // ChangeID, Digest, Path, Viewed
 	FrameQuestionResponse   = "question-response"       // RequestID; Answer, Answers or Skip

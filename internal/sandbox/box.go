@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os/exec"
 	"slices"
 	"time"
@@ -33,6 +34,18 @@ func (b *Box) Under(p Policy) proc.Sandbox { return sandbox{b, p} }
 
 // Within reports whether a program with that environment runs in a sandbox.
 func Within(environ []string) bool { return env.Get(environ, env.Sandboxed) == "1" }
+
+// Shed frees what was written over the overlays of p, such as build caches. No
+// program of b may be running.
+func (b *Box) Shed(p Policy) (err error) {
+	mounts, _ := p.settled() // one that cannot be carried out has written nothing
+	for _, m := range mounts {
+		if m.Kind == overlay {
+			err = errors.Join(err, Remove(m.layer(b.scratch)))
+		}
+	}
+	return err
+}
 
 type sandbox struct {
 	box    *Box

@@ -97,7 +97,7 @@ func (h *Human) Events(q room.Query) (events []room.Event, more bool, err error)
 // for up to 20 seconds.
 func (h *Human) Apply(ctx context.Context, frame state.Frame) (room.FrameResult, error) {
 	s := h.hub.server
-	if slices.Contains([]string{room.FrameChat, room.FrameCollabRequest, room.FrameAction, room.FrameHandOver, room.FrameComment}, frame.Type) {
+	if slices.Contains([]string{room.FrameChat, room.FrameCollabRequest, room.FrameAction, room.FrameHandOver, room.FrameComment, room.FrameOpinion}, frame.Type) {
 		if err := s.checkBytes(); err != nil {
 			return room.FrameResult{}, err
 		}

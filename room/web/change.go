@@ -79,6 +79,14 @@ func (c *changeView) Size() (size struct{ Files, Added, Removed int }) {
 	return size
 }
 
+// Reviewers returns the Agents that this person can ask for a second opinion.
+func (c *changeView) Reviewers() []*agent {
+	if !c.State.Waits() || c.screen.You.Role == room.Viewer {
+		return nil
+	}
+	return slices.DeleteFunc(c.screen.AgentList(), func(a *agent) bool { return a.ID == c.Agent.ID || !a.Connected })
+}
+
 // Unresolved counts the open threads.
 func (c *changeView) Unresolved() (n int) {
 	for _, t := range c.Threads {

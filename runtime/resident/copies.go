@@ -62,6 +62,8 @@ func (c *copies) prepare(ctx context.Context) (site, error) {
 		}
 	}
 	switch c.inCopies, c.sandboxed = at.place != nil, at.Sandboxed; {
+	case errors.Is(err, workcopy.ErrOldGit) && !c.agent.Sandbox:
+		at.Unsandboxed = "It works in the project itself, with a card for each step, because copies need git 2.38 or newer."
 	case err != nil && !errors.Is(err, workcopy.ErrNotGit):
 		return at, fmt.Errorf("copy the project: %w; with --in-place the Agent works in the project itself", err)
 	case c.agent.Sandbox && !c.sandboxed:

@@ -213,6 +213,9 @@ func (a Agent) SendText(args room.TextArgs) (room.Sent, error) {
 		if t != nil && args.Work != nil {
 			t.usage = cmp.Or(args.Work.Usage, t.usage)
 		}
+		if !args.Notice {
+			a.opine(t, args.Text)
+		}
 		return room.Sent{Sequence: a.say(t, targets, event)}, nil
 	})
 }

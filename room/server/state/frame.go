@@ -26,6 +26,7 @@ var frames = map[string]frameRule{
 	room.FrameRequestChanges:     on[changeRequest](room.Approver),
 	room.FrameChangeDecide:       on[changeDecision](room.Approver),
 	room.FrameComment:            quiet(room.Collaborator, comment),
+	room.FrameOpinion:            on[opinionRequest](room.Collaborator),
 	room.FrameResolve:            quiet(room.Collaborator, resolution.apply),
 	room.FrameViewed:             quiet(room.Viewer, viewedMark.apply),
 	room.FrameAppRemove:          quiet(room.Approver, appRemoval.apply),

@@ -121,6 +121,7 @@ type taskFacts struct {
 	Lost      int64           `json:"lost,omitempty"`
 	CreatedAt int64           `json:"createdAt"`
 	UpdatedAt int64           `json:"updatedAt"`
+	Subject   subject         `json:"subject,omitzero"`
 }
 
 type memberRecord struct {

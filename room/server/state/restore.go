@@ -162,7 +162,7 @@ func (a *archive) task(id string) *task {
 	t := &task{
 		id: id, summary: v.Summary, from: a.seat(v.From), target: a.seat(v.Target), holder: a.seat(v.Holder),
 		members: each(v.Members, func(m memberRecord) *member { return &member{seat: a.seat(m.ID), since: m.Since} }),
-		step:    v.Step, steps: v.Steps, settled: v.Settled, ending: v.Ending, usage: v.Usage, stopped: v.Stopped, revising: v.Revising, dead: v.Dead,
+		step:    v.Step, steps: v.Steps, settled: v.Settled, ending: v.Ending, usage: v.Usage, stopped: v.Stopped, revising: v.Revising, dead: v.Dead, subject: v.Subject,
 		first: v.First, last: v.Last, lost: v.Lost, createdAt: v.CreatedAt, updatedAt: v.UpdatedAt,
 	}
 	if t.settled > 0 && t.ending == nil { // format 1

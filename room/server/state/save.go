@@ -92,7 +92,7 @@ func (s *seat) save(l *ledger) {
 func (t *task) save(l *ledger) {
 	facts := taskFacts{
 		t.summary, t.from.ID, t.target.ID, t.holder.ID, t.step, t.settled, t.ending, t.usage, t.stopped, t.revising, t.dead,
-		t.first, t.last, t.lost, t.createdAt, t.updatedAt,
+		t.first, t.last, t.lost, t.createdAt, t.updatedAt, t.subject,
 	}
 	type mark struct {
 		taskFacts

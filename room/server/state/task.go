@@ -19,6 +19,7 @@ type task struct {
 	view    *room.LiveView
 
 	workplace *room.Workplace // the holder's
+	subject   subject         // of a Task that asks for a second opinion
 
 	step  room.CollabKind           // the latest
 	steps map[room.CollabKind]int64 // the sequence of the first of each kind
@@ -202,8 +203,8 @@ func (s *seat) checkRequest(args *room.CollabArgs) error {
 }
 
 // open starts a Task that checkRequest has allowed. brief, if not empty, is
-// attached first.
-func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
+// attached first, and then files.
+func (s *seat) open(args room.CollabArgs, brief string, files ...room.Upload) room.Sent {
 	r, target := s.r, s.r.seats.byID(args.TargetParticipantID)
 	if spare, _ := r.retention().spareTask(s); spare != nil {
 		r.forget(spare)
@@ -218,6 +219,9 @@ func (s *seat) open(args room.CollabArgs, brief string) room.Sent {
 	t.adopt(args.AttachmentIDs)
 	if brief != "" {
 		args.AttachmentIDs = append([]string{s.attachText(t, "task-brief.md", brief).ID}, args.AttachmentIDs...)
+	}
+	for _, file := range files {
+		args.AttachmentIDs = append(args.AttachmentIDs, s.attach(t, nil, file).ID)
 	}
 	t.first = r.log.head + 1
 	if target.Kind == room.Human {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/plain"
@@ -19,6 +20,7 @@ import (
 type box struct {
 	*Place
 	shared *sandbox.Box
+	latest atomic.Pointer[sandbox.Policy] // of the project's own files and caches
 }
 
 func newBox(p *Place) *box {
@@ -65,7 +67,16 @@ func (b *box) policy(a *Agent, project *workcopy.Project, c *workcopy.Copy) (san
 	for _, objects := range c.Borrowed() {
 		policy = policy.With(sandbox.ReadOnly(objects.Path).From(objects.Source))
 	}
+	b.latest.Store(&policy)
 	return policy, err
+}
+
+// shed frees what was built and installed for a copy that has gone.
+func (b *box) shed() error {
+	if policy := b.latest.Swap(nil); policy != nil {
+		return b.shared.Shed(*policy)
+	}
+	return nil
 }
 
 // forHarness returns what a Harness is started in.

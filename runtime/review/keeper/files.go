@@ -164,6 +164,7 @@ func (f *files) remove(ctx context.Context) error {
 	if err == nil {
 		f.copy = nil
 		f.note(func(r *record) { r.Made, r.Live = false, false })
+		err = f.box.shed()
 	}
 	return err
 }

@@ -77,20 +77,19 @@ func (l lander) followUp(ctx context.Context) error {
 	}
 	c, err := l.files.open(ctx)
 	switch {
-	case action == room.DoApply || action == room.DoCommit:
-		if err == nil {
-			err = c.Settle(ctx, l.change.Current)
-		}
-		if err != nil { // it has landed all the same, and the copy shows the same work again
-			l.keeper.config.Log.Error().Err(err).Msg("copy_not_settled")
-		}
-		return nil
 	case err != nil:
-		return err
 	case action == room.DoRestore:
-		return c.Reset(ctx, l.change.Current)
+		err = c.Reset(ctx, l.change.Current)
+	case action == room.DoApply || action == room.DoCommit:
+		err = c.Settle(ctx, l.change.Current)
+	default:
+		err = l.files.rewind(ctx, c)
 	}
-	return l.files.rewind(ctx, c)
+	if err != nil && action != room.DoRestore { // it has ended all the same; at worst the copy shows its work again
+		l.keeper.config.Log.Error().Err(err).Msg("copy_not_settled")
+		return nil
+	}
+	return err
 }
 
 func (l lander) merge(ctx context.Context, project *workcopy.Project, r workcopy.Revision) error {
