@@ -13,13 +13,16 @@ func (p *Page) WaitChange(state string) {
 	p.See(`#change-state[data-state="`+state+`"]`, "")
 }
 
-// CommentOnChange starts a thread on the last line of the review that contains line.
+// CommentOnChange starts a thread on the last line that contains line, in a
+// Change that is small enough to be loaded whole.
 func (p *Page) CommentOnChange(line, text string) {
 	p.tb.Helper()
+	p.Gone(".part:empty, .part > .loading") // rows that arrive move the others
 	p.Click(".part .row", line)
 	p.Type(".comment textarea:focus", text)
 	p.Click(".comment:focus-within .primary", "Comment")
 	p.See(".thread", text)
+	p.Gone(".comment[data-busy]")
 }
 
 // Choose presses the review's button that contains label, such as "Apply".

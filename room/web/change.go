@@ -174,14 +174,14 @@ func (c *changeView) Verdict() standing {
 	case marks["failed"] > 0:
 		s = standing{Label: of(marks["failed"]+marks["known"]) + " failed", Mark: "failed"}
 		if marks["known"] > 0 {
-			s.Label += fmt.Sprintf(", %d as without this Change", marks["known"])
+			s.Label += fmt.Sprintf(", %d as before this Change", marks["known"])
 		}
 	case marks["working"] > 0, c.State == room.ChangeChecking && !c.ChecksWait && c.Busy == "":
 		s = standing{Label: "Checks are running", Mark: "working"}
 	case c.ChecksWait && c.State.Waits():
 		s = standing{"Checks wait for an approver", "With no sandbox they run this Change's code on the operator's machine, so read it first.", "queued"}
 	case marks["known"] > 0:
-		s = standing{Label: of(marks["known"]) + " failed, as without this Change", Mark: "known"}
+		s = standing{Label: of(marks["known"]) + " failed, as before this Change", Mark: "known"}
 	case len(c.Checks) > 0:
 		s.Label = of(marks["halted"]) + " gave no result"
 	}
