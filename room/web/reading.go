@@ -18,7 +18,7 @@ const (
 	pageOfFiles = 200
 	// partRows is how many lines of a file a page fetches at a time, as they
 	// come near the screen.
-	partRows = 250
+	partRows = 100
 	// heavyPart is the bytes in a part past which a file starts folded. Its lines
 	// are so long that a browser would stall on them.
 	heavyPart = 256 << 10
