@@ -16,7 +16,7 @@ func TestAHarnessCanOnlyActInItsRoomAsItself(t *testing.T) {
 	a, ada := create(t, m, "--project", ".")
 	refused := []string{
 		"status", "audit", "diagnostics", "leave " + other.InstanceID, "context read --instance " + other.InstanceID,
-		"capability adapter register --exec /bin/true", "capability invoke --id lamp --action on", "stop",
+		"capability adapter register --exec /bin/true", "capability adapter list", "change list", "stop",
 	}
 	script := `exec b=$FREE4CHAT_AGENT_BIN; $b context read >allowed; `
 	for _, command := range refused {

@@ -29,9 +29,8 @@ for request in map(json.loads, sys.stdin):
 
 // A job leaves a line in a file when it begins, when it calls the Adapter, and
 // when its gated command runs. Its name comes first, where notices quote it.
-// It calls the Adapter as the operator would, since a Harness's socket does not.
 const jobScript = `tool JOB && exec echo JOB >> began && spawn` +
-	` && exec FREE4CHAT_AGENT_DIR=../state "$FREE4CHAT_AGENT_BIN" capability invoke --id tally --action add --args '{"job":"JOB"}'` +
+	` && exec "$FREE4CHAT_AGENT_BIN" capability invoke --id tally --action add --args '{"job":"JOB"}'` +
 	` && run echo JOB >> gated && say finished JOB`
 
 var jobs = []string{"job-a", "job-b", "job-c", "job-d", "job-e", "job-f"}
