@@ -40,6 +40,11 @@ var kinds = []struct {
 	{"silent-link", false, duringTasks(func(r *round) { r.link.hush() })},
 	{"harness-in-edit", false, duringEdit((*round).killHarness)},
 	{"daemon-in-edit", false, duringEdit((*round).killDaemon)},
+	{"daemon-in-copy", false, inACopy(work.duringTurn)},
+	{"daemon-in-checks", false, inACopy(work.duringChecks)},
+	{"daemon-in-apply", false, inACopy(work.duringApply)},
+	{"daemon-in-commit", false, inACopy(work.duringCommit)},
+	{"daemon-in-revert", false, inACopy(work.duringRevert)},
 }
 
 func TestRounds(t *testing.T) {
