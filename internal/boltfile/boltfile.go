@@ -111,13 +111,13 @@ func (f Format) verify(tx *bolt.Tx) error {
 
 func verifyBucket(b *bolt.Bucket) error {
 	return b.ForEach(func(key, value []byte) error {
+		if json.Valid(value) {
+			return nil
+		}
 		if nested := b.Bucket(key); nested != nil {
 			return verifyBucket(nested)
 		}
-		if !json.Valid(value) {
-			return errors.New("a record is unreadable")
-		}
-		return nil
+		return errors.New("a record is unreadable")
 	})
 }
 

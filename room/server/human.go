@@ -93,6 +93,19 @@ func (h *Human) Events(q room.Query) (events []room.Event, more bool, err error)
 	return events, more, err
 }
 
+// Drafts is state.Room.Drafts, for a page that is kept current. It is cheap enough
+// for each word, and so does not check the person: whatever ends their right to
+// read also changes the layout.
+func (h *Human) Drafts(scope string, agentIDs []string) (texts []string, layout int64, err error) {
+	h.hub.mu.Lock()
+	defer h.hub.mu.Unlock()
+	if h.hub.ended != nil {
+		return nil, 0, h.hub.ended
+	}
+	texts, layout = h.hub.room.Drafts(scope, agentIDs)
+	return texts, layout, nil
+}
+
 // Apply does what a frame asks. A session list or start waits for the Agent,
 // for up to 20 seconds.
 func (h *Human) Apply(ctx context.Context, frame state.Frame) (room.FrameResult, error) {

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
 	"golang.org/x/time/rate"
 
 	"free4chat-agent/room"
@@ -89,7 +88,7 @@ func (s *site) appLink(w http.ResponseWriter, r *http.Request, human *server.Hum
 	ctx, cancel := context.WithTimeout(s.server.SocketContext(), lastWordTime)
 	defer cancel()
 	_, refusal := server.Explain(err)
-	_ = sendApp(ctx, conn, room.AppMessage{Type: "closed", Message: refusal.Message}) // the page may be what went
+	_ = send(ctx, conn, room.AppMessage{Type: "closed", Message: refusal.Message}) // the page may be what went
 	return nil
 }
 
@@ -102,7 +101,7 @@ func (s *site) runApp(ctx context.Context, conn *websocket.Conn, link *server.Ap
 		frame, remove = s.sandboxes.AddListed(link.Source.Listing)
 	}
 	defer remove()
-	if err := sendApp(ctx, conn, map[string]any{"type": "open", "frame": frame}); err != nil {
+	if err := send(ctx, conn, map[string]any{"type": "open", "frame": frame}); err != nil {
 		return err
 	}
 
@@ -130,7 +129,7 @@ func (s *site) runApp(ctx context.Context, conn *websocket.Conn, link *server.Ap
 func flushApp(ctx context.Context, conn *websocket.Conn, link *server.AppLink) error {
 	messages, err := link.Next()
 	for _, m := range messages {
-		if err := sendApp(ctx, conn, m); err != nil {
+		if err := send(ctx, conn, m); err != nil {
 			return err
 		}
 	}
@@ -153,10 +152,4 @@ func listenToApp(ctx context.Context, conn *websocket.Conn, link *server.AppLink
 			return err
 		}
 	}
-}
-
-func sendApp(ctx context.Context, conn *websocket.Conn, message any) error {
-	ctx, cancel := context.WithTimeout(ctx, pingEvery)
-	defer cancel()
-	return wsjson.Write(ctx, conn, message)
 }

@@ -1,8 +1,10 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
@@ -49,6 +51,12 @@ type update struct {
 	Now     int64              `json:"now"`
 	Facts   *facts             `json:"facts,omitempty"`
 	Regions map[string]*change `json:"regions,omitempty"`
+	words
+}
+
+// words is the part of an update that is sent alone, while only drafts change.
+type words struct {
+	Drafts []splice `json:"drafts,omitempty"`
 }
 
 // gate says why a page may not see the Room. It comes over the socket because
@@ -104,10 +112,16 @@ func (s *site) gate(roomID string, err error) *gate {
 	return g
 }
 
-func send(ctx context.Context, conn *websocket.Conn, u update) error {
+func send(ctx context.Context, conn *websocket.Conn, message any) error {
 	ctx, cancel := context.WithTimeout(ctx, pingEvery)
 	defer cancel()
-	return wsjson.Write(ctx, conn, u)
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false) // which would make each < six bytes
+	if err := encoder.Encode(message); err != nil {
+		return err
+	}
+	return conn.Write(ctx, websocket.MessageText, data.Bytes())
 }
 
 // viewer is one open page. Nothing queues for it: however slowly it reads, it
@@ -127,6 +141,8 @@ type viewer struct {
 	facts   *facts
 	mirrors map[string]*mirror
 	leave   context.CancelFunc // ends its reading of place.Change; nil if there is none
+	drafts  drafts
+	layout  int64 // of the Room, just before the last look at it
 }
 
 // serve updates the page until it goes or may no longer see the Room.
@@ -208,8 +224,19 @@ func (v *viewer) refresh(ctx context.Context) error {
 		_, _, err := v.human.Events(room.Query{Limit: 1})
 		return err
 	}
+	texts, layout, err := v.human.Drafts(v.drafts.scope, v.drafts.agents)
+	if err != nil {
+		return err
+	}
+	if layout == v.layout && !owed { // which spares a look at the whole Room for each word
+		if splices := v.drafts.update(texts); len(splices) > 0 {
+			return send(ctx, v.conn, words{splices})
+		}
+		return nil
+	}
+	v.layout = layout
 	u, err := v.next(ctx)
-	if err == nil && (owed || u.Facts != nil || len(u.Regions) > 0) {
+	if err == nil && (owed || u.Facts != nil || len(u.Regions) > 0 || len(u.Drafts) > 0) {
 		err = send(ctx, v.conn, u)
 	}
 	return err
@@ -247,6 +274,7 @@ func (v *viewer) next(ctx context.Context) (update, error) {
 
 	u := update{ID: v.asked.ID, Now: screen.Now, Regions: map[string]*change{}}
 	regions := screen.conversation()
+	u.Drafts = v.drafts.update(v.drafts.follow(screen, regions["feed"]))
 	if setting := screen.setting(); !setting.same(v.setting) {
 		v.setting = setting
 		maps.Copy(regions, setting.surroundings())

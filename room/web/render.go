@@ -17,7 +17,7 @@ import (
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"exact":    markup.Exact,
-		"markdown": markup.Markdown,
+		"markdown": markdown,
 		"code":     markup.Code,
 		"prose":    prose,
 		"plain":    plain.Line,

@@ -1,6 +1,7 @@
 package resident
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"strings"
@@ -51,8 +52,9 @@ func (l *liveReply) text(chunk acp.Chunk) {
 			l.stream.Flush()
 			l.tail = l.tail[:0]
 		}
-		if l.tail = append(l.tail, l.stream.Next(chunk.Text)...); len(l.tail) > 2*room.MaxProgressText {
-			l.tail = append(l.tail[:0], l.tail[len(l.tail)-room.MaxProgressText:]...)
+		if l.tail = append(l.tail, l.stream.Next(chunk.Text)...); len(l.tail) >= room.MaxProgressText {
+			// In one large step, since pages are sent the whole draft whenever its start moves.
+			l.tail = append([]byte("…"), bytes.ToValidUTF8(l.tail[len(l.tail)-room.MaxProgressText/2:], nil)...)
 		}
 	})
 }
@@ -113,9 +115,6 @@ func (l *liveReply) show() {
 		return
 	}
 	text := string(l.tail)
-	if extra := len(text) - (room.MaxProgressText - 1); extra > 0 {
-		text = "…" + strings.ToValidUTF8(text[extra:], "")
-	}
 	if before, _, ok := strings.Cut(text, output.Open); ok {
 		text = before + "\n\nWriting an App…"
 	}

@@ -27,7 +27,7 @@ var transient = map[string]string{
 	"Room.rules": "the server's", "Room.random": "the server's", "Media.rules": "the server's", "Apps.rules": "the server's",
 	"Room.now": "the server's", "App.listing": "the server's",
 	"log.saved": "describes the store", "log.unsaved": "describes the store",
-	"Room.ledger": "describes the store", "Room.version": "starts above every earlier one", "Room.news": "already taken",
+	"Room.ledger": "describes the store", "Room.version": "starts above every earlier one", "Room.redrafts": "a part of version", "Room.news": "already taken",
 	"Room.emptySince": "time without a server does not count", "Room.expired": "such a Room is deleted", "Room.held": "the server's",
 	"seat.deadline": "a new lease", "seat.lastWait": "a rate limit", "User.use": "a rate limit",
 	"Participant.LastSeenAt": "now, for those present", "Participant.Connected": "false for an Agent that had a stream",

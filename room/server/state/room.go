@@ -39,6 +39,7 @@ type Room struct {
 
 	now        int64
 	version    int64
+	redrafts   int64 // how often it rose only for the text of a draft
 	emptySince int64 // 0 while occupied
 	expired    bool
 	held       bool // it does not end, even when empty

@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	"free4chat-agent/room"
@@ -115,7 +116,7 @@ func (a Agent) SetProgress(p room.Progress) error {
 	if err := cmp.Or(p.Work.Check(), a.checkScope(p.ScopeID)); err != nil {
 		return err
 	}
-	switch _, known := a.progress[p.ScopeID]; {
+	switch last, known := a.progress[p.ScopeID]; {
 	case p.TurnSequence <= 0:
 		delete(a.progress, p.ScopeID)
 	case !known && len(a.progress) >= maxActivities:
@@ -126,10 +127,34 @@ func (a Agent) SetProgress(p room.Progress) error {
 		for i, step := range p.Plan {
 			p.Plan[i] = room.PlanEntry{Text: room.Cut(step.Text, room.MaxProgressLine), Status: room.Cut(step.Status, room.MaxCardKind)}
 		}
+		if reflect.DeepEqual(p.Work, last.Work) {
+			p.Work = last.Work // by which a page knows that it has them
+		}
+		if onlyReworded(last, p) {
+			a.r.redrafts++
+		}
 		a.progress = with(a.progress, p.ScopeID, p)
 	}
 	a.r.version++
 	return nil
+}
+
+func onlyReworded(last, next room.Progress) bool {
+	drafted := last.Text != "" && next.Text != ""
+	last.Text = next.Text
+	return drafted && reflect.DeepEqual(last, next)
+}
+
+// Drafts returns what some Agents have written so far in a scope, and the Room's
+// layout: a number that rises with every change but those to such a text.
+func (r *Room) Drafts(scope string, agentIDs []string) (texts []string, layout int64) {
+	texts = make([]string, len(agentIDs))
+	for i, id := range agentIDs {
+		if s := r.seats.byID(id); s != nil {
+			texts[i] = s.progress[scope].Text
+		}
+	}
+	return texts, r.version - r.redrafts
 }
 
 // SetInfo replaces what people are told about the Agent.

@@ -20,6 +20,7 @@ import { forgetRoom, rememberRoom } from "./rooms.js";
 import { initScroll, mark, restore } from "./scroll.js";
 import { placeKey, roomId, state } from "./state.js";
 import { clearToasts } from "./toast.js";
+import { showStreams } from "./streams.js";
 import { initVoice, leaveCall, updateCall } from "./voice.js";
 
 const link = new Link({ opened: askForPlace, updated, lost });
@@ -28,6 +29,12 @@ const link = new Link({ opened: askForPlace, updated, lost });
 function updated(update) {
   if (update.gate) {
     turnAway(update.gate);
+    return;
+  }
+  if (update.id === undefined) {
+    const bookmark = mark();
+    showStreams(update.drafts);
+    restore(bookmark, []);
     return;
   }
   if (update.facts && update.facts.build !== document.documentElement.dataset.build) {
@@ -54,6 +61,7 @@ function updated(update) {
     if (region === "feed") fresh = added;
   }
   if (update.regions) showChange();
+  showStreams(update.drafts);
   showAttention();
   if (update.facts) {
     rescueResult();
@@ -62,7 +70,7 @@ function updated(update) {
     showOutputs();
   }
   updateCall();
-  if (!arrive(update.id) && place === placeKey() && update.regions) {
+  if (!arrive(update.id) && place === placeKey() && (update.regions || update.drafts)) {
     restore(bookmark, fresh);
     announceBlocks(fresh);
   }

@@ -68,7 +68,14 @@ function morph(current, next) {
   for (const { name, value } of next.attributes) {
     if (!local.has(name) && current.getAttribute(name) !== value) current.setAttribute(name, value);
   }
+  morphChildren(current, next);
+}
 
+/**
+ * @param {Element} current
+ * @param {Element} next
+ */
+export function morphChildren(current, next) {
   let cursor = current.firstChild;
   const drop = (/** @type {Node | null} */ until) => {
     while (cursor && cursor !== until) {

@@ -11,11 +11,16 @@ export interface Place {
 
 export interface Update {
   gate?: Gate;
-  id: number;
+  /** Missing, with `now`, while only the drafts change. */
+  id?: number;
   now: number;
   facts?: Facts;
   regions?: Record<string, Change>;
+  drafts?: Splice[];
 }
+
+/** How many bytes to keep at the start and at the end, and what goes between. */
+export type Splice = [start: number, end: number, text: string];
 
 export interface Gate {
   reason: "join" | "removed" | "gone" | "busy";

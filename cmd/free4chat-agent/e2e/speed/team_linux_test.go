@@ -37,6 +37,12 @@ type person struct {
 	http *http.Client
 }
 
+func newPerson(ctx context.Context) *person {
+	p := &person{http: &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1}}}
+	context.AfterFunc(ctx, p.http.CloseIdleConnections)
+	return p
+}
+
 func (p *person) post(ctx context.Context, url string, body, reply any) error {
 	data, _ := json.Marshal(body)
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(data))
@@ -61,8 +67,7 @@ func (t *team) send(ctx context.Context, p *person, frame roomtest.Frame) error 
 // gather makes the Room, and has everyone read it until ctx ends.
 func (t *team) gather(ctx context.Context) error {
 	for i := range t.people {
-		p := &person{http: &http.Client{Transport: &http.Transport{MaxConnsPerHost: 1}}}
-		context.AfterFunc(ctx, p.http.CloseIdleConnections)
+		p := newPerson(ctx)
 		if t.people[i] = p; i == 0 {
 			if err := p.post(ctx, t.origin+room.PathRooms, struct{}{}, &t.keys); err != nil {
 				return err
