@@ -12,13 +12,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 
 	"free4chat-agent/internal/testenv"
@@ -261,4 +264,16 @@ func (p *Page) Grant(permission string) {
 	}); err != nil {
 		p.tb.Fatalf("grant %s: %v", permission, err)
 	}
+}
+
+// ProcessorTime returns how long the page's main thread has worked since the
+// first call after it was loaded. Other load on the machine hardly changes it.
+func (p *Page) ProcessorTime() time.Duration {
+	p.tb.Helper()
+	call(p, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
+	metrics := run(p, func(ctx context.Context, _ *chromedp.Target) (performance.GetMetricsResult, error) {
+		return chromedp.Call(ctx, performance.GetMetrics, cdp.Empty{})
+	}).Metrics
+	busy := metrics[slices.IndexFunc(metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })]
+	return time.Duration(busy.Value * float64(time.Second))
 }

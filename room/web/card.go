@@ -152,7 +152,9 @@ func (c card) HasDiff() bool {
 }
 
 // Diff renders what HasDiff reports.
-func (c card) Diff() review { return reviewOf(c.screen.human, c.Event, c.earlier, markup.Prompt) }
+func (c card) Diff() review {
+	return reviewOf(c.screen.human, c.Event, c.earlier).rendered(c.Source(), markup.Prompt)
+}
 
 // choice is an option as a button.
 type choice struct {

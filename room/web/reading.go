@@ -105,9 +105,12 @@ func (r *reading) describe(files []changes.File) []changedFile {
 	return described
 }
 
-// Parts returns the lines in each part of the file. One with none has a part for its notes.
-func (f changedFile) Parts() (rows []int) {
-	for left := f.Lines; left > 0 || rows == nil; left -= partRows {
+// Parts returns the lines in each part of the file.
+func (f changedFile) Parts() []int { return partsOf(f.Lines) }
+
+// partsOf divides a file's lines. One with none has a part for its notes.
+func partsOf(lines int) (rows []int) {
+	for left := lines; left > 0 || rows == nil; left -= partRows {
 		rows = append(rows, min(left, partRows))
 	}
 	return rows

@@ -10,45 +10,83 @@ import (
 	"strings"
 	"time"
 
+	"free4chat-agent/internal/diff"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server"
 	"free4chat-agent/room/web/markup"
 )
 
+// inlineRows is the most lines that a review comes with. A longer one has only
+// its files, and a page fetches their parts as it does those of a Change.
+const inlineRows = 2500
+
 // review is the diffs of a card, a report or an attachment.
 type review struct {
-	Diffs []markup.Diff
+	Files []reviewFile
 	// Caveats say what the diffs do not show.
 	Caveats []string
+	Pale    bool // a page should fetch the review again for its colour
 }
 
-func (r *review) add(differ markup.Differ, text string) *markup.Diff {
-	r.Diffs = append(r.Diffs, differ.Render(text))
-	return &r.Diffs[len(r.Diffs)-1]
+// reviewFile is a file of a review, or else a text that is no diff.
+type reviewFile struct {
+	markup.File
+	Raw     string
+	Excerpt bool
+
+	// Parts has the lines in each part that is under Source, unless the file has its Rows.
+	Parts  []int
+	Source string
 }
 
-// Pale reports whether a page should fetch the review again for its colour.
-func (r review) Pale() bool {
-	return slices.ContainsFunc(r.Diffs, func(d markup.Diff) bool { return d.Pale })
-}
-
-// Files returns the files of all the diffs.
-func (r review) Files() []markup.File {
-	var files []markup.File
-	for _, d := range r.Diffs {
-		files = append(files, d.Files...)
+func (f reviewFile) lines() (n int) {
+	for _, h := range f.Hunks {
+		n += len(h.Lines)
 	}
-	return files
+	return n
 }
 
-// reviewOf renders the diffs of a card or a report. earlier holds the events
+// add reports whether the text had anything to show.
+func (r *review) add(text string, excerpt bool) bool {
+	files, err := diff.Parse(text)
+	if err != nil {
+		r.Files = append(r.Files, reviewFile{Raw: text})
+		return true
+	}
+	for _, f := range files {
+		r.Files = append(r.Files, reviewFile{File: markup.File{File: f}, Excerpt: excerpt})
+	}
+	return len(files) > 0
+}
+
+// Index returns the files that have a path.
+func (r review) Index() []reviewFile {
+	return slices.DeleteFunc(slices.Clone(r.Files), func(f reviewFile) bool { return f.Raw != "" })
+}
+
+// rendered gives each file its rows or, in a long review, its parts under source.
+func (r review) rendered(source string, budget time.Duration) review {
+	differ, total := markup.NewDiffer(budget), 0
+	for _, f := range r.Files {
+		total += f.lines()
+	}
+	for i := range r.Files {
+		if f := &r.Files[i]; total > inlineRows {
+			f.Parts, f.Source = partsOf(f.lines()), source+"/"+strconv.Itoa(i)
+		} else {
+			whole := differ.PartOf([]diff.File{f.File.File}, 0, inlineRows)
+			f.File, r.Pale = whole.Files[0], whole.Pale
+		}
+	}
+	return r
+}
+
+// reviewOf returns the diffs of a card or a report. earlier holds the events
 // before it, where a hosted-style card has its attachment.
-func reviewOf(human *server.Human, e *room.Event, earlier []room.Event, budget time.Duration) review {
-	var r review
-	differ := markup.NewDiffer(budget)
+func reviewOf(human *server.Human, e *room.Event, earlier []room.Event) (r review) {
 	switch attached := attachedTo(e, earlier); {
 	case e.Report != nil:
-		r.add(differ, e.Report.Diff)
+		r.add(e.Report.Diff, false)
 	case len(attached) > 0:
 		// A long text comes in parts, which are in order and share an extension.
 		var text strings.Builder
@@ -59,18 +97,14 @@ func reviewOf(human *server.Human, e *room.Event, earlier []room.Event, budget t
 			}
 			text.Write(content)
 			if i+1 == len(attached) || path.Ext(attached[i+1].FileName) != path.Ext(file.FileName) {
-				r.add(differ, text.String())
+				r.add(text.String(), false)
 				text.Reset()
 			}
 		}
 	case e.Permission != nil && e.Permission.Review != nil:
 		for _, change := range e.Permission.Review.Files {
-			d := r.add(differ, change.Diff)
-			if len(d.Files) == 0 && d.Raw == "" {
+			if !r.add(change.Diff, change.Excerpt) {
 				r.Caveats = append(r.Caveats, "No diff came with "+change.Path+".")
-			}
-			if change.Excerpt && len(d.Files) > 0 {
-				d.Files[0].Notes = append(d.Files[0].Notes, "This is an excerpt, so the line numbers may not be the file's own.")
 			}
 		}
 	}
@@ -125,7 +159,22 @@ func (s *site) review(w http.ResponseWriter, r *http.Request, human *server.Huma
 	if err != nil {
 		return err
 	}
-	return s.colour(w, r, "review", func(budget time.Duration) any { return reviewOf(human, e, earlier.Events, budget) })
+	return s.diffs(w, r, reviewOf(human, e, earlier.Events))
+}
+
+// diffs serves a review or, if the path names one, a part of one of its files.
+func (s *site) diffs(w http.ResponseWriter, r *http.Request, all review) error {
+	if r.PathValue("file") == "" {
+		return s.colour(w, r, "review", func(budget time.Duration) any { return all.rendered(r.URL.EscapedPath(), budget) })
+	}
+	file, badFile := strconv.Atoi(r.PathValue("file"))
+	part, badPart := strconv.Atoi(r.PathValue("part"))
+	if badFile != nil || badPart != nil || file < 0 || file >= len(all.Files) || part < 0 || part > all.Files[file].lines()/partRows {
+		return errNotKept
+	}
+	return s.colour(w, r, "rows", func(budget time.Duration) any {
+		return markup.NewDiffer(budget).PartOf([]diff.File{all.Files[file].File.File}, part*partRows, partRows)
+	})
 }
 
 // colour serves diffs through a template: at once, or with ?colour in all their colour.
@@ -171,17 +220,16 @@ func servePatch(w http.ResponseWriter, r *http.Request, human *server.Human) err
 	return nil
 }
 
-// servePreview shows a text attachment in place.
-func servePreview(w http.ResponseWriter, r *http.Request, human *server.Human) error {
+// preview shows a text attachment in place.
+func (s *site) preview(w http.ResponseWriter, r *http.Request, human *server.Human) error {
 	file, content, err := human.Attachment(r.PathValue("attachment"))
 	if err != nil {
 		return err
 	}
 	if ext := path.Ext(file.FileName); ext == ".diff" || ext == ".patch" {
 		var diffs review
-		diffs.add(markup.NewDiffer(markup.Prompt), string(content)).Pale = false
-		writeHTML(w, r, http.StatusOK, "review", diffs)
-		return nil
+		diffs.add(string(content), false)
+		return s.diffs(w, r, diffs)
 	}
 	text := strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r\n", "\n")
 	writeHTML(w, r, http.StatusOK, "preview", markup.Code(file.FileName, text))

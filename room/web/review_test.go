@@ -436,10 +436,37 @@ func TestALongDiffGainsItsColour(t *testing.T) {
 	p.Wait("colour in the first new line", `() => document.querySelector(".row ins .k")`)
 }
 
+func TestACommentOnALineNotYetFetchedIsKeptAndSent(t *testing.T) {
+	t.Parallel()
+	p, a, task := working(t)
+	a.proposes(task, longCard(6000))
+	goTo := func(part string) {
+		p.Wait("the part", `part => (document.querySelector(part)?.scrollIntoView(), document.querySelector(part + " .row"))`, part)
+	}
+	goTo(".part:last-child")
+	p.Comment(`"new", 1499)`, "About the end")
+	goTo(".part:first-child")
+	p.Reload()
+	goTo(".part:first-child")
+	p.Comment(`"new", 0)`, "About the start")
+	goTo(".part:last-child")
+	p.See(".part:last-child .comment", "")
+	p.Phone()
+	picture(p, "long-card-phone")
+	p.RequestChanges()
+	if text := a.hears("About the start").Text; strings.Count(text, "About the end") != 1 {
+		t.Errorf("the Agent heard %q", text)
+	}
+}
+
 func TestALongDiffIsWhole(t *testing.T) {
 	t.Parallel()
 	p, a, task := working(t)
 	a.proposes(task, longCard(5000))
+	p.Wait("every part", `() => {
+		const next = document.querySelector(".part:not(:has(.row))");
+		return !(next?.scrollIntoView(), next) && document.querySelector(".row");
+	}`)
 	if got := len(p.Changes()); got != 2500 {
 		t.Errorf("the card has %d changed lines", got)
 	}

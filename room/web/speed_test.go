@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"free4chat-agent/internal/browsertest"
+	"free4chat-agent/internal/diff"
 	"free4chat-agent/room"
 	"free4chat-agent/room/server/roomtest"
 )
@@ -89,21 +91,59 @@ func BenchmarkFirstLoad(b *testing.B) {
 	b.ReportMetric(float64(bytes)/1000, "KB")
 }
 
-// BenchmarkDiff runs from an Agent's request until all rows are in the page
-// and the first screen of them is drawn.
+// shortLines returns a card with so many diff lines in all. They are short, since
+// a card has at most 1 MiB.
+func shortLines(lines, files int) room.PermissionRequest {
+	var before strings.Builder
+	for i := range lines / files / 4 {
+		fmt.Fprintf(&before, "func f%d() {\n\told(%[1]d)\n}\n", i)
+	}
+	changes := make([]diff.Change, files)
+	for i := range changes {
+		changes[i] = change(fmt.Sprintf("%d.go", i), before.String(), strings.ReplaceAll(before.String(), "old", "new"))
+	}
+	return edit("Rename everything", changes...)
+}
+
+// BenchmarkDiff runs from an Agent's request until the first screen of the card's
+// rows is drawn, and then scrolls through it. The processor time is that of the
+// page's main thread until that screen, which no freeze before it can exceed.
 func BenchmarkDiff(b *testing.B) {
-	for _, rows := range []int{20, 5000} {
-		b.Run(strconv.Itoa(rows)+"-lines", func(b *testing.B) {
+	for name, card := range map[string]room.PermissionRequest{
+		"20-lines": longCard(20), "2500-lines": longCard(2500), "50000-lines": shortLines(50_000, 1), "50000-lines-in-1000-files": shortLines(50_000, 1000),
+	} {
+		b.Run(name, func(b *testing.B) {
 			p, a, task := working(b)
-			var times []float64
+			var times, work, stalls []float64
 			for b.Loop() {
 				p.See(".turn", "Working")
-				card := longCard(rows)
-				times = append(times, timeToPaint(p, func() { a.proposes(task, card) }))
+				browsertest.Eval[bool](p, `() => {
+					window.stall = 0;
+					new PerformanceObserver(list => stall = Math.max(stall, ...list.getEntries().map(e => e.duration))).observe({type: "longtask"});
+					window.painted = new Promise(done => new MutationObserver((_, observer) => {
+						if (!document.querySelector(".row")) return;
+						observer.disconnect();
+						requestAnimationFrame(() => setTimeout(() => done(Date.now())));
+					}).observe(document.querySelector("#feed"), {childList: true, subtree: true}));
+					return true;
+				}`)
+				busy, start := p.ProcessorTime(), time.Now()
+				a.proposes(task, card)
+				times = append(times, browsertest.Eval[float64](p, `() => window.painted`)-float64(start.UnixMilli()))
+				work = append(work, (p.ProcessorTime()-busy).Seconds()*1000)
+				stalls = append(stalls, browsertest.Eval[float64](p, `async () => {
+					for (let i = 0; i < 20; i++) {
+						scroller.scrollTop += scroller.scrollHeight / 20;
+						await new Promise(done => setTimeout(done, 150));
+					}
+					return stall;
+				}`))
 				p.Reject()
 				p.Reload()
 			}
 			reportMedian(b, times)
+			b.ReportMetric(slices.Max(work), "ms-cpu-to-paint")
+			b.ReportMetric(slices.Max(stalls), "ms-longest-stall")
 		})
 	}
 }

@@ -4,6 +4,7 @@ import { discardReview, restoreComments, reviewOf, spell } from "./comments.js";
 import { addToDraft } from "./composer.js";
 import { perform, sendingFrom } from "./controls.js";
 import { action, all, closest, composing, find, on, touch } from "./dom.js";
+import { watchParts } from "./parts.js";
 import { restore } from "./scroll.js";
 import { drafts, state } from "./state.js";
 import { toast } from "./toast.js";
@@ -13,6 +14,7 @@ let armings = 0;
 
 /** @param {HTMLElement} card one that has appeared or changed */
 export function prepareCard(card) {
+  watchParts(card);
   if (card.dataset.state === "open") restoreComments(card);
   else if (!card.hasAttribute("data-busy")) rescue(card);
   arm();

@@ -1,72 +1,36 @@
-// The review page of a Change. Its rows are fetched as they come near the
-// screen, and threads and unposted comments are put under their lines.
+// The review page of a Change. Threads and unposted comments are put under their
+// lines, as those arrive.
 
 import { randomId } from "./api.js";
 import { commentAt, commentBox, onPick, spell } from "./comments.js";
 import { addToDraft } from "./composer.js";
 import { perform } from "./controls.js";
-import { fold, load } from "./diffs.js";
+import { fold } from "./diffs.js";
 import { action, all, byId, closest, find, make, on } from "./dom.js";
+import { watchParts } from "./parts.js";
 import { blocksOf } from "./patch.js";
 import { drafts, placeKey, state } from "./state.js";
 import { toast } from "./toast.js";
 
 /** @typedef {import("./types").LineComment} LineComment */
 
-const rowHeight = 20;
-/** A Change of up to this many lines is fetched whole, so that the browser's search finds all of it. */
-const searchable = 4000;
-
 /** @type {DOMStringMap} the id, digest, revision and drafts of the Change on show */
 let shown = {};
 /** @type {Map<HTMLElement, LineComment>} this person's unposted line comments, by their box */
 const unposted = new Map();
-/** @type {WeakMap<HTMLElement, Promise<void>>} */
-const fetching = new WeakMap();
 /** @type {WeakMap<HTMLElement, {said: string, clientKey: string}>} the last unanswered frame of each form */
 const attempts = new WeakMap();
-let background = Promise.resolve();
-
-const nearby = new IntersectionObserver(
-  (entries) => entries.forEach(({ target, isIntersecting }) => isIntersecting && target instanceof HTMLElement && fetchPart(target)),
-  { root: byId("scroller"), rootMargin: "1500px 0px" },
-);
-
-/** @param {HTMLElement} part */
-function fetchPart(part) {
-  const fetched = fetching.get(part) ?? load(part).then(() => {
-    if (part.querySelector(":scope > .loading")) { // it failed, and is tried again when it next comes near
-      fetching.delete(part);
-      return;
-    }
-    nearby.unobserve(part);
-    part.style.minHeight = "";
-    placeAll();
-  });
-  fetching.set(part, fetched);
-  return fetched;
-}
 
 /** Brings the page in line with an update. */
 export function showChange() {
   const now = { ...document.getElementById("change")?.dataset };
   const arrived = now.id !== shown.id;
-  if (arrived) {
-    nearby.disconnect();
-  } else if (now.digest !== shown.digest) {
-    toast(`Revision ${now.revision} has arrived, and is now on show.`);
-  }
+  if (!arrived && now.digest !== shown.digest) toast(`Revision ${now.revision} has arrived, and is now on show.`);
   shown = now;
   if (arrived) loadUnposted();
   if (!shown.id) return;
 
-  const parts = all(".part", byId("feed"));
-  const small = parts.reduce((sum, part) => sum + Number(part.dataset.rows), 0) <= searchable;
-  for (const part of parts.filter((each) => !each.firstChild && !each.style.minHeight)) {
-    part.style.minHeight = `${Number(part.dataset.rows) * rowHeight}px`;
-    nearby.observe(part);
-    if (small) background = background.then(() => (part.isConnected && !part.closest("[data-folded]") ? fetchPart(part) : undefined));
-  }
+  watchParts(byId("feed"));
   placeAll();
 }
 
@@ -202,7 +166,7 @@ async function submit(form) {
 
 /** @param {HTMLElement} row */
 function pick(row) {
-  if (!row.closest(".part")) return;
+  if (!row.closest("#feed > .file")) return;
   const comment = { ...commentAt(row), digest: shown.digest };
   if (comment.side === "old" && "since" in shown) {
     toast("That line is only in the last revision. Comment on a line beside it.");
@@ -240,6 +204,7 @@ export function initChange() {
     loadUnposted();
     placeAll();
   });
+  on("loaded", "#feed > .file", placeAll);
   action("viewed", markViewed);
   action("jump", ({ dataset }) => {
     byId("jump").removeAttribute("open");

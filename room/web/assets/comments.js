@@ -8,6 +8,8 @@ import { drafts, state } from "./state.js";
 
 /** @type {WeakMap<Element, LineComment>} */
 const commentOf = new WeakMap();
+/** @type {WeakMap<Element, LineComment[]>} by card, the saved comments whose lines have yet to be fetched */
+const unplaced = new WeakMap();
 
 /** @param {HTMLElement} card */
 export function reviewOf(card) {
@@ -20,6 +22,7 @@ export function discardReview(card) {
   drafts.set(`remark:${card.dataset.request}`, "");
   drafts.set(`comments:${card.dataset.request}`, []);
   for (const box of all(".comment", card)) box.remove();
+  unplaced.delete(card);
   showCount(card);
 }
 
@@ -37,13 +40,15 @@ export function spell({ text, comments }) {
  * @param {HTMLElement} card
  */
 export function restoreComments(card) {
-  for (const comment of card.querySelector(".comment") ? [] : reviewOf(card).comments) {
+  const left = [];
+  for (const comment of card.querySelector(".comment") ? (unplaced.get(card) ?? []) : reviewOf(card).comments) {
     const file = all(".file", card).find((f) => f.dataset.path === comment.path);
     const row = file && all(`.row[data-${comment.side}="${comment.line}"]`, file)[0];
-    if (!row) continue;
-    row.closest(".fold")?.setAttribute("open", "");
-    attach(card, row, comment);
+    row?.closest(".fold")?.setAttribute("open", "");
+    if (row) attach(card, row, comment);
+    else left.push(comment);
   }
+  unplaced.set(card, left);
   showCount(card);
 }
 
@@ -59,7 +64,7 @@ function showCount(card) {
 
 /** @param {HTMLElement} card */
 function save(card) {
-  const comments = all(".comment", card).map((box) => commentOf.get(box));
+  const comments = [...all(".comment", card).map((box) => commentOf.get(box)), ...(unplaced.get(card) ?? [])];
   drafts.set(`comments:${card.dataset.request}`, comments.filter((comment) => comment?.text.trim()));
   showCount(card);
 }
@@ -163,4 +168,5 @@ export function initComments() {
       if (name.endsWith(`:${card.dataset.request}`)) restoreComments(card);
     }
   });
+  on("loaded", '.approval[data-state="open"]', restoreComments);
 }

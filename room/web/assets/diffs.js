@@ -22,6 +22,7 @@ export async function load(holder) {
   try {
     holder.replaceChildren(await fetchBlock(holder.dataset.src ?? ""));
     prepareDiffs(holder);
+    holder.dispatchEvent(new Event("loaded", { bubbles: true }));
   } catch (error) {
     status.textContent = error instanceof Error ? error.message : String(error);
   }

@@ -117,3 +117,10 @@ declare global {
     };
   }
 }
+
+declare global {
+  interface DocumentEventMap {
+    /** Bubbles from an element with data-src, once it has been filled. */
+    loaded: Event;
+  }
+}

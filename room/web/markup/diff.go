@@ -58,11 +58,16 @@ func (d Differ) Render(text string) Diff { return d.Part(text, 0, math.MaxInt) }
 
 // Part renders count lines of a diff's hunks, after the first skip. A file's
 // notes come with its first line, and a text that is no diff with the first part.
-func (d Differ) Part(text string, skip, count int) (out Diff) {
+func (d Differ) Part(text string, skip, count int) Diff {
 	files, err := diff.Parse(text)
 	if err != nil && skip == 0 {
 		return Diff{Raw: Exact(text)}
 	}
+	return d.PartOf(files, skip, count)
+}
+
+// PartOf is Part for a diff that has been parsed.
+func (d Differ) PartOf(files []diff.File, skip, count int) (out Diff) {
 	lines := window{skip, count}
 	for _, f := range files {
 		starts := lines.skip == 0 && lines.count > 0
