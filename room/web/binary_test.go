@@ -122,6 +122,8 @@ func TestATaskGoesThroughALineCommentAndASecondRevisionToApplyAndRevert(t *testi
 			p.CommentOnChange("wrong", `edit notes.txt keep\nright\n`)
 			p.RequestRevision("Nearly.")
 			p.See(".thread[data-outdated]", "right")
+			p.WaitChange("open") // the checks' result moves the tabs
+			p.See(".row ins", "right")
 			p.Click(".tabs a", "Since revision 1")
 			p.See(".row del", "wrong")
 			p.See(".row ins", "right")
