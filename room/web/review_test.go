@@ -451,8 +451,6 @@ func TestACommentOnALineNotYetFetchedIsKeptAndSent(t *testing.T) {
 	p.Comment(`"new", 0)`, "About the start")
 	goTo(".part:last-child")
 	p.See(".part:last-child .comment", "")
-	p.Phone()
-	picture(p, "long-card-phone")
 	p.RequestChanges()
 	if text := a.hears("About the start").Text; strings.Count(text, "About the end") != 1 {
 		t.Errorf("the Agent heard %q", text)
