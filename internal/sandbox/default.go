@@ -89,19 +89,19 @@ func (o Operator) Expand(pattern string) string {
 }
 
 // mayShow reports whether a path that was found, and not asked for, may be
-// shown. What is in the project comes with the copy.
+// shown. What is in the project comes with the copy, and /etc has a rule of its own.
 func (o Operator) mayShow(path string) bool {
 	if path == "" {
 		return false
 	}
 	path = realPath(path)
-	for _, own := range []string{o.Project, o.StateDir} {
+	for _, own := range []string{o.Project, o.StateDir, "/etc"} {
 		if own != "" && within(path, realPath(own)) {
 			return false
 		}
 	}
 	holds := func(other string) bool { return other != "" && within(realPath(other), path) }
-	return !slices.ContainsFunc([]string{o.Expand("~"), o.Project, o.Expand("$XDG_RUNTIME_DIR"), "/tmp", "/run", "/etc"}, holds) && !kernels(path)
+	return !slices.ContainsFunc([]string{o.Expand("~"), o.Project, o.Expand("$XDG_RUNTIME_DIR"), "/tmp", "/run"}, holds) && !kernels(path)
 }
 
 // kernels reports whether a path is in a folder that each sandbox gets anew.

@@ -37,6 +37,7 @@ func TestInsideNothingPrivateCanBeRead(t *testing.T) {
 		m.write(dir+"/tool", "#!/bin/sh\necho "+dir)
 		m.Environ[0] += ":" + m.home + "/" + dir
 	}
+	m.Environ = append(m.Environ, "SSL_CERT_DIR=/etc/ssl")
 	m.Environ[0] += ":" + m.home + ":" + m.home + "/src:" + m.StateDir + ":" + m.root + ":/:."
 	other, k := m.task("other", nil), m.task("a", nil)
 	other.run("echo mine >~/diary")
@@ -60,6 +61,18 @@ func TestInsideAShownFolderStillHidesTheStateAndTheProject(t *testing.T) {
 	k.refuses("cat "+state, "cat .env", "echo >"+notes, "echo >~/.state/new")
 	if got := read(m.home+"/out/file") + read(m.home+"/.gitconfig"); got != "made\n[alias]" {
 		t.Errorf("outside there is %q", got)
+	}
+}
+
+func TestInsideAStateDirectoryInTheProjectLeavesNoFileInTheCopy(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.StateDir = m.Project + "/.state"
+	k := m.task("a", nil)
+	k.policy = k.policy.With(sandbox.ReadOnly(m.write(m.StateDir+"/bin/self", "binary")))
+	k.want("find .state -type f", ".state/bin/self")
+	if left, _ := os.ReadDir(k.copy + "/.state"); len(left) > 0 {
+		t.Errorf("the copy holds %v", left)
 	}
 }
 

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -63,10 +64,19 @@ func (l login) reconcile() {
 			_ = os.Chtimes(l.path, innerTime, innerTime) // or it would hide a refresh that came meanwhile
 		}
 	default:
-		fresh := name + ".new"
-		if _ = l.inside.RemoveAll(fresh); l.inside.WriteFile(fresh, outer, 0o600) == nil && l.inside.Chtimes(fresh, outerTime, outerTime) == nil {
-			_ = l.inside.Rename(fresh, name)
-		}
+		l.bringIn(name, outer, outerTime)
+	}
+}
+
+func (l login) bringIn(name string, data []byte, changed time.Time) {
+	fresh := "." + rand.Text()
+	f, err := l.inside.OpenFile(fresh, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return
+	}
+	_, err = f.Write(data)
+	if errors.Join(err, f.Close(), l.inside.Chtimes(fresh, changed, changed)) != nil || l.inside.Rename(fresh, name) != nil {
+		_ = l.inside.Remove(fresh)
 	}
 }
 

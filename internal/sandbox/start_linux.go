@@ -154,8 +154,8 @@ func onLoopback(a netip.AddrPort) *inside.Address {
 
 func fromInside[S any](r *run, request inside.Request, adopt func(*os.File) (S, error)) (socket S, err error) {
 	file, err := r.call(request)
-	if err != nil {
-		return socket, err
+	if file == nil { // with no error, that was its last word
+		return socket, cmp.Or(err, net.ErrClosed)
 	}
 	defer file.Close()
 	return adopt(file)

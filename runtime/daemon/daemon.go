@@ -91,6 +91,7 @@ func Run(ctx context.Context, dir statedir.Dir, lifetime Lifetime, echo io.Write
 	if ended, err := proc.Ledger(dir.Processes()).Sweep(sweepGrace); ended > 0 || err != nil {
 		d.log.Warn().Int("processes", ended).Err(err).Msg("crash_leftovers_ended")
 	}
+	_ = os.RemoveAll(string(dir.ForHarness(""))) // the sockets that a crash left, which do no harm
 	if d.seed, err = dir.Seed(ctx); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/internal/httpapi"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/redact"
 )
@@ -98,7 +99,7 @@ func startLlama(spec model.Spec) (*llamaServer, error) {
 	spec.BaseURL, spec.APIKey = "http://"+address.String()+"/v1", rand.Text()
 
 	s := &llamaServer{spec: spec}
-	environ := slices.DeleteFunc(os.Environ(), func(entry string) bool { return redact.FromEnv([]string{entry}) != nil })
+	environ := slices.DeleteFunc(env.Without(os.Environ(), "PROTOAGENT_*"), func(entry string) bool { return redact.FromEnv([]string{entry}) != nil })
 	s.tree, err = proc.Start(proc.Spec{
 		Argv: []string{"llama-server", "--model", spec.Name, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port),
 			"--ctx-size", strconv.Itoa(spec.Window), "--parallel", "1", "--jinja"},

@@ -34,10 +34,12 @@ func (w Wire) Send(message any, file *os.File) error {
 	if err != nil {
 		return err
 	}
-	if err := unix.Sendmsg(int(w.Fd()), binary.BigEndian.AppendUint32(nil, uint32(len(body))), rights, nil, unix.MSG_NOSIGNAL); err != nil {
-		return err
+	// A short message goes in one piece, so two goroutines may send such.
+	whole := append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...)
+	n, err := unix.SendmsgN(int(w.Fd()), whole, rights, nil, unix.MSG_NOSIGNAL)
+	if err == nil && n < len(whole) {
+		_, err = w.Write(whole[n:])
 	}
-	_, err = w.Write(body)
 	return err
 }
 
