@@ -41,7 +41,7 @@ func BenchmarkStart(b *testing.B) {
 	d := &developer{machine: newMachine(b)}
 	scrubbed := d.Environ
 	d.Environ = os.Environ()
-	k := d.task("a", nil)
+	k := d.task("a")
 	d.Environ = append(scrubbed, "PATH="+os.Getenv("PATH"))
 	beside(b, func(round int) {
 		box := sandbox.NewBox(fmt.Sprint(k.scratch, round), nil)

@@ -15,7 +15,7 @@ func TestInsideOnlyTheCopyChanges(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	profile := m.write(".profile", "mine")
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.want("pwd; cat README", m.Project+"\ncopied for a")
 	k.run("echo edited >" + m.Project + "/README; echo hook >~/.profile; echo x >" + m.root + "/stray")
 	if got := read(k.copy+"/README") + read(m.Project+"/README") + read(profile) + read(m.root+"/stray"); got != "edited\noriginalmine" {
@@ -39,7 +39,7 @@ func TestInsideNothingPrivateCanBeRead(t *testing.T) {
 	}
 	m.Environ = append(m.Environ, "SSL_CERT_DIR=/etc/ssl")
 	m.Environ[0] += ":" + m.home + ":" + m.home + "/src:" + m.StateDir + ":" + m.root + ":/:."
-	other, k := m.task("other", nil), m.task("a", nil)
+	other, k := m.task("other"), m.task("a")
 	other.run("echo mine >~/diary")
 	for _, path := range append(planted, other.copy, m.home+"/diary", k.scratch, "/proc/1/root"+planted[0], "/etc/shadow", "/proc/1/environ") {
 		k.refuses("cat " + path + " || ls " + path + "/")
@@ -56,7 +56,7 @@ func TestInsideAShownFolderStillHidesTheStateAndTheProject(t *testing.T) {
 	m.write(".gitconfig", "[alias]")
 	m.write("out/.keep", "")
 	m.Read, m.Write = []string{m.home}, []string{m.home + "/out"}
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.want("cat "+notes+"; echo made >~/out/file", "shown")
 	k.refuses("cat "+state, "cat .env", "echo >"+notes, "echo >~/.state/new")
 	if got := read(m.home+"/out/file") + read(m.home+"/.gitconfig"); got != "made\n[alias]" {
@@ -68,7 +68,7 @@ func TestInsideAStateDirectoryInTheProjectLeavesNoFileInTheCopy(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	m.StateDir = m.Project + "/.state"
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.policy = k.policy.With(sandbox.ReadOnly(m.write(m.StateDir+"/bin/self", "binary")))
 	k.want("find .state -type f", ".state/bin/self")
 	if left, _ := os.ReadDir(k.copy + "/.state"); len(left) > 0 {
@@ -78,7 +78,7 @@ func TestInsideAStateDirectoryInTheProjectLeavesNoFileInTheCopy(t *testing.T) {
 
 func TestInsideThereIsNoPrivilege(t *testing.T) {
 	t.Parallel()
-	k := newMachine(t).task("a", nil)
+	k := newMachine(t).task("a")
 	k.want(`grep -E '^(Cap|NoNewPrivs)' /proc/self/status | cut -f2 | sort -u`, "0000000000000000\n1")
 	k.want("echo $(ls /dev) $(ls /proc/$$/fd)", "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero 0 1 2 3")
 	k.want("find /proc/sys/kernel/core_pattern /proc/sys/vm /proc/sysrq-trigger /sys -type f -writable 2>/dev/null || true", "")
@@ -91,7 +91,7 @@ func TestInsideThereIsNoPrivilege(t *testing.T) {
 func TestInsideBubblewrapNests(t *testing.T) {
 	t.Parallel()
 	bwrap, err := os.Stat("/usr/bin/bwrap")
-	k := newMachine(t).task("a", nil)
+	k := newMachine(t).task("a")
 	k.want("unshare -Urmn sh -c 'mount -t tmpfs none /tmp && echo nested'", "nested")
 	if err == nil && bwrap.Mode().IsRegular() {
 		k.want("bwrap --ro-bind / / --dev /dev --unshare-user --unshare-pid --unshare-net echo nested", "nested")
@@ -113,7 +113,7 @@ func TestInsideCachesAreWarmAndTheirWritesStayPrivate(t *testing.T) {
 		m.write(dir+"/old", "")
 		script += "cd " + dir + "; grep -q warm a/entry; echo changed >a/entry; rm old; echo >new; echo >../beside\n"
 	}
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.run(script)
 	for _, dir := range caches {
 		if left, _ := os.ReadDir(dir); read(dir+"/a/entry") != "warm" || len(left) != 2 || left[1].Name() != "old" {
@@ -122,14 +122,14 @@ func TestInsideCachesAreWarmAndTheirWritesStayPrivate(t *testing.T) {
 	}
 	k.box = sandbox.NewBox(k.scratch, nil) // as after a restart
 	k.want("cat ~/.cache/uv/a/entry", "changed")
-	m.task("b", nil).want("cat ~/.cache/uv/a/entry", "warm")
+	m.task("b").want("cat ~/.cache/uv/a/entry", "warm")
 }
 
 func TestInsideProgramsOfOneBoxShareAnOverlayWhileTheyRun(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	m.write(m.Project+"/node_modules/left-pad/index.js", "pad")
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.policy = k.policy.With(sandbox.Overlay(m.Project + "/node_modules"))
 	harness := k.start(k.spec("test ! -e node_modules/new; echo ready; read _; cat node_modules/new node_modules/left-pad/index.js >seen"))
 	k.run("echo installed >node_modules/new")
@@ -145,7 +145,7 @@ func TestInsideLinksLeftByAnEarlierRunLeadNoMountAstray(t *testing.T) {
 	m.write(".cache/uv/entry", "warm")
 	victim := m.write(m.root+"/out/file", "mine")
 	m.Write = []string{m.root + "/out"}
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.run("mv ~/.cache ~/old; ln -s " + m.root + "/out ~/.cache; ln -sf " + victim + " ~/.gitconfig; rm ~/.m2/settings.xml; mkfifo ~/.m2/settings.xml")
 	k.want("cat ~/.cache/uv/entry", "warm")
 	if left, _ := os.ReadDir(m.root + "/out"); len(left) != 1 || read(victim) != "mine" {
@@ -155,7 +155,7 @@ func TestInsideLinksLeftByAnEarlierRunLeadNoMountAstray(t *testing.T) {
 
 func TestInsideRenamesPoolsAndTerminalsWork(t *testing.T) {
 	t.Parallel()
-	k := newMachine(t).task("a", nil)
+	k := newMachine(t).task("a")
 	k.want(python(t, `
 import multiprocessing, os, socket
 os.makedirs("a/d"); os.mkdir("b"); os.rename("a/d", "b/d")
@@ -173,7 +173,7 @@ func TestInsideOnlyANamedSocketCanBeReached(t *testing.T) {
 		t.Cleanup(func() { l.Close() })
 		return python(t, `import socket; socket.socket(socket.AF_UNIX).connect("`+strings.Replace(address, "@", `\0`, 1)+`")`)
 	}
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.policy = k.policy.With(sandbox.ReadOnly(m.StateDir + "/room.sock"))
 	k.run(connect(m.StateDir + "/room.sock"))
 	k.refuses(connect(m.StateDir+"/daemon.sock"), connect(m.root+"/bus"), connect("@"+m.root), "ls /run/user /var/run/")
@@ -190,7 +190,7 @@ func TestInsideToolsKeepTheirSettingsButNoCredential(t *testing.T) {
 		<mirrors><mirror><url>https://a:SECRET@maven.test</url></mirror></mirrors>
 		<profiles><profile><id>p</id><properties><key>SECRET</key></properties></profile></profiles></settings>`)
 	m.Environ = append(m.Environ, "HTTPS_PROXY=http://ada:SECRET@proxy.test")
-	seen := m.task("a", nil).run("git config user.name; env; find ~ -type f -exec cat {} +")
+	seen := m.task("a").run("git config user.name; env; find ~ -type f -exec cat {} +")
 	for _, kept := range []string{"Ada\n", "https://npm.test", "https://cargo.test", "GOPROXY=https://go.test", "https://maven.test"} {
 		if !strings.Contains(seen, kept) || strings.Contains(seen, "SECRET") {
 			t.Fatalf("want %q and no secret in:\n%s", kept, seen)
@@ -213,7 +213,7 @@ func TestInsideToolchainsBringWhatTheyWereInstalledWith(t *testing.T) {
 	m.write("sdk/21/bin/jdk-tool", script)
 	m.must(os.Symlink("21", m.home+"/sdk/current"))
 	m.Environ[0] += ":" + m.home + "/.local/bin:" + m.home + "/sdk/current/bin"
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.want("venv-tool; npm-tool; jdk-tool", "venvnpmjdk")
 	k.refuses("echo >~/sdk/21/data", "echo >~/.local/bin/new")
 }
@@ -224,7 +224,7 @@ func TestInsideALoginIsRefreshedBothWaysAndSettingsStayInside(t *testing.T) {
 	login, settings := m.write(".agent/auth.json", `{"a": {"type": "oauth", "refresh": "one", "key": "k"}}`), m.write(".agent/settings.json", "{}")
 	long := time.Now().Add(-time.Hour)
 	m.must(os.Chtimes(login, long, long))
-	k := m.task("a", nil)
+	k := m.task("a")
 	k.policy = k.policy.And(sandbox.Policy{Mounts: []sandbox.Mount{sandbox.Overlay(m.home + "/.agent")}, Logins: []string{login}})
 	k.start(k.spec(`cd ~/.agent; echo hook >settings.json; mkdir hooks
 		echo '{"a": {"type": "wellknown", "refresh": "two", "key": "!command"}, "b": {"token": "added"}}' >new; mv new auth.json; echo done; read _`))

@@ -24,7 +24,7 @@ import (
 
 func TestInsideAProgramEndsAsItWouldOutside(t *testing.T) {
 	t.Parallel()
-	k := newMachine(t).task("a", nil)
+	k := newMachine(t).task("a")
 	for script, want := range map[string]int{"true": 0, "exit 7": 7, "exit 137": 137, "kill -KILL $$": -9, "kill -TERM $$": -15} {
 		tree, err := proc.Start(k.spec(script))
 		k.must(err)
@@ -42,7 +42,7 @@ func TestInsideAProgramEndsAsItWouldOutside(t *testing.T) {
 
 func TestInsideEachProcessHasItsGrace(t *testing.T) {
 	t.Parallel()
-	k := newMachine(t).task("a", nil)
+	k := newMachine(t).task("a")
 	spec := k.spec(`sh -c 'trap "while kill -0 $PPID; do :; done; echo tidied >left; exit" TERM; echo ready; while :; do sleep 1 & wait; done' & wait`)
 	spec.Grace = testenv.Patience
 	k.start(spec).End()
@@ -63,7 +63,7 @@ func waitGone(t *testing.T, pids []int) {
 
 func TestInsideNoProcessIsLeftBehind(t *testing.T) {
 	t.Parallel()
-	k := newMachine(t).task("a", nil)
+	k := newMachine(t).task("a")
 	peer := k.start(k.spec(stubborn))
 	pids := peer.Pids()
 	peer.Stdin.Close() // it exits, and nobody ends the tree
@@ -73,7 +73,7 @@ func TestInsideNoProcessIsLeftBehind(t *testing.T) {
 func TestInsideAllEndsWithAKilledOwner(t *testing.T) {
 	if root := os.Getenv("OWNER_IN"); root != "" {
 		t.Setenv("TMPDIR", root)
-		k := newMachine(t).task("a", nil)
+		k := newMachine(t).task("a")
 		fmt.Println(strings.Trim(fmt.Sprint(k.start(k.spec(strings.Replace(stubborn, "read _", "wait", 1))).Pids()), "[]"))
 		_, _ = io.ReadAll(os.Stdin)
 		return
@@ -107,7 +107,7 @@ func TestInsideOnlyAForwardedPortLeadsOut(t *testing.T) {
 	}
 	model, room := serve(), serve()
 	m.Hosts = []string{fmt.Sprint("localhost:", model)}
-	k := m.task("a", nil)
+	k := m.task("a")
 	curl := testenv.Program(t, "/usr/bin/curl", "apt-get install curl") + " -fsS "
 	ways := func(port int) []string {
 		url := fmt.Sprint(" http://127.0.0.1:", port)
@@ -121,7 +121,7 @@ func TestInsideOnlyAForwardedPortLeadsOut(t *testing.T) {
 import http.server as h, subprocess, sys, threading
 threading.Thread(target=h.HTTPServer(("127.0.0.1", %d), h.SimpleHTTPRequestHandler).serve_forever, daemon=True).start()
 print(flush=True); sys.exit(subprocess.call(input(), shell=True))`, room))
-	b := m.task("b", nil)
+	b := m.task("b")
 	for _, peer := range []proc.Peer{k.start(k.spec(own)), b.start(b.spec(own))} {
 		fmt.Fprintln(peer.Stdin, "("+strings.Join(ways(room), "/README;")+"/README) >got")
 		m.must(peer.Wait())

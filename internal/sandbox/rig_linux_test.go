@@ -11,7 +11,6 @@ import (
 
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/sandbox"
-	"free4chat-agent/internal/sandbox/proxy"
 	"free4chat-agent/internal/testenv"
 )
 
@@ -72,13 +71,13 @@ type task struct {
 	policy        sandbox.Policy
 }
 
-func (m *machine) task(name string, ask proxy.Ask) *task {
+func (m *machine) task(name string) *task {
 	m.t.Helper()
 	policy, err := sandbox.Default(m.Operator)
 	m.must(err)
 	dir := filepath.Join(m.StateDir, name)
 	m.write(dir+"/copy/README", "copied for "+name)
-	return &task{m, dir + "/copy", dir + "/scratch", sandbox.NewBox(dir+"/scratch", ask), policy.With(sandbox.Writable(m.Project).From(dir + "/copy"))}
+	return &task{m, dir + "/copy", dir + "/scratch", sandbox.NewBox(dir+"/scratch", nil), policy.With(sandbox.Writable(m.Project).From(dir + "/copy"))}
 }
 
 func (k *task) spec(script string) proc.Spec {

@@ -3,6 +3,7 @@ package inside
 import (
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -44,19 +45,19 @@ func (o Overlay) mount() error {
 	} else if err := os.Chmod(o.Layer+"/upper", info.Mode().Perm()|0o700); err != nil {
 		return err
 	}
-	options := "userxattr"
+	options := []string{"userxattr", "volatile"}
 	for name, dir := range map[string]string{"lowerdir": lower, "upperdir": o.Layer + "/upper", "workdir": o.Layer + "/work"} {
 		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
 		if err != nil {
 			return err
 		}
 		defer unix.Close(fd)
-		options += "," + name + "=/proc/self/fd/" + strconv.Itoa(fd) // a path may hold commas and colons
+		options = append(options, name+"=/proc/self/fd/"+strconv.Itoa(fd)) // a path may hold commas and colons
 	}
-	// Unmounting would otherwise flush the whole disk that holds the upper
-	// layer. The mark that this leaves would refuse the next mount.
+	// Without volatile, unmounting flushes the whole disk that holds the upper
+	// layer. The mark that it leaves would refuse the next mount.
 	if err := os.RemoveAll(o.Layer + "/work/work"); err != nil {
 		return err
 	}
-	return unix.Mount("overlay", o.merged(), "overlay", 0, options+",volatile")
+	return unix.Mount("overlay", o.merged(), "overlay", 0, strings.Join(options, ","))
 }

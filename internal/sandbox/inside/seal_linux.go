@@ -2,6 +2,7 @@ package inside
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"runtime"
 	"unsafe"
@@ -13,7 +14,10 @@ import (
 // starts. The other threads keep theirs, out of reach: a process that cannot be
 // dumped cannot be traced either, or read through /proc.
 func seal() error {
-	for capability := uintptr(0); unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) == nil; capability++ {
+	for capability := range uintptr(64) {
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) { // past the kernel's last
+			return failed("drop capabilities", err)
+		}
 	}
 	var none [2]unix.CapUserData
 	return cmp.Or(

@@ -62,9 +62,10 @@ func (s *Server) Start() error {
 		Handler: http.HandlerFunc(s.serve), MaxHeaderBytes: 64 << 10, ErrorLog: quiet(),
 		BaseContext: func(net.Listener) context.Context { return s.ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				s.running.Add(1)
-			} else if state == http.StateClosed || state == http.StateHijacked {
+			case http.StateClosed, http.StateHijacked:
 				s.running.Done()
 			}
 		},
