@@ -1,3 +1,3 @@
 // Package speed measures the built binary, each figure beside a
-// baseline from the same run. docs/performance.md has the results.
+// baseline from the same run. docs/dev/performance.md has the results.
 package speed
