@@ -2,7 +2,10 @@
 package redact
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,14 +35,17 @@ func New(values ...string) *Secrets {
 	return s
 }
 
-// Add puts values in the set, ignoring those shorter than MinLength.
+// Add puts values in the set, ignoring those shorter than MinLength. Each line of
+// one counts too, since a diff or a listing puts its own marks between them.
 func (s *Secrets) Add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := slices.Clone(s.values) // readers keep using the old slice
-	for _, v := range values {
-		if v = strings.TrimSpace(v); len(v) >= MinLength && !slices.Contains(next, v) {
-			next = append(next, v)
+	for _, whole := range values {
+		for _, v := range append(strings.Split(whole, "\n"), whole) {
+			if v = strings.TrimSpace(v); len(v) >= MinLength && !slices.Contains(next, v) {
+				next = append(next, v)
+			}
 		}
 	}
 	slices.SortFunc(next, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
@@ -61,6 +67,26 @@ func (s *Secrets) String(text string) string {
 		text = strings.ReplaceAll(text, v, Mark)
 	}
 	return text
+}
+
+// In reports whether content, of any length, holds a secret.
+func (s *Secrets) In(content io.Reader) (bool, error) {
+	values := s.list()
+	if len(values) == 0 {
+		return false, nil
+	}
+	var window bytes.Buffer
+	for {
+		_, err := io.CopyN(&window, content, 64<<10)
+		if slices.ContainsFunc(values, func(v string) bool { return bytes.Contains(window.Bytes(), []byte(v)) }) {
+			return true, nil
+		} else if errors.Is(err, io.EOF) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		window.Next(max(0, window.Len()-len(values[0]))) // the rest may be the start of one
+	}
 }
 
 // Prefix redacts text that may go on, such as a reply still being streamed.

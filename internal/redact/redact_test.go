@@ -56,3 +56,15 @@ func TestCredentialsAreFoundByVariableName(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestASecretIsFoundAnywhereInLongContent(t *testing.T) {
+	const secret = "sk-12345678"
+	s := redact.New(secret)
+	for at := 64<<10 - len(secret); at <= 64<<10; at++ {
+		for text, want := range map[string]bool{secret: true, secret[1:]: false} {
+			if got, err := s.In(strings.NewReader(strings.Repeat("x", at) + text)); got != want || err != nil {
+				t.Errorf("with %q at %d: %v, %v", text, at, got, err)
+			}
+		}
+	}
+}

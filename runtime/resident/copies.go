@@ -61,6 +61,9 @@ func (c *copies) prepare(ctx context.Context) (site, error) {
 			at.Site, err = at.place.Open(ctx, c.agent, c.config.Harness.Progress)
 		}
 	}
+	if err != nil {
+		at = inPlace(dir)
+	}
 	switch c.inCopies, c.sandboxed = at.place != nil, at.Sandboxed; {
 	case errors.Is(err, workcopy.ErrOldGit) && !c.agent.Sandbox:
 		at.Unsandboxed = "It works in the project itself, with a card for each step, because copies need git 2.38 or newer."
@@ -92,6 +95,14 @@ func (c *copies) caveats(first site) []string {
 func (c *copies) attach(roomID string) {
 	if c.config.Keeper != nil {
 		c.config.Keeper.Attach(c.agent, roomID)
+	}
+}
+
+// rest leaves the Room with no Change that seems to be checked still.
+func (c *copies) rest(ctx context.Context) {
+	if c.config.Keeper != nil {
+		c.config.Keeper.Rest(c.agent)
+		c.reviews.flush(ctx)
 	}
 }
 

@@ -106,6 +106,9 @@ func (r *Resident) farewell(patience context.Context, connected bool) (unsaid er
 		connected = r.mail.outbox.Wait(ctx, next) == nil
 		cancel()
 	}
+	if connected {
+		r.copies.rest(patience)
+	}
 	r.do(func() {
 		if n := r.mail.backlog(); n > 0 {
 			unsaid = fmt.Errorf("the Room did not get %d of the Agent's last messages", n)

@@ -25,11 +25,11 @@ func (r *reporter) report(ctx context.Context, place *keeper.Place, c review.Cha
 	report := redacted(c.Report(), r.secrets)
 	read := map[string][]byte{}
 	readBoth := func() error {
-		whole, err := place.Patch(ctx, c)
-		since, _ := place.Since(ctx, c) // without it, people read the whole
+		whole, err := place.Shown(ctx, c, r.secrets)
+		since, _ := place.Since(ctx, c, r.secrets) // without it, people read the whole
 		known := patches{revision: c.Current.Digest}
 		for digest, patch := range map[*string][]byte{&known.whole: whole, &known.since: since} {
-			if patch = []byte(r.secrets.String(string(patch))); len(patch) > 0 && len(patch) <= room.MaxPatchBytes {
+			if len(patch) > 0 && len(patch) <= room.MaxPatchBytes {
 				*digest = room.Digest(patch)
 				read[*digest] = patch
 			}

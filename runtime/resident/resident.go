@@ -265,9 +265,9 @@ func (r *Resident) launch() {
 	})
 	r.online.Go(func() { r.reviews.board.Run(r.online.ctx, r.link) })
 	r.working.Go(func() { r.reviews.run(r.working.ctx) })
+	r.copies.attach(r.welcome.RoomID) // before any turn can begin
 	go r.run(r.step)
 	r.do(func() { r.changed = true })
-	r.copies.attach(r.welcome.RoomID)
 }
 
 // Welcome returns what the operator should be told of the join.

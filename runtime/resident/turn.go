@@ -96,6 +96,9 @@ func (r *runner) attempt(ctx context.Context, j *job, at site) attempt {
 	for _, e := range j.Context {
 		turn.Context = append(turn.Context, decodeEvent(e))
 	}
+	if at.Outdated && (r.loadable || !j.Session.Used) { // but not at the cost of its conversation
+		r.pool.Renew(j.process)
+	}
 	hold, err := r.pool.Acquire(ctx, j.process, at.Adapt)
 	if err != nil {
 		return attempt{err: err}

@@ -45,6 +45,7 @@ type Copy struct {
 // unfinished, or a spare.
 type state struct {
 	Overlaid bool
+	Shared   []string
 	Base     Base
 	Start    string   // the tree that the Change is measured from
 	Tree     string   // the files when they were last read or written
@@ -69,7 +70,7 @@ func (p *Project) Copy(ctx context.Context, id string, o Options) (*Copy, error)
 	switch {
 	case errors.Is(err, ErrRemoved):
 		err = c.make(ctx, o)
-	case err == nil && s.Overlaid != o.Overlaid:
+	case err == nil && (s.Overlaid != o.Overlaid || !slices.Equal(s.Shared, p.files.share)):
 		err = c.convert(ctx, s, o.Overlaid)
 	}
 	if err != nil {

@@ -55,7 +55,7 @@ func TestOpenRefusesWhatItCannotCopyOrShare(t *testing.T) {
 		t.Errorf("outside git: %v", err)
 	}
 	project := repository(t, files{"../beside": "x"})
-	for share, words := range map[string]string{"typo": "no such file", "../beside": "in the project", ".git/config": "outside .git", ".": "in the project"} {
+	for share, words := range map[string]string{"../beside": "in the project", ".git/config": "outside .git", ".": "in the project"} {
 		_, err := workcopy.Open(t.Context(), workcopy.Config{Dir: project.dir, Home: t.TempDir(), Share: []string{share}})
 		failsWith(t, err, words)
 	}

@@ -27,7 +27,8 @@ func (c *Copy) make(ctx context.Context, o Options) error {
 	return nil
 }
 
-// convert makes an overlaid copy a plain one, or the reverse.
+// convert makes an overlaid copy a plain one, or the reverse, and gives it
+// what is shared now.
 func (c *Copy) convert(ctx context.Context, s state, overlaid bool) error {
 	now, err := c.reader(s).observe(ctx)
 	if err != nil {

@@ -77,7 +77,7 @@ func (o *original) plan(ctx context.Context, in slot, v view, s *state) (*filler
 	if s.Placed, err = o.additions(ctx, s.Start, s.Tree); err != nil {
 		return nil, err
 	}
-	s.Excludes, s.Withheld, s.Absent = v.checkout.Excludes, named(x.withheld), named(x.absent, unfilled)
+	s.Shared, s.Excludes, s.Withheld, s.Absent = o.share, v.checkout.Excludes, named(x.withheld), named(x.absent, unfilled)
 	// An overlay would hide the files that the tree has in a folder.
 	s.Lent = sorted(slices.DeleteFunc(x.lent, func(dir string) bool { return f.own.HasFolder(dir) || f.own.Find(dir).ID != "" }))
 	// What the project no longer ignores may still be in the copy, unless it is a file, which goes.

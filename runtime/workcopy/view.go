@@ -1,10 +1,8 @@
 package workcopy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -109,7 +107,8 @@ func size(files []disk.File) (total int64) {
 	return total
 }
 
-// shared returns the paths of --share, from the top of the working tree.
+// shared returns the paths of --share, from the top of the working tree. One that
+// has gone since is no error, or the Changes would go with it.
 func shared(project *git.Repo, names []string) ([]string, error) {
 	var paths []string
 	for _, name := range names {
@@ -118,8 +117,8 @@ func shared(project *git.Repo, names []string) ([]string, error) {
 			abs = filepath.Join(project.Dir, name)
 		}
 		dir, err := filepath.EvalSymlinks(filepath.Dir(abs))
-		if _, absent := os.Lstat(abs); cmp.Or(err, absent) != nil {
-			return nil, fmt.Errorf("--share %s: there is no such file; give a path from the project's folder", name)
+		if err != nil {
+			continue
 		}
 		rel, inside := strings.CutPrefix(filepath.Join(dir, filepath.Base(abs)), project.Top+"/")
 		if !inside || slices.ContainsFunc(strings.Split(rel, "/"), git.IsGitDir) {

@@ -201,6 +201,18 @@ func (p *Pool) Stop(scope string) {
 	s := p.slot(Key{Scope: scope}, false)
 	delete(p.slots, Key{Scope: scope})
 	p.mu.Unlock()
+	p.empty(s)
+}
+
+// Renew ends a process that nobody holds, so that Acquire starts another.
+func (p *Pool) Renew(key Key) {
+	p.mu.Lock()
+	s := p.slot(key, false)
+	p.mu.Unlock()
+	p.empty(s)
+}
+
+func (p *Pool) empty(s *slot) {
 	s.gate <- struct{}{}
 	defer func() { <-s.gate }()
 	p.mu.Lock()

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"free4chat-agent/acp"
@@ -80,11 +82,23 @@ func (b *box) shed() error {
 }
 
 // forHarness returns what a Harness is started in.
-func (b *box) forHarness(a *Agent, policy sandbox.Policy, adopts string) *acp.Sandbox {
+func (b *box) forHarness(a *Agent, policy sandbox.Policy, adopts, lent string) *acp.Sandbox {
 	return &acp.Sandbox{
 		Box: b.shared, Policy: policy.With(sandbox.ReadOnly(a.Workspace)), Adopts: adopts,
-		Entered: func(whole sandbox.Policy) { b.note(func(r *record) { r.policy = whole }) },
+		Entered: func(whole sandbox.Policy) { b.note(func(r *record) { r.policy, r.lent = whole, lent }) },
 	}
+}
+
+// stamp differs once one of the folders is added, replaced or installed into. An
+// overlay goes on showing the one that it was mounted on.
+func stamp(top string, dirs []string) string {
+	var text strings.Builder
+	for _, dir := range dirs {
+		if info, err := os.Stat(filepath.Join(top, dir)); err == nil {
+			fmt.Fprintln(&text, dir, info.ModTime().UnixNano())
+		}
+	}
+	return text.String()
 }
 
 // admits asks the people about a host that they have not yet allowed here.

@@ -40,27 +40,29 @@ func (k checker) settle(ctx context.Context, edit func(c *review.Change, r *reco
 
 // askLeave has an approver allow checks that would run outside a sandbox.
 func (k checker) askLeave(ctx context.Context) {
-	due, allowed := k.ask(ctx)
-	k.settle(ctx, func(c *review.Change, _ *record) {
-		if allowed {
-			c.Allowed = c.Current.Digest
-		} else {
-			c.Checks = due
-			c.Wait()
-		}
-	})
+	if allowed, err := k.ask(ctx); err != nil {
+		k.giveUp(ctx, err)
+	} else if !allowed {
+		k.settle(ctx, func(c *review.Change, _ *record) { c.Wait() })
+	}
 }
 
-// ask returns the checks that are due, and whether they may run.
-func (k checker) ask(ctx context.Context) (due []room.Check, allowed bool) {
+// giveUp leaves the Change to the people, and ends an Apply that waits for its checks.
+func (k checker) giveUp(ctx context.Context, cause error) {
+	k.settle(ctx, func(c *review.Change, _ *record) { c.Failed("The checks could not be run: " + cause.Error() + ".") })
+}
+
+// ask shows the checks that are due, and reports whether they may run.
+func (k checker) ask(ctx context.Context) (allowed bool, err error) {
 	r := k.state.read()
 	if r.agent == nil {
-		return nil, false
+		return false, nil
 	}
 	b, err := k.stage(ctx, k.change.Current.Tree, true, r.agent)
 	if err != nil {
-		return nil, false
+		return false, err
 	}
+	var due []room.Check
 	request := Request{ChangeID: k.change.ID}
 	for _, c := range b.due {
 		due = append(due, b.describe(c, review.NotRun))
@@ -70,7 +72,10 @@ func (k checker) ask(ctx context.Context) (due []room.Check, allowed bool) {
 	}
 	b.close()
 	k.settle(ctx, func(c *review.Change, _ *record) { c.Checks = due })
-	return due, len(request.Commands) == 0 || r.agent.Confirm(ctx, r.TaskID, request)
+	if allowed = len(request.Commands) == 0 || r.agent.Confirm(ctx, r.TaskID, request); allowed {
+		k.settle(ctx, func(c *review.Change, _ *record) { c.Allowed = k.change.Current.Digest })
+	}
+	return allowed, nil
 }
 
 // check runs the checks on the current revision.
@@ -84,14 +89,11 @@ func (k checker) check(ctx context.Context) {
 		k.worker.results = slices.DeleteFunc(k.worker.results, func(r result) bool { return r.tree == k.change.Current.Tree && r.Status != room.CheckPassed })
 	}
 	v, err := k.verdict(ctx, k.change.Current.Tree, k.change.Current.Start, r.actor())
-	k.settle(ctx, func(c *review.Change, r *record) {
-		if err == nil {
-			c.Checked(v, r.agent != nil)
-			return
-		}
-		c.Wait()
-		c.Note = "The checks could not be run: " + err.Error() + "."
-	})
+	if err != nil {
+		k.giveUp(ctx, err)
+		return
+	}
+	k.settle(ctx, func(c *review.Change, r *record) { c.Checked(v, r.agent != nil) })
 }
 
 // vouch refuses an Apply whose result would fail the checks. They run again only
@@ -100,7 +102,11 @@ func (k checker) vouch(ctx context.Context, m workcopy.Merge) error {
 	r := k.state.read()
 	c, _ := r.change(k.change.ID)
 	if c.Tree != m.Tree && (m.Moved || c.Tree != "") {
-		if r.actor() == nil || !c.MayCheck(k.keeper.lacking(r.Options) == "") && !k.allowed(ctx) {
+		allowed := c.MayCheck(k.keeper.lacking(r.Options) == "")
+		if !allowed {
+			allowed, _ = k.ask(ctx) // which fails to a refusal
+		}
+		if r.actor() == nil || !allowed {
 			return review.Refusal("Nothing was written: the project has changed since the copy was made, and the result has not been checked.")
 		}
 		v, err := k.verdict(ctx, m.Tree, m.Onto, r.actor())
@@ -119,14 +125,6 @@ func (k checker) vouch(ctx context.Context, m workcopy.Merge) error {
 	return review.Refusal("Nothing was written, because a check fails.")
 }
 
-func (k checker) allowed(ctx context.Context) bool {
-	_, allowed := k.ask(ctx)
-	if allowed {
-		k.settle(ctx, func(c *review.Change, _ *record) { c.Allowed = c.Current.Digest })
-	}
-	return allowed
-}
-
 // verdict runs the checks on a tree, and those that fail on the tree without the Change.
 func (k checker) verdict(ctx context.Context, tree, without string, a *Agent) (review.Verdict, error) {
 	b, err := k.stage(ctx, tree, true, a)
@@ -141,7 +139,7 @@ func (k checker) verdict(ctx context.Context, tree, without string, a *Agent) (r
 	for i, c := range b.due {
 		k.settle(ctx, func(c *review.Change, _ *record) { c.Verdict = review.Verdict{Checks: slices.Clone(shown)} })
 		r := k.run(ctx, b, c, k.changed(b))
-		if shown[i] = r.Check; r.Status == room.CheckFailed {
+		if shown[i] = r.Check; r.Status == room.CheckFailed || r.Status == string(checks.Unavailable) && c.Missing == "" {
 			failures[c.ID] = r.failures
 		}
 	}
@@ -158,7 +156,8 @@ func (k checker) verdict(ctx context.Context, tree, without string, a *Agent) (r
 }
 
 // compare marks the failures that are older than the Change. One that cannot be
-// tried without it counts as new.
+// tried without it counts as new. So does a tool or a package that is missing only
+// with it.
 func (k checker) compare(ctx context.Context, shown []room.Check, failures map[string][]string, without string, a *Agent) {
 	b, err := k.stage(ctx, without, false, a)
 	if err != nil {
@@ -170,8 +169,11 @@ func (k checker) compare(ctx context.Context, shown []room.Check, failures map[s
 		if !failing {
 			continue
 		}
-		if then := k.run(ctx, b, c, nil); then.Status == room.CheckFailed {
-			now := &shown[slices.IndexFunc(shown, func(s room.Check) bool { return s.ID == c.ID })]
+		now := &shown[slices.IndexFunc(shown, func(s room.Check) bool { return s.ID == c.ID })]
+		switch then := k.run(ctx, b, c, nil); {
+		case then.Status == room.CheckPassed:
+			now.Status = room.CheckFailed
+		case then.Status == room.CheckFailed && now.Status == room.CheckFailed:
 			now.FailedBefore = true
 			now.NewFailures = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(then.failures, name) })
 		}

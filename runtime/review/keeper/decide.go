@@ -51,9 +51,10 @@ func (p *Place) decide(ctx context.Context, d review.Decision, visitor *Agent) e
 		return p.intend(func(r *record) {
 			c, needed := r.edit(d.ChangeID), r.Options.Approvals
 			if r.visitor = visitor; visitor != nil {
-				c.Allowed, needed = d.Digest, 1
+				needed = 1
 			}
-			if visitor != nil && d.Action == room.DoApply {
+			if visitor != nil && d.Action == room.DoApply && !d.Force {
+				c.Allowed = d.Digest
 				c.Recheck()
 			}
 			c.Decide(d, needed, rand.Text())

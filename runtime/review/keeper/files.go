@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"free4chat-agent/internal/sandbox"
+	"free4chat-agent/room"
 	"free4chat-agent/runtime/review"
 	"free4chat-agent/runtime/workcopy"
 )
@@ -67,6 +68,7 @@ func (f *files) open(ctx context.Context) (*workcopy.Copy, error) {
 		f.note(func(now *record) { now.Made, now.Live = r.Made, r.Live })
 		return nil, err
 	}
+	f.note(func(r *record) { r.Folder = c.Dir() })
 	if _, ok := r.committed(); ok && !r.Made {
 		err = f.rewind(ctx, c)
 	}
@@ -91,13 +93,17 @@ func (f *files) rewind(ctx context.Context, c *workcopy.Copy) error {
 }
 
 // read makes the open copy's files the latest revision of its Change. then, if
-// not nil, goes into the same edit.
+// not nil, goes into the same edit. A revision that has been decided on stays as
+// it is: what was written since is read once that has been carried out.
 func (f *files) read(ctx context.Context, then func(*review.Change)) error {
+	r := f.state.read()
+	if c, lands := r.landing(); lands && c.Landing.Action != room.DoRevert {
+		return nil
+	}
 	revision, err := f.copy.Read(ctx)
 	if err != nil {
 		return err
 	}
-	r := f.state.read()
 	if c, _ := r.waiting(); then == nil && c.Current.Digest == revision.Digest && (c.ID == "" || c.Current.Tree == revision.Tree) {
 		return nil
 	}

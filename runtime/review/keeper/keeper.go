@@ -176,6 +176,14 @@ func (k *Keeper) Attach(a *Agent, roomID string) {
 	}
 }
 
+// Rest stops the checks of an Agent that is about to leave, while it can still
+// tell its Room so.
+func (k *Keeper) Rest(a *Agent) {
+	for _, p := range k.placesOf(a) {
+		p.note((*record).rest)
+	}
+}
+
 // Detach returns once nothing more runs for an Agent, whose Harnesses have ended.
 // Its Changes stay.
 func (k *Keeper) Detach(a *Agent) {

@@ -30,17 +30,15 @@ func (conflict) Error() string { return "the merge has a conflict" }
 func (l lander) land(ctx context.Context) {
 	var ending review.Ending
 	var remark string
-	project, err := l.project(ctx)
-	if err == nil {
-		switch l.change.Landing.Action {
-		case room.DoApply:
-			err = l.merge(ctx, project, l.change.Current)
-		case room.DoRevert:
-			err = l.merge(ctx, project, l.change.Current.Reversed())
-		case room.DoCommit:
-			ending, remark, err = l.commit(ctx, project)
-		default:
-		}
+	var err error
+	switch l.change.Landing.Action {
+	case room.DoApply:
+		err = l.merge(ctx, l.change.Current)
+	case room.DoRevert:
+		err = l.merge(ctx, l.change.Current.Reversed())
+	case room.DoCommit:
+		ending, remark, err = l.commit(ctx)
+	default:
 	}
 	// From here on only the copy is left to do, and that is never cut short.
 	_ = l.files.with(context.WithoutCancel(ctx), func() error {
@@ -92,7 +90,11 @@ func (l lander) followUp(ctx context.Context) error {
 	return err
 }
 
-func (l lander) merge(ctx context.Context, project *workcopy.Project, r workcopy.Revision) error {
+func (l lander) merge(ctx context.Context, r workcopy.Revision) error {
+	project, err := l.project(ctx)
+	if err != nil {
+		return err
+	}
 	landing := l.change.Landing
 	if l.resumed && project.Landed(landing.ID) {
 		return nil
@@ -133,7 +135,11 @@ func (l lander) write(ctx context.Context, project *workcopy.Project, r workcopy
 }
 
 // commit returns a remark if the commit was made and could not be pushed.
-func (l lander) commit(ctx context.Context, project *workcopy.Project) (e review.Ending, remark string, err error) {
+func (l lander) commit(ctx context.Context) (e review.Ending, remark string, err error) {
+	project, err := l.project(ctx)
+	if err != nil {
+		return e, "", err
+	}
 	r := l.state.read()
 	options := workcopy.CommitOptions{Branch: l.change.Branch(), Message: l.change.CommitMessage(), Landing: l.change.Landing.ID}
 	if last, ok := r.committed(); ok {

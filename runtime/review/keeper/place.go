@@ -2,9 +2,13 @@ package keeper
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
+	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/review"
 	"free4chat-agent/runtime/workcopy"
@@ -120,7 +124,11 @@ func (p *Place) await(ctx context.Context, holds func(*record) bool) (record, er
 
 func (p *Place) project(ctx context.Context) (*workcopy.Project, error) {
 	r := p.state.read()
-	return p.keeper.project(ctx, r.Project, r.Options)
+	project, err := p.keeper.project(ctx, r.Project, r.Options)
+	if _, waits := r.waiting(); waits && (errors.Is(err, workcopy.ErrNotGit) || errors.Is(err, fs.ErrNotExist)) {
+		err = fmt.Errorf("%w; put the project back at %s, or take the work from its copy, %s", err, r.Project, r.Folder)
+	}
+	return project, err
 }
 
 // recover has the worker see to a landing that a crash cut, and then reads a copy
@@ -154,11 +162,16 @@ func (p *Place) attach(a *Agent) {
 	p.worker.start()
 }
 
+// rest stops the checks that no decision waits for.
+func (r *record) rest() {
+	if c, ok := r.waiting(); ok && c.Landing == nil {
+		r.edit(c.ID).Wait()
+	}
+}
+
 func (p *Place) detach() {
 	p.note(func(r *record) {
-		if c, ok := r.waiting(); ok && c.Landing == nil {
-			r.edit(c.ID).Wait()
-		}
+		r.rest()
 		r.agent, r.workplace = nil, room.Workplace{}
 	})
 	p.files.vacate(nil)
@@ -203,13 +216,29 @@ func (p *Place) Patch(ctx context.Context, c review.Change) ([]byte, error) {
 	return project.Patch(ctx, c.Current)
 }
 
-// Since returns the patch from a Change's previous revision to the current one.
-func (p *Place) Since(ctx context.Context, c review.Change) ([]byte, error) {
+// Shown is Patch for a Room, with no secret in it.
+func (p *Place) Shown(ctx context.Context, c review.Change, secrets *redact.Secrets) ([]byte, error) {
+	return p.redacted(ctx, secrets, func(project *workcopy.Project) ([]byte, error) { return project.Patch(ctx, c.Current) })
+}
+
+// Since is Shown for the patch from a Change's previous revision to the current one.
+func (p *Place) Since(ctx context.Context, c review.Change, secrets *redact.Secrets) ([]byte, error) {
+	if c.Previous.Digest == "" {
+		return nil, nil
+	}
+	return p.redacted(ctx, secrets, func(project *workcopy.Project) ([]byte, error) { return project.Between(ctx, c.Previous, c.Current) })
+}
+
+func (p *Place) redacted(ctx context.Context, secrets *redact.Secrets, diff func(*workcopy.Project) ([]byte, error)) ([]byte, error) {
 	project, err := p.project(ctx)
-	if err != nil || c.Previous.Digest == "" {
+	if err != nil {
 		return nil, err
 	}
-	return project.Between(ctx, c.Previous, c.Current)
+	patch, err := diff(project)
+	if err != nil {
+		return nil, err
+	}
+	return project.Redact(ctx, patch, secrets)
 }
 
 // Reread takes in any edit that was made in the copy between turns, as with an

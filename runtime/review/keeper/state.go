@@ -31,6 +31,7 @@ type record struct {
 
 	Used     time.Time `json:"used,omitzero"`      // at the end of its last turn
 	Made     bool      `json:"made,omitempty"`     // its copy is on disk
+	Folder   string    `json:"folder,omitempty"`   // there
 	Overlaid bool      `json:"overlaid,omitempty"` // and is for a sandbox
 	// Live says that a Harness may have written to the copy since it was read.
 	Live bool `json:"live,omitempty"`
@@ -52,6 +53,7 @@ type record struct {
 	turn      bool
 	workplace room.Workplace
 	policy    sandbox.Policy // of its Harness
+	lent      string         // the stamp of the folders that its Harness was lent
 	versions  map[string]int // by Change; it rises with each edit
 }
 

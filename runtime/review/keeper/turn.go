@@ -24,6 +24,9 @@ type Site struct {
 	Sandboxed   bool
 	Unsandboxed string                      // why not, in a sentence
 	Adapt       func(acp.Config) acp.Config // has a Harness start there
+	// Outdated says that the project's dependency folders have changed since a
+	// Harness last started there. Only a new one sees them.
+	Outdated bool
 }
 
 // Turn is what a place needs to know of a turn.
@@ -105,8 +108,8 @@ func (p *Place) End(summary string, cutShort bool) (revised bool, err error) {
 // enter opens the copy for a Harness.
 func (f *files) enter(ctx context.Context, a *Agent, t Turn) (Site, error) {
 	why := f.keeper.unsandboxed(a)
-	if f.copy != nil && f.state.read().Overlaid != (why == "") {
-		f.copy = nil // it was opened by a run with other flags
+	if !f.hosting {
+		f.copy = nil // it may have been opened with other flags
 	}
 	f.hosting, f.progress = true, t.Progress
 	if err := f.intend(func(r *record) {
@@ -134,7 +137,9 @@ func (f *files) site(ctx context.Context, a *Agent, t Turn, unsandboxed string) 
 		if err != nil {
 			return site, err
 		}
-		site.Dir, inside = filepath.Join(project.Top(), project.Prefix()), f.box.forHarness(a, policy, t.Adopts)
+		lent := stamp(project.Top(), c.Lent())
+		site.Dir, inside = filepath.Join(project.Top(), project.Prefix()), f.box.forHarness(a, policy, t.Adopts, lent)
+		site.Outdated = lent != f.state.read().lent
 	}
 	site.Adapt = func(h acp.Config) acp.Config {
 		h.Dir, h.Environ, h.Sandbox = site.Dir, c.Environ(h.Environ), inside
@@ -173,6 +178,9 @@ func (f *files) begin(ctx context.Context, a *Agent, t Turn) (site Site, brief B
 			brief.News = "The Change that the earlier Agent had made is already in your copy."
 		}
 	}
+	if site, err = f.site(ctx, a, t, site.Unsandboxed); err != nil { // the copy may have moved
+		return site, brief, err
+	}
 	finding.Wait()
 	f.note(func(r *record) {
 		r.turn = true
@@ -191,10 +199,7 @@ func (f *files) begin(ctx context.Context, a *Agent, t Turn) (site Site, brief B
 		f.note(func(r *record) { r.Carried = t.Carried.ChangeID })
 		_ = f.read(ctx, func(c *review.Change) { c.Continues = t.Carried.ChangeID }) // End reports a failure
 	}
-	if site, err = f.site(ctx, a, t, site.Unsandboxed); err != nil { // the copy may have moved
-		f.note(func(r *record) { r.turn = false })
-	}
-	return site, brief, err
+	return site, brief, nil
 }
 
 // catchUp brings a copy that holds no work to the project as it is now, and one

@@ -185,3 +185,19 @@ func TestWithNamespacesForbiddenTheSameTaskTakesCardsAndSaysWhy(t *testing.T) {
 		t.Errorf("the Task works in %+v", place)
 	}
 }
+
+func TestASandboxHasThePackagesThatTheOperatorInstallsLater(t *testing.T) {
+	m, sessions := newProject(t), t.TempDir()
+	w := open(t, m, "--sandbox", "--allow-write", sessions, "--agent-arg", "--sessions="+sessions)
+	task := w.StartTask(w.agent, "say ready")
+	w.WaitTask(task, room.TaskCompleted)
+	for _, version := range []string{"first", "second"} {
+		must(t, os.RemoveAll(filepath.Join(m.Project, "node_modules")))
+		m.WriteFile("node_modules/x/index.js", version)
+		w.SayInTask(task, "exec echo "+version+": $(cat node_modules/x/index.js)")
+		reply := w.WaitEvent("the reply", func(e room.Event) bool {
+			return e.Participant.Kind == room.Agent && strings.Contains(e.Text, version+":")
+		})
+		wantText(t, reply.Text, version+": "+version)
+	}
+}
