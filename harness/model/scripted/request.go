@@ -16,6 +16,8 @@ type wireRequest struct {
 	System, Instructions content
 	Messages, Input      content
 	Tools                []node
+	SystemInstruction    geminiTurn
+	Contents             []geminiTurn
 }
 
 // node is a message, a part of one, a call or a tool, in any of the APIs.
@@ -24,6 +26,7 @@ type node struct {
 	Content, Output                         content
 	Arguments, Input, Parameters            json.RawMessage
 	Function                                *node
+	FunctionDeclarations                    []node
 	Images                                  [][]byte
 	Source                                  struct {
 		Data      []byte
@@ -65,7 +68,13 @@ func (c content) text() string {
 }
 
 func (w wireRequest) request() Request {
-	r := Request{Model: w.Model, System: w.System.text() + w.Instructions.text()}
+	r := Request{Model: w.Model, System: w.System.text() + w.Instructions.text() + w.SystemInstruction.node().Content.text()}
+	if len(w.Tools) > 0 && w.Tools[0].FunctionDeclarations != nil {
+		w.Tools = w.Tools[0].FunctionDeclarations
+	}
+	for _, turn := range w.Contents {
+		r.add(turn.node())
+	}
 	for _, t := range w.Tools {
 		if t.Function != nil {
 			t = *t.Function

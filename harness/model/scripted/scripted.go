@@ -1,9 +1,9 @@
 // Package scripted is a model server whose replies come from a Go function. It
 // drives the demo, and stands in for a model in tests.
 //
-// One handler speaks Chat Completions, Anthropic Messages, the Responses API
-// and Ollama's own API, streamed or not, under any path prefix. Real agents send
-// requests beside a turn, such as for a title, so a script should choose its
+// One handler speaks Chat Completions, Anthropic Messages, the Responses API,
+// and Gemini's and Ollama's own, streamed or not, under any path prefix. Real agents
+// send requests beside a turn, such as for a title, so a script should choose its
 // reply by the request's content and not by its order.
 //
 // This server takes any request. Package strict adds each provider's rules.
@@ -170,6 +170,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.infer(w, r, messages)
 	case at("/responses"):
 		s.infer(w, r, responses)
+	case at(":generateContent"), at(":streamGenerateContent"):
+		s.infer(w, r, generateContent)
 	case at("/api/chat"):
 		s.infer(w, r, ollamaChat)
 	case at("/messages/count_tokens"):
@@ -218,8 +220,8 @@ func (s *server) infer(w http.ResponseWriter, r *http.Request, api func(*exchang
 	for i := range reply.Calls {
 		reply.Calls[i].ID = cmp.Or(reply.Calls[i].ID, fmt.Sprintf("call_%d", s.ids.Add(1)))
 	}
-	// Only Ollama streams unless told not to.
-	stream := strings.HasSuffix(r.URL.Path, "/api/chat")
+	// Only Ollama streams unless told not to, and Gemini goes by the path.
+	stream := strings.HasSuffix(r.URL.Path, "/api/chat") || strings.HasSuffix(r.URL.Path, ":streamGenerateContent")
 	if wire.Stream != nil {
 		stream = *wire.Stream
 	}
