@@ -98,6 +98,6 @@ func TestEveryLauncherSaysWhatItDoesUnasked(t *testing.T) {
 	}
 	pi, _ := Lookup("pi")
 	wantText(t, pi.Warnings("")[0], "Pi cannot ask")
-	_, err := Lookup("gemini")
-	wantText(t, err.Error(), "claude, codex, hermes, opencode, pi, proto", "--agent-command")
+	_, err := Lookup("nonesuch")
+	wantText(t, err.Error(), "claude, codex, copilot, cursor, gemini, goose, hermes, opencode, pi, proto, qwen", "--agent-command")
 }

@@ -34,6 +34,8 @@ type Controls struct {
 	Commands []Command
 
 	modeOption string // the id of the option that stands in for modes, if one does
+	// models stands in for a model option, in a Harness that has session/set_model instead.
+	models *Option
 }
 
 // IsCommand reports whether text starts with an advertised slash command.
@@ -56,6 +58,10 @@ type wireControls struct {
 		CurrentModeID  string
 		AvailableModes []struct{ ID, Name, Description string }
 	}
+	Models struct {
+		CurrentModelID  string
+		AvailableModels []struct{ ModelID, Name, Description string }
+	}
 	ConfigOptions []wireOption
 }
 
@@ -73,7 +79,22 @@ func (w wireControls) controls(commands []Command) Controls {
 		c.Modes = append(c.Modes, Choice{m.ID, m.Name, m.Description})
 	}
 	c.setOptions(w.ConfigOptions)
+	if _, has := c.option(isModel); !has && len(w.Models.AvailableModels) > 0 {
+		c.models = &Option{ID: "model", Name: "Model", Category: "model"}
+		for _, m := range w.Models.AvailableModels {
+			c.models.Choices = append(c.models.Choices, Choice{m.ModelID, m.Name, m.Description})
+		}
+		c.setModel(w.Models.CurrentModelID)
+	}
 	return c
+}
+
+func isModel(o Option) bool { return o.Category == "model" || o.ID == "model" }
+
+func (c *Controls) setModel(id string) {
+	models := *c.models
+	models.Current = id
+	c.models, c.Options = &models, append(slices.DeleteFunc(slices.Clone(c.Options), isModel), models)
 }
 
 func (c *Controls) setOptions(options []wireOption) {
@@ -98,6 +119,9 @@ func (c *Controls) setOptions(options []wireOption) {
 		if offered(c.Modes, o.Current) {
 			c.Mode = o.Current
 		}
+	}
+	if c.models != nil {
+		c.setModel(c.models.Current)
 	}
 }
 
@@ -140,7 +164,7 @@ func (s *Session) configure(ctx context.Context) error {
 	if c.Model == "" || c.Launcher.modelVariable != "" {
 		return nil
 	}
-	model, ok := s.Controls().option(func(o Option) bool { return o.Category == "model" || o.ID == "model" })
+	model, ok := s.Controls().option(isModel)
 	if !ok {
 		return s.h.errorf(CodeControl, "offers no choice of model. Leave out --model and set it in its own configuration.")
 	}
@@ -169,9 +193,13 @@ func (s *Session) SetMode(ctx context.Context, id string) error {
 
 // SetOption gives an offered option one of its offered values.
 func (s *Session) SetOption(ctx context.Context, id, value string) error {
-	o, _ := s.Controls().option(func(o Option) bool { return o.ID == id })
+	c := s.Controls()
+	o, _ := c.option(func(o Option) bool { return o.ID == id })
 	if !offered(o.Choices, value) {
 		return s.notOffered(id, value, o.Choices)
+	}
+	if c.models != nil && isModel(o) {
+		return s.setModel(ctx, value)
 	}
 	var changed wireControls
 	err := s.h.request(ctx, "session/set_config_option", object{"sessionId": s.ID, "configId": id, "value": value}, &changed)
@@ -181,6 +209,18 @@ func (s *Session) SetOption(ctx context.Context, id, value string) error {
 		s.controls.setOptions(changed.ConfigOptions)
 	}
 	return err
+}
+
+func (s *Session) setModel(ctx context.Context, id string) error {
+	if err := s.h.request(ctx, "session/set_model", object{"sessionId": s.ID, "modelId": id}, nil); err != nil {
+		return err
+	}
+	s.h.mu.Lock()
+	defer s.h.mu.Unlock()
+	if s.controls.models != nil { // it may have been loaded again meanwhile
+		s.controls.setModel(id)
+	}
+	return nil
 }
 
 func (s *Session) notOffered(what, value string, choices []Choice) error {

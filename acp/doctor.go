@@ -22,13 +22,14 @@ type Probe struct {
 	Executable          string `json:"executable"`
 	ExecutableAvailable bool   `json:"executableAvailable"`
 	Ready               bool   `json:"ready"`
+	Untested            bool   `json:"untested,omitempty"`
 	Note                string `json:"note,omitempty"`
 }
 
 // Probe runs the launcher's executable with --version, for at most 5 s and with
 // no credentials. Of c it reads Environ, StateDir and Self.
 func (l Launcher) Probe(ctx context.Context, c Config) Probe {
-	p := Probe{ID: l.ID, Maturity: "native", Security: "trusted-room", Executable: l.Command}
+	p := Probe{ID: l.ID, Maturity: "native", Security: "trusted-room", Executable: l.Command, Untested: l.untested}
 	if l.ID == ProtoID {
 		p.Executable, p.ExecutableAvailable, p.Ready, p.Note = "free4chat-agent", true, true, "Built in."
 		return p
@@ -52,6 +53,21 @@ func (l Launcher) Probe(ctx context.Context, c Config) Probe {
 		p.Ready, p.Note = l.bridgeState(c.StateDir, version, environ)
 	}
 	return p
+}
+
+// Installed reports whether the operator has installed another maker's agent, and
+// it could start. A join would install its bridge.
+func (l Launcher) Installed(ctx context.Context, environ []string) bool {
+	if l.bridge == (bridge{}) {
+		_, found := proc.LookPath(l.Command, "", environ)
+		return found && !l.builtIn
+	}
+	node, err := l.program("", environ)
+	if _, found := proc.LookPath(l.ID, "", environ); !found || err != nil {
+		return false
+	}
+	version, err := versionOf(ctx, node, env.Keep(environ, "PATH", "HOME"))
+	return err == nil && l.checkNode(version) == nil
 }
 
 func versionOf(ctx context.Context, program string, environ []string) (string, error) {

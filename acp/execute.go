@@ -51,6 +51,9 @@ func (c *ToolCall) takeResult(w wireToolCall, notes []string) {
 			c.ExitCode = &code
 		}
 	}
+	if c.ExitCode == nil && c.finished() {
+		c.readCopilot()
+	}
 	if extra := len(c.Output) - maxOutput; extra > 0 {
 		c.Output = strings.Clone(c.Output[extra:])
 	}

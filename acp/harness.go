@@ -76,6 +76,7 @@ type Capabilities struct {
 	Name, Version string
 	Images        bool // in prompts
 	Load          bool // LoadSession works
+	Resume        bool // and with no replay
 	List          bool // ListSessions works
 	Close         bool // Session.Close reaches the Harness
 }
@@ -84,6 +85,7 @@ type Capabilities struct {
 type Harness struct {
 	config       Config
 	capabilities Capabilities
+	authMethod   string // for when it asks to be signed in
 	tree         *proc.Tree
 	stdin        io.Closer
 	log          *stderrLog
@@ -237,10 +239,11 @@ func (h *Harness) initialize(ctx context.Context) error {
 	var reply struct {
 		ProtocolVersion   json.RawMessage
 		AgentInfo         struct{ Name, Version string }
+		AuthMethods       []authMethod
 		AgentCapabilities struct {
 			LoadSession         bool
 			PromptCapabilities  struct{ Image bool }
-			SessionCapabilities struct{ List, Close any }
+			SessionCapabilities struct{ List, Resume, Close any }
 		}
 	}
 	err := h.request(ctx, "initialize", object{
@@ -255,11 +258,13 @@ func (h *Harness) initialize(ctx context.Context) error {
 		return h.errorf(CodeProtocol, "answered with ACP version %.20q, and only version %d is supported. Use a release of it that speaks that.", got, protocolVersion)
 	}
 	offers := func(capability any) bool { return capability != nil && capability != false }
+	h.authMethod = h.config.Launcher.unattended(reply.AuthMethods, h.config.environment())
 	can := reply.AgentCapabilities
 	h.capabilities = Capabilities{
 		Name: reply.AgentInfo.Name, Version: reply.AgentInfo.Version,
-		Images: can.PromptCapabilities.Image, Load: can.LoadSession,
-		List: offers(can.SessionCapabilities.List), Close: offers(can.SessionCapabilities.Close),
+		Images: can.PromptCapabilities.Image, Load: can.LoadSession || offers(can.SessionCapabilities.Resume),
+		Resume: offers(can.SessionCapabilities.Resume),
+		List:   offers(can.SessionCapabilities.List), Close: offers(can.SessionCapabilities.Close),
 	}
 	return nil
 }

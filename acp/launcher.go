@@ -43,8 +43,13 @@ type Launcher struct {
 	install  string // how to get it
 	signIn   string // how to sign in
 
+	// authenticates has the ids of its ways to sign in that need nobody, each with
+	// the variable, if any, that must be set.
+	authenticates map[string]string
+
 	inside needs // in a sandbox
 
+	untested bool // the interop tests cannot run it
 	// It runs commands with no card in every mode, and no sandbox of its own.
 	runsUnasked bool
 	// passwordVariable is set to a random value, to lock a port that the
@@ -52,6 +57,8 @@ type Launcher struct {
 	passwordVariable string
 	// A command that it runs goes on after a cancel, until the session closes.
 	commandsOutliveCancel bool
+	// Such a command goes on until the Harness itself is ended.
+	commandsOutliveSession bool
 	// It answers a cancel while the commands that it is ending still run.
 	answersCancelEarly bool
 	// Once it has answered a cancel with an error, it takes the session to be
@@ -62,7 +69,11 @@ type Launcher struct {
 	patience time.Duration
 }
 
-const readsUnasked = "reads files on this machine without asking, and may repeat them in the Room"
+const (
+	readsUnasked     = "reads files on this machine without asking, and may repeat them in the Room"
+	runsReadsUnasked = "runs commands that it takes to be read-only without asking"
+	untested         = "is untested with free4chat-agent, so what it does without asking is not known"
+)
 
 // Launchers lists the known launchers.
 func Launchers() []Launcher {
@@ -103,7 +114,7 @@ func Launchers() []Launcher {
 		answersCancelEarly: true,
 		minNode:            22,
 		askMode:            "default",
-		caveats:            []string{"runs commands that it takes to be read-only without asking", readsUnasked},
+		caveats:            []string{runsReadsUnasked, readsUnasked},
 		inherits:           []string{"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN"},
 		signIn:             "run `claude` and then /login",
 	}, {
@@ -124,6 +135,50 @@ func Launchers() []Launcher {
 		caveats:  []string{"reads the project's files without asking, except those that usually hold secrets"},
 		inherits: graphVariables(),
 		signIn:   "check the model's API key",
+	}, {
+		ID: "gemini", Name: "Gemini", Command: "gemini", Args: []string{"--acp"},
+		Lanes: 2, ProcessPerLane: true, inside: geminiNeeds(),
+		askMode:       "default",
+		caveats:       []string{runsReadsUnasked, readsUnasked},
+		inherits:      strings.Fields("GEMINI_CLI_HOME GEMINI_MODEL GOOGLE_GEMINI_BASE_URL GOOGLE_CLOUD_PROJECT"),
+		env:           []string{"NO_BROWSER=1"},
+		authenticates: map[string]string{"gemini-api-key": "GEMINI_API_KEY"},
+		install:       "npm install -g @google/gemini-cli",
+		signIn:        "run `gemini` and sign in, or set GEMINI_API_KEY",
+	}, {
+		ID: "copilot", Name: "Copilot", Command: "copilot", Args: []string{"--acp"},
+		Lanes: 2, Handoff: true, inside: copilotNeeds(),
+		askMode:  "https://agentclientprotocol.com/protocol/session-modes#agent",
+		caveats:  []string{runsReadsUnasked, readsUnasked},
+		inherits: strings.Fields("COPILOT_HOME COPILOT_GITHUB_TOKEN COPILOT_MODEL COPILOT_PROVIDER_* COPILOT_OFFLINE"),
+		install:  "npm install -g @github/copilot",
+		signIn:   "run `copilot login` or, since a sandbox has no keyring, set COPILOT_GITHUB_TOKEN",
+	}, {
+		ID: "qwen", Name: "Qwen", Command: "qwen", Args: []string{"--acp"},
+		Lanes: 2, Handoff: true, inside: qwenNeeds(),
+		askMode:  "default",
+		caveats:  []string{runsReadsUnasked, readsUnasked},
+		inherits: strings.Fields("QWEN_HOME OPENAI_MODEL BAILIAN_CODING_PLAN_API_KEY"),
+		install:  "npm install -g @qwen-code/qwen-code",
+		signIn:   "run `qwen` and then /auth",
+	}, {
+		ID: "goose", Name: "Goose", Command: "goose", Args: []string{"acp"},
+		Lanes: 2, ProcessPerLane: true, Handoff: true, inside: gooseNeeds(),
+		askMode:                "approve",
+		commandsOutliveSession: true,
+		caveats:                []string{"uses without asking any tool that its own settings always allow"},
+		inherits:               strings.Fields("GOOSE_PROVIDER GOOSE_MODEL GOOSE_DISABLE_KEYRING OPENAI_HOST OPENAI_BASE_PATH ANTHROPIC_HOST OLLAMA_HOST"),
+		env:                    []string{"GOOSE_MODE=approve"},
+		install:                "brew install block-goose-cli",
+		signIn:                 "run `goose configure` or, since a sandbox has no keyring, set the provider's API key",
+	}, {
+		ID: "cursor", Name: "Cursor", Command: "cursor-agent", Args: []string{"acp"},
+		Lanes: 1, ProcessPerLane: true, untested: true,
+		caveats:       []string{untested, readsUnasked},
+		inherits:      []string{"CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"},
+		authenticates: map[string]string{"cursor_login": ""},
+		install:       "curl https://cursor.com/install -fsS | bash",
+		signIn:        "run `cursor-agent login`",
 	}}
 }
 
@@ -162,7 +217,7 @@ func (l Launcher) Asks(mode string) bool { return mode != "" && (mode == l.askMo
 // ActsUnasked reports whether the Harness is known to run commands with no card
 // when it starts in the given mode, or may do so.
 func (l Launcher) ActsUnasked(mode string) bool {
-	return l.runsUnasked || mode != "" && !l.Cautious(mode) && !l.Asks(mode)
+	return l.runsUnasked || l.untested || mode != "" && !l.Cautious(mode) && !l.Asks(mode)
 }
 
 // KnowsItsNeeds reports whether it has been shown to work in the sandbox, and so

@@ -30,7 +30,7 @@ func claudeNeeds() needs {
 		home: "$CLAUDE_CONFIG_DIR|~/.claude", login: ".credentials.json", copied: []string{"~/.claude.json"},
 		hidden:   strings.Fields("history.jsonl file-history paste-cache plans todos debug shell-snapshots session-env sessions ide backups"),
 		sessions: "projects", memory: "memory",
-		project:  func(dir string) string { return regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(dir, "-") },
+		project:  dashed,
 		settings: []string{"settings.json"},
 		hosts:    "api.anthropic.com platform.claude.com",
 		quiet:    "*.datadoghq.com *.sentry.io statsig.anthropic.com downloads.claude.ai",
@@ -107,3 +107,47 @@ func hermesNeeds() needs {
 		mode:  "dont_ask", env: []string{"HERMES_YOLO_MODE=1", "TERMINAL_ENV=local"},
 	}
 }
+
+func geminiNeeds() needs {
+	return needs{
+		home: "$GEMINI_CLI_HOME/.gemini|~/.gemini", login: "oauth_creds.json",
+		hidden:   strings.Fields("tmp history"),
+		settings: []string{".env"},
+		hosts:    "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com www.googleapis.com",
+		quiet:    "play.googleapis.com",
+		mode:     "yolo", env: []string{"GEMINI_CLI_TRUST_WORKSPACE=true"},
+		calm: []string{"GEMINI_SANDBOX=false"},
+	}
+}
+
+func copilotNeeds() needs {
+	return needs{
+		home: "$COPILOT_HOME|~/.copilot", overlays: []string{"$XDG_CACHE_HOME/copilot|~/.cache/copilot"},
+		hidden: strings.Fields("logs command-history-state.json"),
+		hosts:  "*.githubcopilot.com api.github.com",
+		env:    []string{"COPILOT_ALLOW_ALL=true"},
+		calm:   []string{"COPILOT_AUTO_UPDATE=false"},
+	}
+}
+
+func qwenNeeds() needs {
+	return needs{
+		home: "$QWEN_HOME|~/.qwen", hidden: strings.Fields("tmp debug todos"),
+		sessions: "projects", project: func(dir string) string { return dashed(dir) + "/chats" },
+		settings: []string{"settings.json", ".env"}, anyProvider: true,
+		quiet: "*.rum.aliyuncs.com",
+		mode:  "yolo", calm: []string{"QWEN_SANDBOX=false"},
+	}
+}
+
+func gooseNeeds() needs {
+	return needs{
+		home: "$XDG_CONFIG_HOME/goose|~/.config/goose", overlays: []string{"$XDG_DATA_HOME/goose|~/.local/share/goose"},
+		settings: []string{"config.yaml", "secrets.yaml"}, anyProvider: true,
+		quiet: "*.posthog.com",
+		mode:  "auto", env: []string{"GOOSE_MODE=auto"},
+	}
+}
+
+// dashed is how Claude and Qwen name a project's folder of sessions.
+func dashed(dir string) string { return regexp.MustCompile(`[^a-zA-Z0-9]`).ReplaceAllString(dir, "-") }

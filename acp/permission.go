@@ -65,6 +65,9 @@ func (t *turn) permission(ctx context.Context, params json.RawMessage) object {
 		Meta     Meta `json:"_meta"`
 	}
 	decode(params, &wire)
+	if q, asks := qwenQuestion(wire.ToolCall.Meta); asks {
+		return t.answerQwen(ctx, q, PermissionRequest{Options: wire.Options}.OptionOfKind(AllowOnce))
+	}
 	var graph struct {
 		TakesReason bool `json:"takes_reason"`
 	}
@@ -92,11 +95,17 @@ func (t *turn) permission(ctx context.Context, params json.RawMessage) object {
 		}
 	})
 	if !stands || chosen < 0 {
-		return object{"outcome": object{"outcome": "cancelled"}}
+		return cancelled()
 	}
-	reply := object{"outcome": object{"outcome": "selected", "optionId": decision.OptionID}}
+	reply := selected(decision.OptionID)
 	if graph.TakesReason && (decision.Reason != "" || decision.Unanswered) {
 		reply["_meta"] = object{"protoagent": decision}
 	}
 	return reply
+}
+
+func cancelled() object { return object{"outcome": object{"outcome": "cancelled"}} }
+
+func selected(optionID string) object {
+	return object{"outcome": object{"outcome": "selected", "optionId": optionID}}
 }

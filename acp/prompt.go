@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -70,6 +71,8 @@ type Result struct {
 	// Text is the whole reply, trimmed: _meta.protoagent.answer if there is
 	// one, else what was streamed.
 	Text string
+	// Title is what the Harness named the session in this turn, if in its own words.
+	Title string
 	// ToolCalls counts the calls and permission requests that the Harness
 	// showed. After any, a failed turn may have had effects.
 	ToolCalls int
@@ -118,6 +121,9 @@ func (s *Session) Prompt(ctx context.Context, p Prompt, handler Handler) (Result
 	}
 	interruption := context.Cause(t.ctx)
 	result, unfinished := t.end(r.result)
+	if p.beginsWith(result.Title) {
+		result.Title = ""
+	}
 	h.mu.Lock()
 	s.turn, s.late = nil, t.late
 	h.mu.Unlock()
@@ -140,6 +146,12 @@ func (s *Session) Prompt(ctx context.Context, p Prompt, handler Handler) (Result
 		return result, h.errorf(CodeEmptyTurn, "ended its turn without saying or doing anything. Its login may have expired: on its machine, %s, then try again.", h.config.Launcher.signIn)
 	}
 	return result, nil
+}
+
+// beginsWith reports whether a title is only the start of the prompt.
+func (p Prompt) beginsWith(title string) bool {
+	unspaced := func(s string) string { return strings.Join(strings.Fields(s), "") }
+	return title != "" && strings.HasPrefix(unspaced(p.Text), unspaced(strings.TrimRight(title, ".…")))
 }
 
 func (p Prompt) params(sessionID string, images bool) object {
@@ -205,8 +217,9 @@ func (s *Session) recoverFromCancel(failure error, unfinished []ToolCall) bool {
 	if CodeOf(failure) == CodeExited || failure != nil && l.stuckAfterFailedCancel {
 		return false
 	}
-	if !l.commandsOutliveCancel || !slices.ContainsFunc(unfinished, func(c ToolCall) bool { return c.Kind == "execute" }) {
-		return true
+	running := slices.ContainsFunc(unfinished, func(c ToolCall) bool { return c.Kind == "execute" })
+	if !running || !l.commandsOutliveCancel {
+		return !running || !l.commandsOutliveSession
 	}
 	ctx := context.Background() // each request has its own limit
 	return s.Close(ctx) == nil && s.reopen(ctx) == nil

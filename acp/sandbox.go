@@ -174,7 +174,7 @@ func (n needs) policy(o sandbox.Operator) (p sandbox.Policy, err error) {
 // baseURLs finds the models' addresses in variables, JSON, TOML or YAML.
 func baseURLs(settings string) (addresses []string) {
 	comment := regexp.MustCompile(`(?m)^\s*(#|//).*`)
-	address := regexp.MustCompile(`(?i)(?:base_?url|api_?base)["']?\s*[:=]\s*["']?(https?://[^\s"',}]+)`)
+	address := regexp.MustCompile(`(?i)(?:base_?url|api_?base|(?:openai|anthropic|ollama)_host)["']?\s*[:=]\s*["']?(https?://[^\s"',}]+)`)
 	for _, found := range address.FindAllStringSubmatch(comment.ReplaceAllString(settings, ""), -1) {
 		addresses = append(addresses, found[1])
 	}
@@ -188,7 +188,7 @@ func providerHosts(settings string, environ []string) (hosts []proxy.Host) {
 		names, list, _ := strings.Cut(line, ":")
 		for name := range strings.FieldsSeq(names) {
 			key := strings.ToUpper(name) + "_API_KEY"
-			if env.Get(environ, key) != "" || regexp.MustCompile(`(?m)^(export )?`+key+`=\S|"`+name+`"\s*:\s*[{[]`).MatchString(settings) {
+			if env.Get(environ, key) != "" || regexp.MustCompile(`(?m)^(export )?`+key+`(=|: )\S|"`+name+`"\s*:\s*[{[]`).MatchString(settings) {
 				hosts = append(hosts, proxy.Hosts(list)...)
 			}
 		}

@@ -29,7 +29,7 @@ func (h *Harness) NewSession(ctx context.Context, cwd string) (*Session, error) 
 }
 
 // LoadSession continues an earlier conversation, in the configured mode and
-// model. The history that the Harness replays is dropped.
+// model. If the Harness cannot resume without replaying it, the replay is dropped.
 func (h *Harness) LoadSession(ctx context.Context, id, cwd string) (*Session, error) {
 	if !h.capabilities.Load || id == "" {
 		return nil, h.errorf(CodeUnsupported, "cannot continue an earlier conversation.")
@@ -57,6 +57,9 @@ func (s *Session) attach(ctx context.Context) (Meta, error) {
 	method, params := "session/new", object{"cwd": s.Cwd, "mcpServers": []any{}}
 	if s.ID != "" {
 		method, params["sessionId"] = "session/load", s.ID
+		if h.capabilities.Resume {
+			method = "session/resume"
+		}
 	}
 	var opened struct {
 		SessionID string
@@ -66,7 +69,7 @@ func (s *Session) attach(ctx context.Context) (Meta, error) {
 	h.mu.Lock()
 	h.opening, s.late = h.opening+1, nil
 	h.mu.Unlock()
-	err := h.request(ctx, method, params, &opened)
+	err := h.signedIn(ctx, method, params, &opened)
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -131,7 +134,7 @@ func (h *Harness) ListSessions(ctx context.Context, cwd, cursor string) ([]Sessi
 		Sessions   []SessionInfo
 		NextCursor string
 	}
-	if err := h.request(ctx, "session/list", params, &page); err != nil {
+	if err := h.signedIn(ctx, "session/list", params, &page); err != nil {
 		return nil, "", err
 	}
 	return slices.DeleteFunc(page.Sessions, func(s SessionInfo) bool { return s.ID == "" }), page.NextCursor, nil

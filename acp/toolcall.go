@@ -96,6 +96,8 @@ func (c ToolCall) merged(w wireToolCall) ToolCall {
 	if hasContent {
 		c.Notes = notes
 	}
+	c.readGoose()
+	c.readGemini()
 	if c.Kind == "execute" {
 		c.takeResult(w, notes)
 	}

@@ -58,6 +58,7 @@ type turn struct {
 	tools     toolCalls
 	drops     []string
 	usage     Usage
+	title     string
 	late      *lateText // takes over at the end
 }
 
@@ -109,6 +110,9 @@ func (t *turn) update(u wireUpdate) {
 		notify(t.handler.Plan, u.Entries)
 	case "usage_update":
 		t.usage = u.Usage
+		return
+	case "session_info_update":
+		t.title = cmp.Or(u.Title, t.title)
 		return
 	default:
 		return
@@ -225,7 +229,7 @@ func (t *turn) end(reply json.RawMessage) (Result, []ToolCall) {
 	t.usage.InputTokens, t.usage.OutputTokens = answered.Usage.InputTokens, answered.Usage.OutputTokens
 	result := Result{
 		Stop: answered.StopReason, Text: strings.TrimSpace(graph.Answer),
-		ToolCalls: t.tools.seen, Dropped: t.drops, Meta: answered.Meta, Usage: t.usage,
+		ToolCalls: t.tools.seen, Dropped: t.drops, Meta: answered.Meta, Usage: t.usage, Title: t.title,
 	}
 	// Codex reports a turn in which it was refused as cancelled.
 	if reply != nil && result.Stop == "" || result.Stop == StopCancelled && t.rejected && !interrupted {

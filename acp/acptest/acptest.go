@@ -9,6 +9,7 @@
 //	say TEXT          send TEXT as a message chunk
 //	restart TEXT      the same, under a new messageId
 //	think TEXT        send TEXT as a thought
+//	title TEXT        name the session
 //	plan A | B        send a plan, with A in progress
 //	tool TITLE        show a tool call that completes
 //	prompt            say the prompt's text, and how many images came with it
@@ -53,6 +54,9 @@
 // "command: " and the prompt's text. Its flags are:
 //
 //	--sessions DIR  keep sessions there, and offer load and list; a load replays "OLD"
+//	--resumes       offer session/resume in place of session/load
+//	--set-model     offer its models by session/set_model, and not as an option
+//	--auth JSON     offer these authMethods, and refuse all else until authenticate
 //	--style NAME    ask, and report commands, as claude, codex or opencode does
 //	--noisy         print three lines that are not ACP before the first reply
 //	--fail STEP     fail a request: exit (at the start), hang (on initialize),

@@ -114,6 +114,9 @@ func printDoctor(cmd *cobra.Command, r doctorReport) error {
 			state = "available"
 		}
 		lines = append(lines, fmt.Sprintf("  %s: %s | %s | %s", p.ID, state, p.Maturity, p.Security))
+		if p.Untested {
+			lines = append(lines, "    Untested, so it runs outside the sandbox unless you pass --sandbox.")
+		}
 		if p.Note != "" {
 			lines = append(lines, "    "+p.Note)
 		}

@@ -191,7 +191,7 @@ func (c *copies) leave(at site, a *attempt, stopped bool) {
 		return
 	}
 	var err error
-	if a.Facts.Revised, err = at.place.End(a.Text, stopped || a.err != nil); err != nil {
+	if a.Facts.Revised, err = at.place.End(a.Text, headline(c.secrets.String(a.result.Title)), stopped || a.err != nil); err != nil {
 		c.log.Warn().Err(err).Msg("copy_not_read")
 		why := "I could not read my work as a Change: " + err.Error() + ". It is all still in my copy."
 		a.Notices, a.Status, a.Summary = append(a.Notices, why), room.Failed, why

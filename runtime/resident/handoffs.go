@@ -86,7 +86,7 @@ func (h *handoffs) ClearHandoff() error {
 
 // inUse reports whether a session backs a scope, or is about to.
 func (h *handoffs) inUse(sessionID string) bool {
-	return h.choices.Holds(time.Now(), sessionID) || h.backsAnother(sessionID, nil)
+	return h.choices.Holds(time.Now(), sessionID) || h.backs(sessionID)
 }
 
 func isDir(path string) bool {

@@ -93,11 +93,11 @@ func (r *record) task(name string) *task.Task {
 	return t
 }
 
-// backsAnother reports whether a session is that of any conversation but own.
-func (r *record) backsAnother(sessionID string, own *task.Task) bool {
+// backs reports whether a session is that of any conversation.
+func (r *record) backs(sessionID string) bool {
 	has := func(t *task.Task) bool {
 		s := r.Scopes.Find(t.Scope())
-		return t != own && !t.Orphaned && (s != nil && s.Session.ID == sessionID || t.Session.ID == sessionID || t.Choice.SessionID == sessionID)
+		return !t.Orphaned && (s != nil && s.Session.ID == sessionID || t.Session.ID == sessionID || t.Choice.SessionID == sessionID)
 	}
 	return has(&r.Chat) || slices.ContainsFunc(r.Tasks, has)
 }
@@ -177,7 +177,11 @@ func (r *record) sessionLost(s *scope.Scope) {
 }
 
 func title(e room.Event) string {
-	return plain.Cut(strings.Join(strings.Fields(prompt.Request(e)), " "), maxTitle)
+	return headline(prompt.Request(e))
+}
+
+func headline(text string) string {
+	return plain.Cut(strings.Join(strings.Fields(text), " "), maxTitle)
 }
 
 // quote names a message in a notice.

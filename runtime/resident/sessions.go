@@ -86,7 +86,8 @@ func (s *sessions) restore(t *task.Task) {
 	if t.Session = (scope.Session{}); session.ID == "" {
 		return
 	}
-	if s.backsAnother(session.ID, t) {
+	// Equal ids alone mean nothing: a Harness may count from 1 in each sandbox.
+	if slices.ContainsFunc(s.Tasks, func(o *task.Task) bool { return o != t && !o.Orphaned && o.Choice.SessionID == session.ID }) {
 		t.LoseSession(session.Adopted)
 	} else {
 		s.Scopes.Restore(t.Scope(), session)

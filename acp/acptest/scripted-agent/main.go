@@ -28,7 +28,8 @@ type rpcError struct {
 
 type agent struct {
 	sessionDir, style, fail, meta, log string
-	noisy                              bool
+	auth                               string
+	noisy, resumes, setModel           bool
 
 	stdout sync.Mutex
 
@@ -36,6 +37,7 @@ type agent struct {
 	sessions map[string]*session
 	replies  map[string]chan json.RawMessage
 	lastID   int
+	signedIn bool
 }
 
 func main() {
@@ -46,6 +48,9 @@ func main() {
 	flag.StringVar(&a.meta, "meta", "{}", "_meta of session/new's result")
 	flag.StringVar(&a.log, "log", "", "file that gets each received message")
 	flag.BoolVar(&a.noisy, "noisy", false, "print lines that are not ACP")
+	flag.StringVar(&a.auth, "auth", "[]", "authMethods, one of which must be used first")
+	flag.BoolVar(&a.resumes, "resumes", false, "offer session/resume, and not session/load")
+	flag.BoolVar(&a.setModel, "set-model", false, "offer session/set_model, and no option")
 	flag.Parse()
 	if a.fail == "exit" {
 		crash()

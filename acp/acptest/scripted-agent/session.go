@@ -11,9 +11,9 @@ import (
 
 // params has the parameters of every request.
 type params struct {
-	SessionID, Cwd, ModeID, ConfigID, Value string
-	Prompt                                  []struct{ Type, Text string }
-	Meta                                    json.RawMessage `json:"_meta"`
+	SessionID, Cwd, ModeID, ModelID, ConfigID, Value string
+	Prompt                                           []struct{ Type, Text string }
+	Meta                                             json.RawMessage `json:"_meta"`
 }
 
 // session is guarded by agent.mu. Its exported fields are stored.
@@ -31,16 +31,21 @@ func (a *agent) serve(method string, p params, s *session) (object, *rpcError) {
 	switch {
 	case method == "initialize":
 		return a.initialize(), nil
-	case method == "session/new" && a.fail == "login":
+	case method == "authenticate":
+		a.signedIn = true
+		return object{}, nil
+	case method == "session/new" && a.fail == "login", a.auth != "[]" && !a.signedIn:
 		return nil, &rpcError{-32000, "Authentication required"}
 	case method == "session/new":
 		return a.open(&session{ID: "s-" + rand.Text()[:8], Cwd: p.Cwd}), nil
-	case method == "session/load":
+	case method == "session/load" && !a.resumes, method == "session/resume" && a.resumes:
 		s := a.read(p.SessionID + ".json")
 		if s == nil || a.fail == "load" {
 			return nil, &rpcError{-32002, "No such session"}
 		}
-		a.write(update(s.ID, "agent_message_chunk", object{"content": textBlock("OLD")}))
+		if !a.resumes {
+			a.write(update(s.ID, "agent_message_chunk", object{"content": textBlock("OLD")}))
+		}
 		s.loaded, s.Cwd = true, p.Cwd
 		return a.open(s), nil
 	case method == "session/list":
@@ -50,7 +55,10 @@ func (a *agent) serve(method string, p params, s *session) (object, *rpcError) {
 	case method == "session/set_mode":
 		s.mode = p.ModeID
 		return object{}, nil
-	case method == "session/set_config_option":
+	case method == "session/set_model" && a.setModel:
+		s.model = p.ModelID
+		return object{}, nil
+	case method == "session/set_config_option" && !a.setModel:
 		s.model = p.Value
 		return object{"configOptions": s.options()}, nil
 	case method == "session/close":
@@ -71,11 +79,15 @@ func (a *agent) initialize() object {
 	if a.sessionDir != "" {
 		can["list"] = object{}
 	}
+	if a.resumes {
+		can["resume"] = object{}
+	}
 	return object{
 		"protocolVersion": version,
+		"authMethods":     json.RawMessage(a.auth),
 		"agentInfo":       object{"name": "scripted-agent", "version": "1.0.0"},
 		"agentCapabilities": object{
-			"loadSession": a.sessionDir != "", "promptCapabilities": object{"image": true}, "sessionCapabilities": can,
+			"loadSession": a.sessionDir != "" && !a.resumes, "promptCapabilities": object{"image": true}, "sessionCapabilities": can,
 		},
 	}
 }
@@ -87,10 +99,15 @@ func (a *agent) open(s *session) object {
 	a.write(update(s.ID, "available_commands_update", object{
 		"availableCommands": []object{{"name": "status", "description": "Repeat the prompt"}},
 	}))
-	return object{
+	opened := object{
 		"sessionId": s.ID, "configOptions": s.options(), "_meta": json.RawMessage(a.meta),
 		"modes": object{"currentModeId": s.mode, "availableModes": []object{{"id": "ask", "name": "Ask"}, {"id": "auto", "name": "Auto"}}},
 	}
+	if a.setModel {
+		delete(opened, "configOptions")
+		opened["models"] = object{"currentModelId": s.model, "availableModels": []object{{"modelId": "small"}, {"modelId": "large"}}}
+	}
+	return opened
 }
 
 func (s *session) options() []object {

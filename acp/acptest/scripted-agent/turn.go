@@ -104,6 +104,7 @@ func (t *turn) do(line string) bool {
 		"then":    func() {},
 		"say":     func() { t.say(arg) },
 		"restart": func() { t.messageID++; t.say(arg) },
+		"title":   func() { t.send("session_info_update", object{"title": arg}) },
 		"think":   func() { t.send("agent_thought_chunk", object{"content": textBlock(arg)}) },
 		"plan":    func() { t.plan(arg) },
 		"tool":    func() { t.finish(t.begin(object{"title": arg, "kind": "read"}), true) },

@@ -1,6 +1,7 @@
 package up
 
 import (
+	"context"
 	"encoding/json"
 	"net"
 	"net/url"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"free4chat-agent/acp"
 	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/qr"
 	"free4chat-agent/room"
@@ -20,6 +22,7 @@ type banner struct {
 	keys          room.Keys
 	phoneURL      string   // admits one approver
 	notice        string   // our own, beside the Harness's
+	offer         string   // of other agents, if the built-in one has no model
 	data          string   // the file that keeps the Room, if any
 	carriedOn     bool     // the Room was in that file
 	differences   []string // from the last run, or from what is usual
@@ -103,7 +106,7 @@ func (b banner) notices(s screen) []string {
 	for _, caveat := range b.joined.Welcome.Caveats {
 		lines = append(lines, s.wrap("  ", caveat)...)
 	}
-	for _, notice := range slices.DeleteFunc(slices.Concat(b.differences, []string{b.notice, b.joined.Welcome.Notice}), func(n string) bool { return n == "" }) {
+	for _, notice := range slices.DeleteFunc(slices.Concat(b.differences, []string{b.notice, b.joined.Welcome.Notice, b.offer}), func(n string) bool { return n == "" }) {
 		lines = append(lines, "")
 		mark := s.warn("!") + " "
 		for line := range strings.SplitSeq(strings.TrimSpace(notice), "\n") {
@@ -124,4 +127,18 @@ func tilde(path string) string {
 		return "~" + strings.TrimPrefix(path, home)
 	}
 	return path
+}
+
+// offer names the agents that are installed here, or is "" if none is.
+func offer(ctx context.Context, environ []string) string {
+	var commands string
+	for _, l := range acp.Launchers() {
+		if l.Installed(ctx, environ) {
+			commands += "\nfree4chat-agent up --agent " + l.ID
+		}
+	}
+	if commands == "" {
+		return ""
+	}
+	return "Or use an agent that you have installed. Press Ctrl-C, and run:" + commands
 }

@@ -120,7 +120,7 @@ func (s *session) run(ctx context.Context, agent daemon.JoinRequest) error {
 	last := farewell{since: time.Now(), builtIn: agent.Agent == acp.ProtoID, demo: s.options.Demo, again: s.again}
 	err := daemon.Hold(held, s.options.State, agent, daemon.Holder{
 		Progress:   s.err.note,
-		Seated:     s.seated,
+		Seated:     func(joined daemon.Joined) { s.seated(ctx, joined) },
 		Stopped:    func(unverified []string) { last.unverified = unverified },
 		Restarting: func() { s.err.note("The daemon died. Starting another.") },
 	})
@@ -164,7 +164,7 @@ func (s *session) tasks() []room.Task {
 	return append(tasks, t)
 }
 
-func (s *session) seated(joined daemon.Joined) {
+func (s *session) seated(ctx context.Context, joined daemon.Joined) {
 	s.agentID.Store(joined.Status.ParticipantID)
 	s.server.Seated(joined.Status.ParticipantID, s.identity())
 	if s.ready {
@@ -172,6 +172,9 @@ func (s *session) seated(joined daemon.Joined) {
 		return
 	}
 	s.ready, s.banner.joined = true, joined
+	if joined.Status.Adapter == acp.ProtoID && joined.Welcome.Model == "" {
+		s.banner.offer = offer(ctx, s.options.Agent.Environ)
+	}
 	opened := s.options.Open && openBrowser(s.server.Once(s.banner.keys.OwnerURL))
 	if s.options.JSON {
 		s.err.print(s.banner.notices(s.err)...)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -87,7 +88,8 @@ func (p *Place) Peek(ctx context.Context) string {
 }
 
 // End reads the copy after a turn, and reports whether that left it different.
-func (p *Place) End(summary string, cutShort bool) (revised bool, err error) {
+// title is the Harness's own for the work, which replaces a request cut short.
+func (p *Place) End(summary, title string, cutShort bool) (revised bool, err error) {
 	ctx := p.keeper.ctx
 	err = p.files.with(ctx, func() error {
 		before := p.state.read()
@@ -98,6 +100,9 @@ func (p *Place) End(summary string, cutShort bool) (revised bool, err error) {
 			_, waited := before.waiting()
 			if revised = waited && !waits; waits {
 				revised = r.edit(c.ID).End(summary, cutShort)
+				if title != "" && strings.HasSuffix(c.Title, "…") {
+					r.edit(c.ID).Title = title
+				}
 			}
 		})
 		return err

@@ -89,3 +89,14 @@ func TestAnInterruptedTurnLeavesItsChangeAndStartsNoRepair(t *testing.T) {
 		t.Errorf("the Change is %+v", c.ChangeReport)
 	}
 }
+
+func TestARequestTooLongForATitleGivesWayToTheSessionTitle(t *testing.T) {
+	w := start(t)
+	const short = "edit c.txt sea && title Add sea"
+	for request, want := range map[string]string{short: short, short + " && say" + strings.Repeat(" and more", 9): "Add sea"} {
+		c := w.land(w.work(request), room.DoCommit, room.ChangeCommitted)
+		if got := w.Git("log", "-1", "--format=%s", c.Branch); got != want {
+			t.Errorf("the commit's subject is %q, want %q", got, want)
+		}
+	}
+}
