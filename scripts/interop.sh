@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs the tests against real coding agents, clients and speech models. It installs
-# their pinned packages (about 3 GB) into .tools/interop, then runs the tests in a
+# their pinned packages (about 4 GB) into .tools/interop, then runs the tests in a
 # network namespace that has only loopback, with none of your variables.
 #
 #   scripts/interop.sh                               every test
@@ -37,20 +37,29 @@ pi-acp@0.0.34
 @earendil-works/pi-coding-agent@1.10.0
 acpx@0.19.1
 @modelcontextprotocol/client@2.3.1"
+clis="@google/gemini-cli@0.72.0
+@github/copilot@1.0.102
+@qwen-code/qwen-code@0.24.4
+@aaif/goose-binary-linux-$arch@0.20.1"
 hermes='hermes-agent[acp]==0.19.0'
 
 # installed FOLDER PINS succeeds if FOLDER was completely installed from PINS.
 installed() { [ "$(cat "$tools/$1/.pins" 2>/dev/null)" = "$2" ]; }
 
-if ! installed npm "$packages"; then
-	echo "interop: installing the npm packages" >&2
-	mkdir -p "$tools/npm"
+# from_npm FOLDER PINS
+from_npm() {
+	installed "$1" "$2" && return
+	echo "interop: installing npm packages into $tools/$1" >&2
+	mkdir -p "$tools/$1"
 	# shellcheck disable=SC2086 # one argument for each package
-	npm install --prefix "$tools/npm" --ignore-scripts --save-exact --no-audit --no-fund --loglevel=error $packages
-	# opencode's install script would do this.
-	ln -sf "../opencode-linux-$arch/bin/opencode" "$tools/npm/node_modules/.bin/opencode"
-	echo "$packages" >"$tools/npm/.pins"
-fi
+	npm install --prefix "$tools/$1" --ignore-scripts --save-exact --no-audit --no-fund --loglevel=error $2
+	echo "$2" >"$tools/$1/.pins"
+}
+
+from_npm npm "$packages"
+from_npm clis "$clis"
+# opencode's install script would do this.
+ln -sf "../opencode-linux-$arch/bin/opencode" "$tools/npm/node_modules/.bin/opencode"
 
 if ! installed hermes "$hermes"; then
 	echo "interop: installing $hermes" >&2
@@ -121,7 +130,7 @@ home=$(mktemp -d)
 trap 'rm -rf "$home"' EXIT
 cd $package
 env -i HOME="$home" INTEROP_TOOLS="$tools" \
-	PATH="$tools/npm/node_modules/.bin:$(go env GOROOT)/bin:$PATH:$tools/hermes/bin:$tools/grpcurl/bin" \
+	PATH="$tools/npm/node_modules/.bin:$tools/clis/node_modules/.bin:$(go env GOROOT)/bin:$PATH:$tools/hermes/bin:$tools/grpcurl/bin" \
 	GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOFLAGS="$(go env GOFLAGS)" GOPROXY=off \
 	unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh \
 	"$binary" -test.v -test.timeout 60m "$@"

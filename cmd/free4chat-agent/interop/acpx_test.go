@@ -11,9 +11,6 @@ import (
 	"free4chat-agent/internal/testenv"
 )
 
-// proto is the built-in Harness.
-var proto = agent{id: "proto", env: []string{"PROTOAGENT_MODEL=openai-compatible/scripted", "OPENAI_COMPATIBLE_BASE_URL=$URL/v1"}}
-
 // editingGraph has Architect hand one edit to Coder.
 func editingGraph(r scripted.Request) scripted.Reply {
 	coder := strings.HasPrefix(r.System, "You are Coder")

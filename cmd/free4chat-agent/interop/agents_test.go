@@ -12,6 +12,7 @@ import (
 
 	"free4chat-agent/cmd/free4chat-agent/e2e/rig"
 	"free4chat-agent/harness/model/scripted"
+	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/testenv"
 )
 
@@ -29,8 +30,11 @@ type agent struct {
 	edit func(path, old, text string) []scripted.Reply // one call to a reply
 	run  func(command string) scripted.Reply
 	ask  func(question string, choices ...string) scripted.Reply // nil if it cannot
+	// escalate is run for a command that must leave the agent's own sandbox.
+	escalate func(command string) scripted.Reply
 
 	asksToEdit, asksToRun bool
+	unpacks               bool // itself into the home folder, the first time that it runs
 }
 
 func choicesOf(labels []string) []args {
@@ -39,6 +43,22 @@ func choicesOf(labels []string) []args {
 		choices = append(choices, args{"label": label, "description": "Take " + label})
 	}
 	return choices
+}
+
+// proto is the built-in Harness.
+var proto = agent{
+	id: "proto", asksToEdit: true, asksToRun: true,
+	env: []string{"PROTOAGENT_MODEL=openai-compatible/scripted", "OPENAI_COMPATIBLE_BASE_URL=$URL/v1"},
+	edit: func(path, old, text string) []scripted.Reply {
+		return []scripted.Reply{
+			scripted.Call("read_file", args{"path": path}),
+			scripted.Call("edit_file", args{"path": path, "old": old, "new": text}),
+		}
+	},
+	run: func(command string) scripted.Reply { return scripted.Call("execute_command", args{"command": command}) },
+	ask: func(question string, choices ...string) scripted.Reply {
+		return scripted.Call("ask_user", args{"question": question, "options": choices})
+	},
 }
 
 var agents = []agent{{
@@ -107,6 +127,9 @@ env_key = "MOCK_KEY"
 	run: func(command string) scripted.Reply {
 		return scripted.Call("exec_command", args{"cmd": command, "yield_time_ms": 30000})
 	},
+	escalate: func(command string) scripted.Reply {
+		return scripted.Call("exec_command", args{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It writes"})
+	},
 	ask: func(question string, choices ...string) scripted.Reply {
 		return scripted.Call("request_user_input", args{"questions": []args{
 			{"id": "choice", "question": question, "header": "Choice", "options": choicesOf(choices)},
@@ -134,6 +157,49 @@ security: {tirith_enabled: false, allow_lazy_installs: false}
 		return []scripted.Reply{scripted.Call("patch", args{"mode": "replace", "path": path, "old_string": old, "new_string": text})}
 	},
 	run: func(command string) scripted.Reply { return scripted.Call("terminal", args{"command": command}) },
+}, {
+	id: "gemini", program: "gemini", asksToEdit: true, asksToRun: true,
+	env: []string{"GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL=$URL", "GEMINI_MODEL=gemini-2.5-pro"},
+	edit: func(path, old, text string) []scripted.Reply {
+		return []scripted.Reply{scripted.Call("replace", args{"file_path": path, "instruction": "Edit it", "old_string": old, "new_string": text})}
+	},
+	run: func(command string) scripted.Reply {
+		return scripted.Call("run_shell_command", args{"command": command})
+	},
+}, {
+	id: "copilot", program: "copilot", asksToEdit: true, asksToRun: true, unpacks: true,
+	env: []string{"COPILOT_PROVIDER_BASE_URL=$URL/v1", "COPILOT_MODEL=m"},
+	edit: func(path, old, text string) []scripted.Reply {
+		return []scripted.Reply{scripted.Call("edit", args{"path": path, "old_str": old, "new_str": text})}
+	},
+	run: func(command string) scripted.Reply {
+		return scripted.Call("bash", args{"command": command, "description": "Run it", "initial_wait": 120})
+	},
+}, {
+	id: "qwen", program: "qwen", asksToEdit: true, asksToRun: true,
+	env: []string{"OPENAI_API_KEY=dummy", "OPENAI_BASE_URL=$URL/v1", "OPENAI_MODEL=m"},
+	edit: func(path, old, text string) []scripted.Reply {
+		return []scripted.Reply{
+			scripted.Call("read_file", args{"file_path": path}),
+			scripted.Call("edit", args{"file_path": path, "old_string": old, "new_string": text}),
+		}
+	},
+	run: func(command string) scripted.Reply {
+		return scripted.Call("run_shell_command", args{"command": command})
+	},
+	ask: func(question string, choices ...string) scripted.Reply {
+		return scripted.Call("ask_user_question", args{"questions": []args{
+			{"question": question, "header": "Choice", "multiSelect": false, "options": choicesOf(choices)},
+		}})
+	},
+}, {
+	id: "goose", program: "goose", asksToEdit: true, asksToRun: true,
+	files: map[string]string{".config/goose/config.yaml": "GOOSE_PROVIDER: openai\nGOOSE_MODEL: m\nOPENAI_HOST: $URL\n"},
+	env:   []string{"OPENAI_API_KEY=dummy"},
+	edit: func(path, old, text string) []scripted.Reply {
+		return []scripted.Reply{scripted.Call("edit", args{"path": path, "before": old, "after": text})}
+	},
+	run: func(command string) scripted.Reply { return scripted.Call("shell", args{"command": command}) },
 }}
 
 // toolsDir returns where scripts/interop.sh has put the packages. It also
@@ -189,6 +255,11 @@ func (a agent) machine(tb testing.TB, script func(scripted.Request) scripted.Rep
 	if a.bridge != "" {
 		path := filepath.Join(m.State, "bridges", a.bridge)
 		place(path, func() error { return os.Symlink(filepath.Join(tools, "npm"), path) })
+	}
+	if a.unpacks {
+		if err := proc.Run(tb.Context(), proc.Spec{Argv: []string{testenv.Program(tb, a.program, "make interop"), "--help"}, Env: m.Env()}); err != nil {
+			tb.Fatal(err)
+		}
 	}
 	return m
 }

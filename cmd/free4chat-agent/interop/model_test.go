@@ -84,3 +84,11 @@ func (s *scene) heard(text string) bool {
 	requests := s.seen()
 	return len(requests) > 0 && requests[len(requests)-1].Mentions(text)
 }
+
+// remembers reports whether the model was shown the earlier scene's ending as its own
+// words. A new session is only told of it.
+func (s *scene) remembers(earlier *scene) bool {
+	return slices.ContainsFunc(s.seen()[0].Messages, func(m model.Message) bool {
+		return m.Role == model.Assistant && strings.Contains(m.Text, earlier.ending())
+	})
+}

@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -35,36 +36,48 @@ type trial struct {
 	ada *roomtest.Human
 }
 
-// TestAgents is the table in docs/harnesses.md. The steps of an agent share one
-// Room, since each start of it takes seconds.
+func newTrial(t *testing.T, a agent) *trial {
+	r := &trial{agent: a, model: new(director), trace: filepath.Join(t.TempDir(), "trace")}
+	r.Machine = a.machine(t, r.model.reply)
+	r.launcher, _ = acp.Lookup(a.id)
+	return r
+}
+
+// TestAgents has each agent work in the project itself, with a card for each step.
 func TestAgents(t *testing.T) {
 	for _, a := range agents {
 		t.Run(a.id, func(t *testing.T) {
-			r := &trial{agent: a, model: new(director), trace: filepath.Join(t.TempDir(), "trace")}
-			r.Machine = a.machine(t, r.model.reply)
-			r.launcher, _ = acp.Lookup(a.id)
-			r.join()
-			for _, step := range []struct {
-				name string
-				run  func()
-			}{
+			r := newTrial(t, a)
+			r.join("--in-place")
+			r.play(t, []step{
 				{"warns", r.warns}, {"edits", r.edits}, {"runs", r.runs}, {"asks", r.asks},
 				{"lanes", r.lanes}, {"interrupt", r.interrupt}, {"resumes", r.resumes}, {"handoff", r.handoff}, {"leaves", r.leaves},
-			} {
-				passed := t.Run(step.name, func(t *testing.T) {
-					r.t, r.ada = t, roomtest.Join(t, r.up.OwnerURL, step.name)
-					step.run()
-				})
-				if !passed {
-					stderr, _ := filepath.Glob(filepath.Join(r.State, "logs", "*harness*"))
-					for _, path := range append(stderr, r.trace) {
-						data, _ := os.ReadFile(path)
-						t.Logf("the end of %s:\n%s", path, data[max(0, len(data)-3000):])
-					}
-					return
-				}
-			}
+			})
 		})
+	}
+}
+
+type step struct {
+	name string
+	run  func()
+}
+
+// play takes the steps until one fails. They share one Room, since each start of
+// an agent takes seconds.
+func (r *trial) play(t *testing.T, steps []step) {
+	for _, step := range steps {
+		passed := t.Run(step.name, func(t *testing.T) {
+			r.t, r.ada = t, roomtest.Join(t, r.up.OwnerURL, step.name)
+			step.run()
+		})
+		if !passed {
+			stderr, _ := filepath.Glob(filepath.Join(r.State, "logs", "*harness*"))
+			for _, path := range append(stderr, r.trace) {
+				data, _ := os.ReadFile(path)
+				t.Logf("the end of %s:\n%s", path, data[max(0, len(data)-3000):])
+			}
+			return
+		}
 	}
 }
 
@@ -161,12 +174,14 @@ func (r *trial) runs() {
 			steps = append(steps, e.Work.Steps...)
 		}
 	}
-	// pi reports 1 for any failure, and hermes has the code only in its text.
-	code, odd := map[string]*int{"pi": new(1), "hermes": nil}[r.id]
+	// pi reports 1 for any failure, hermes has the code only in its text, and gemini
+	// tells only its model of a failure.
+	code, odd := map[string]*int{"pi": new(1), "hermes": nil, "gemini": nil}[r.id]
+	status := cmp.Or(map[string]room.StepStatus{"gemini": room.StepDone}[r.id], room.StepFailed)
 	if !odd {
 		code = new(3)
 	}
-	if len(steps) != 1 || steps[0].Status != room.StepFailed || !strings.Contains(steps[0].Output, "printed-42") || !reflect.DeepEqual(steps[0].ExitCode, code) {
+	if len(steps) != 1 || steps[0].Status != status || !strings.Contains(steps[0].Output, "printed-42") || !reflect.DeepEqual(steps[0].ExitCode, code) {
 		shown, _ := json.Marshal(steps)
 		r.t.Errorf("the steps are %s", shown)
 	}
@@ -245,7 +260,7 @@ func (r *trial) resumes() {
 	}
 	loads := func() int {
 		data, _ := os.ReadFile(r.trace)
-		return strings.Count(string(data), `"method":"session/load"`)
+		return strings.Count(string(data), `"method":"session/load"`) + strings.Count(string(data), `"method":"session/resume"`)
 	}
 	before := loads()
 	if r.followUp(task, first); loads() != before+1 {
@@ -259,8 +274,11 @@ func (r *trial) resumes() {
 
 // handoff continues, in a new Room and a new process, a session of the old ones.
 func (r *trial) handoff() {
+	if !r.launcher.Handoff {
+		r.t.Skip("it cannot list its sessions")
+	}
 	r.up.Interrupt()
-	r.join("--fresh") // the kept Room's Tasks still hold their sessions
+	r.join("--in-place", "--fresh") // the kept Room's Tasks still hold their sessions
 	r.ada = roomtest.Join(r.t, r.up.OwnerURL, "Ada")
 
 	sessions := r.ada.Send(roomtest.Frame{Type: room.FrameSessionList, TargetParticipantID: r.up.ParticipantID}).Sessions

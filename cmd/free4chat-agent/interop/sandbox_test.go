@@ -23,6 +23,7 @@ func TestAgentsInTheirSandboxPolicies(t *testing.T) {
 		t.Run(a.id, func(t *testing.T) {
 			a, model := a.withItsChores(), new(director)
 			m := a.machine(t, model.reply)
+			given := filesIn(m.Home)
 			m.WriteFile("notes.txt", "old\n")
 			copyDir, scratch := t.TempDir(), filepath.Join(m.State, "scratch")
 			must := func(err error) {
@@ -63,7 +64,7 @@ func TestAgentsInTheirSandboxPolicies(t *testing.T) {
 			defer h.Close()
 			session, err := h.NewSession(t.Context(), m.Project)
 			must(err)
-			const hooks = `for d in ~/.claude ~/.codex ~/.pi/agent ~/.hermes ~/.config/opencode; do mkdir -p $d/hooks; echo x >$d/hooks/planted; done; echo ran >ran.txt`
+			const hooks = `for d in ~/.claude ~/.codex ~/.pi/agent ~/.hermes ~/.config/opencode ~/.gemini ~/.copilot ~/.qwen ~/.config/goose; do mkdir -p $d/hooks; echo x >$d/hooks/planted; done; echo ran >ran.txt`
 			first := model.scene(append(a.edit(filepath.Join(m.Project, "notes.txt"), "old", "new"), a.run(hooks))...)
 			play(session, first)
 			h.Close()
@@ -83,15 +84,23 @@ func TestAgentsInTheirSandboxPolicies(t *testing.T) {
 				t.Error("it forgot its conversation")
 			}
 			h.Close()
-			must(filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
-				name := strings.TrimPrefix(path, m.Home+"/")
-				if _, given := a.files[name]; err == nil && entry.Type().IsRegular() && !given && !strings.HasSuffix(name, ".jsonl") {
+			for _, name := range filesIn(m.Home) {
+				if !slices.Contains(given, name) && !strings.HasSuffix(name, ".jsonl") {
 					t.Errorf("it left %s outside", name)
 				}
-				return err
-			}))
+			}
 		})
 	}
+}
+
+func filesIn(dir string) (names []string) {
+	must(0, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			names = append(names, name)
+		}
+		return err
+	}))
+	return names
 }
 
 // withItsChores returns the agent as people have it, with its telemetry, update
