@@ -28,10 +28,11 @@ const (
 type login struct {
 	path   string
 	inside *os.Root // its folder
+	absent bool     // outside, at the last look
 }
 
 // share keeps both sides up to date from now until stop, which closes l.inside.
-func (l login) share() (stop func()) {
+func (l *login) share() (stop func()) {
 	l.reconcile()
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -51,12 +52,15 @@ func (l login) share() (stop func()) {
 }
 
 // reconcile lets the newer side win. What fails is tried again the next time.
-func (l login) reconcile() {
+func (l *login) reconcile() {
 	name := filepath.Base(l.path)
 	outer, outerTime, err := readLogin(os.OpenFile, l.path)
 	inner, innerTime, _ := readLogin(l.inside.OpenFile, name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist): // the operator has signed out
+	wasAbsent := l.absent
+	switch l.absent = errors.Is(err, fs.ErrNotExist); {
+	case l.absent && !wasAbsent:
+		// The operator has signed out. Only once: pi makes an empty login of its
+		// own, and ends its turn if that vanishes.
 		_ = l.inside.Remove(name)
 	case err != nil || bytes.Equal(outer, inner):
 	case innerTime.After(outerTime):
@@ -68,7 +72,7 @@ func (l login) reconcile() {
 	}
 }
 
-func (l login) bringIn(name string, data []byte, changed time.Time) {
+func (l *login) bringIn(name string, data []byte, changed time.Time) {
 	fresh := "." + rand.Text()
 	f, err := l.inside.OpenFile(fresh, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

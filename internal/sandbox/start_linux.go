@@ -127,7 +127,7 @@ func (r *run) shareLogins(dir string, mount *os.File) error {
 			if err != nil {
 				return err
 			}
-			r.undo = append(r.undo, login{path, root}.share())
+			r.undo = append(r.undo, (&login{path: path, inside: root}).share())
 		}
 	}
 	return nil
