@@ -123,7 +123,7 @@ func (b Branches) treeWith(ctx context.Context, parent string, edits []Edit, sid
 	step := func(input string, args ...string) {
 		if err == nil {
 			tree, err = runner(b.Repo.Run).text(ctx, env, input, slices.Concat([]string{"-c", "core.fileMode=true", "-c", "core.symlinks=true", "-c", "core.safecrlf=false",
-				"-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsync=committed"}, args)...)
+				"-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsync=committed", "-c", "core.fsyncMethod=batch"}, args)...)
 		}
 	}
 	step("", "read-tree", cmp.Or(parent, "--empty"))
