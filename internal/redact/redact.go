@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -162,4 +163,32 @@ func FromEnv(environ []string) []string {
 		}
 	}
 	return values
+}
+
+// Logins returns the USER:PASSWORD of each address in those NAME=value entries.
+// The password alone may be a common word, such as postgres.
+func Logins(environ []string) (logins []string) {
+	for _, entry := range environ {
+		_, list, _ := strings.Cut(entry, "=")
+		for _, value := range strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(",| ", r) }) {
+			if address, err := url.Parse(value); err == nil && address.User != nil {
+				_, rest, _ := strings.Cut(value, "//")
+				logins = append(logins, rest[:strings.LastIndexByte(rest, '@')])
+			}
+		}
+	}
+	return logins
+}
+
+var assignment = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^[ \t\x{FEFF}]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(\S*))`)
+})
+
+// FromFile returns the secrets that a file of variables sets, such as .env.
+func FromFile(text string) []string {
+	var environ []string
+	for _, m := range assignment().FindAllStringSubmatch(text, -1) {
+		environ = append(environ, m[1]+"="+m[2]+m[3]+m[4])
+	}
+	return append(FromEnv(environ), Logins(environ)...)
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"free4chat-agent/acp"
+	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/cards"
 	"free4chat-agent/runtime/resident/lanes"
@@ -18,7 +21,11 @@ import (
 	"free4chat-agent/scope"
 )
 
-const codeNoCopy acp.Code = "copy_failed"
+const (
+	codeNoCopy acp.Code = "copy_failed"
+
+	maxVariablesFile = 1 << 20
+)
 
 // copies settles where each scope works, and takes its turns into and out of
 // its copy.
@@ -55,6 +62,9 @@ func (s site) strays(call acp.ToolCall) bool {
 // so that the first session is like all others.
 func (c *copies) prepare(ctx context.Context) (site, error) {
 	dir := c.config.Harness.Dir
+	for _, name := range c.agent.Share { // a check or the Agent may print what it sets
+		c.secrets.Add(credentialsIn(filepath.Join(dir, name))...)
+	}
 	at, err := inPlace(dir), error(nil)
 	if c.config.Keeper != nil && !c.config.InPlace && dir != c.config.Workspace {
 		if at.place, err = c.config.Keeper.Place(ctx, c.agent, "", dir); err == nil {
@@ -73,6 +83,16 @@ func (c *copies) prepare(ctx context.Context) (site, error) {
 		return at, fmt.Errorf("--sandbox cannot be met. %s", cmp.Or(at.Unsandboxed, "A sandbox needs a copy, and so a git project."))
 	}
 	return at, nil
+}
+
+// credentialsIn returns the credentials that a shared file sets. A folder, or a file
+// that has gone, sets none.
+func credentialsIn(path string) []string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxVariablesFile {
+		return nil
+	}
+	text, _ := os.ReadFile(path) // one that cannot be read is in no copy
+	return redact.FromFile(string(text))
 }
 
 // caveats returns what people must know of the Harness, given the first site.

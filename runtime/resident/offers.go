@@ -2,6 +2,7 @@ package resident
 
 import (
 	"context"
+	"slices"
 
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/cards"
@@ -28,7 +29,7 @@ type offer struct {
 // follow tells the Room of each Change that has come to rest. One that was
 // closed before this run is no news.
 func (o *offers) follow(place *keeper.Place, v keeper.View) {
-	for _, id := range v.Withdrawn {
+	for _, id := range slices.Concat(v.Withdrawn, v.Forgotten) {
 		if told := o.open[id]; told != nil {
 			told.cancel()
 			delete(o.open, id)

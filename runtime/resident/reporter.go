@@ -10,11 +10,11 @@ import (
 	"free4chat-agent/runtime/review/keeper"
 )
 
-// reporter words Changes for the Room, with no credential in them. Only the
+// reporter words one Change for the Room, with no credential in it. Only the
 // goroutine of the reviews' board uses it.
 type reporter struct {
 	secrets *redact.Secrets
-	known   map[string]patches // by Change, so that a patch is read once for each revision
+	known   patches // so that a patch is read once for each revision
 }
 
 // patches are the digests of what the Room gets of one revision.
@@ -35,15 +35,15 @@ func (r *reporter) report(ctx context.Context, place *keeper.Place, c review.Cha
 			}
 		}
 		if err == nil {
-			r.known[c.ID] = known
+			r.known = known
 		}
 		return err
 	}
 	var err error
-	if r.known[c.ID].revision != c.Current.Digest {
+	if r.known.revision != c.Current.Digest {
 		err = readBoth()
 	}
-	if known := r.known[c.ID]; err != nil || known.whole == "" {
+	if known := r.known; err != nil || known.whole == "" {
 		report.NoPatch = "The patch could not be sent. The operator can read it with: free4chat-agent change diff " + c.ID
 	} else {
 		report.Patch, report.Since, report.Redacted = known.whole, known.since, known.whole != report.Digest

@@ -1,6 +1,7 @@
 package resident
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,13 +28,13 @@ type reviews struct {
 	*core
 	sessions  *sessions
 	board     *board.Board // its own, since a patch may take minutes to send
-	reporter  *reporter
 	offers    *offers
 	decisions chan decision
 
 	// owed are the Changes, by scope, whose failing checks are to go back to the
 	// Agent. The loop owns it.
-	owed map[string]*debt
+	owed      map[string]*debt
+	reporters map[string]*reporter // by Change; the loop owns it
 }
 
 type decision struct {
@@ -48,7 +49,7 @@ type debt struct {
 
 func newReviews(c *core, s *sessions) *reviews {
 	r := &reviews{core: c, sessions: s, board: board.New(), decisions: make(chan decision, maxDecisions), owed: map[string]*debt{}}
-	r.reporter = &reporter{secrets: c.secrets, known: map[string]patches{}}
+	r.reporters = map[string]*reporter{}
 	r.offers = &offers{core: c, decide: r.decide, open: map[string]*offer{}}
 	return r
 }
@@ -91,6 +92,10 @@ func (r *reviews) show(place *keeper.Place) {
 }
 
 func (r *reviews) report(place *keeper.Place, v keeper.View) {
+	for _, id := range v.Forgotten {
+		r.board.ForgetChange(id)
+		delete(r.reporters, id)
+	}
 	for _, id := range v.Withdrawn {
 		r.board.SetChange(id, -1, func(ctx context.Context, conn *link.Conn) error { return conn.WithdrawChange(ctx, id) })
 	}
@@ -98,8 +103,10 @@ func (r *reviews) report(place *keeper.Place, v keeper.View) {
 		if c.Ending.Handed {
 			continue
 		}
+		words := cmp.Or(r.reporters[c.ID], &reporter{secrets: r.secrets})
+		r.reporters[c.ID] = words
 		r.board.SetChange(c.ID, v.Versions[c.ID], func(ctx context.Context, conn *link.Conn) error {
-			report, load := r.reporter.report(ctx, place, c)
+			report, load := words.report(ctx, place, c)
 			report.TaskRequestID, report.Needed = v.TaskID, r.config.Copies.Approvals
 			err := conn.PublishChange(ctx, report, load)
 			if errors.Is(err, room.CodeHandedOver) && !c.Working {

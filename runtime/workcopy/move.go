@@ -2,6 +2,7 @@ package workcopy
 
 import (
 	"context"
+	"os"
 	"reflect"
 	"slices"
 
@@ -49,6 +50,9 @@ func (c *Copy) convert(ctx context.Context, s state, overlaid bool) error {
 
 // overwrite is move for files that need not be kept, and so are not read.
 func (c *Copy) overwrite(ctx context.Context, v view, s state) error {
+	if err := os.MkdirAll(c.slot.top, 0o777); err != nil { // someone may have deleted it
+		return err
+	}
 	for range 2 { // the first restores .gitignore, which may bring more files to light
 		from, err := load[state](c.slot.stateFile())
 		if err != nil {

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"iter"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,18 +89,7 @@ func (s Shell) upFrom(dir string) iter.Seq[string] {
 
 // secrets holds every credential of the operator's that a command might print.
 func (s Shell) secrets() *redact.Secrets {
-	secrets := redact.New(redact.FromEnv(s.Environ)...)
-	for _, entry := range s.Environ {
-		_, list, _ := strings.Cut(entry, "=")
-		for _, value := range strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(",| ", r) }) {
-			// The password alone may be a common word, such as postgres.
-			if address, err := url.Parse(value); err == nil && address.User != nil {
-				_, rest, _ := strings.Cut(value, "//")
-				secrets.Add(rest[:strings.LastIndexByte(rest, '@')])
-			}
-		}
-	}
-	return secrets
+	return redact.New(append(redact.FromEnv(s.Environ), redact.Logins(s.Environ)...)...)
 }
 
 // Shown returns a prepared command's environment for a card or a record. Any

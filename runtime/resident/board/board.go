@@ -99,6 +99,11 @@ func (b *Board) SetChange(id string, version int, post func(context.Context, *li
 	set(b, key{room.PathChange, id}, version, false, func(c *link.Conn, ctx context.Context, _ int) error { return post(ctx, c) })
 }
 
+// ForgetChange takes a Change off the Board, and tells the Room nothing.
+func (b *Board) ForgetChange(id string) {
+	set(b, key{room.PathChange, id}, 0, true, func(*link.Conn, context.Context, int) error { return nil })
+}
+
 // Wait returns once all that has been set is posted, or ctx is done.
 func (b *Board) Wait(ctx context.Context) {
 	b.mu.Lock()

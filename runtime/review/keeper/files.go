@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"free4chat-agent/internal/sandbox"
@@ -51,6 +52,7 @@ func (f *files) open(ctx context.Context) (*workcopy.Copy, error) {
 	if err := f.intend(func(r *record) { r.Made, r.Live = true, r.Live || f.hosting }); err != nil {
 		return nil, err
 	}
+	_, gone := os.Stat(r.Folder)
 	preparing := func(sentence string) { f.note(func(r *record) { r.workplace.Preparing = sentence }) }
 	defer preparing("")
 	next := time.Now().Add(progressEvery)
@@ -68,14 +70,28 @@ func (f *files) open(ctx context.Context) (*workcopy.Copy, error) {
 		f.note(func(now *record) { now.Made, now.Live = r.Made, r.Live })
 		return nil, err
 	}
-	f.note(func(r *record) { r.Folder = c.Dir() })
 	if _, ok := r.committed(); ok && !r.Made {
 		err = f.rewind(ctx, c)
+	} else if waiting, ok := r.waiting(); ok && (gone != nil || r.Folder != c.Top()) && blank(ctx, c) {
+		if err = c.Reset(ctx, waiting.Current); err != nil {
+			err = r.astray(fmt.Errorf("find the Change's files: %w", err))
+		}
 	}
 	if err == nil {
 		f.copy = c
+		f.note(func(r *record) { r.Folder = c.Top() })
 	}
 	return f.copy, err
+}
+
+// blank reports whether a copy holds no work. If it is not where its Change was
+// read, that work was not taken back, and has to be put there again.
+func blank(ctx context.Context, c *workcopy.Copy) bool {
+	if _, err := os.Stat(c.Top()); err != nil {
+		return true
+	}
+	revision, err := c.Read(ctx)
+	return err == nil && revision.Empty()
 }
 
 // rewind leaves a copy with no work in it: as the project is, or with what its

@@ -184,8 +184,8 @@ func (k *Keeper) Rest(a *Agent) {
 	}
 }
 
-// Detach returns once nothing more runs for an Agent, whose Harnesses have ended.
-// Its Changes stay.
+// Detach stops the checks of an Agent whose Harnesses have ended. Its Changes stay,
+// and a landing goes on.
 func (k *Keeper) Detach(a *Agent) {
 	for _, p := range k.placesOf(a) {
 		if p.detach(); a.Temporary != "" {

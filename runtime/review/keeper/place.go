@@ -40,6 +40,7 @@ type View struct {
 	TaskID    string
 	Changes   []review.Change
 	Withdrawn []string
+	Forgotten []string // the Changes of which nothing more is ever to be said
 	// Versions rise whenever a Change is to be reported, even as it was.
 	Versions map[string]int
 	Result   room.Result // of the latest Change
@@ -49,6 +50,11 @@ type View struct {
 func (p *Place) View() View {
 	r := p.state.read()
 	v := View{TaskID: r.TaskID, Changes: r.Changes, Withdrawn: r.Withdrawn, Versions: r.versions}
+	for id := range r.versions {
+		if _, kept := r.change(id); !kept && !slices.Contains(r.Withdrawn, id) {
+			v.Forgotten = append(v.Forgotten, id)
+		}
+	}
 	if c, ok := r.latest(); ok {
 		v.Result = c.Result()
 	}
@@ -126,9 +132,14 @@ func (p *Place) project(ctx context.Context) (*workcopy.Project, error) {
 	r := p.state.read()
 	project, err := p.keeper.project(ctx, r.Project, r.Options)
 	if _, waits := r.waiting(); waits && (errors.Is(err, workcopy.ErrNotGit) || errors.Is(err, fs.ErrNotExist)) {
-		err = fmt.Errorf("%w; put the project back at %s, or take the work from its copy, %s", err, r.Project, r.Folder)
+		err = r.astray(err)
 	}
 	return project, err
+}
+
+// astray says what to do about a waiting Change whose project has moved or gone.
+func (r *record) astray(cause error) error {
+	return fmt.Errorf("%w; put the project back at %s, or take the work from its copy, %s", cause, r.Project, r.Folder)
 }
 
 // recover has the worker see to a landing that a crash cut, and then reads a copy

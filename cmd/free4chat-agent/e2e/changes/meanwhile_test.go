@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -163,4 +164,40 @@ func TestAChangeOutlastsASharedFileAndItsProject(t *testing.T) {
 	task := w.StartTask(w.agent, "edit b.txt here")
 	w.Decide(w.WaitApproval(), room.AllowOnce)
 	w.outcome(task, room.Changed, room.TaskCompleted)
+}
+
+func TestAChangeOutlastsItsCopyAndALinkInItsProjectsPlace(t *testing.T) {
+	w := start(t)
+	id := w.work("edit c.txt sea").ChangeID
+	dir := strings.TrimSpace(w.OK("change", "path", id))
+	w.up.Interrupt()
+	for _, deleted := range []string{dir, filepath.Dir(filepath.Dir(dir))} {
+		w.WaitForNoProcesses()
+		must(t, os.RemoveAll(deleted))
+		if patch := w.OK("change", "diff", id); !strings.Contains(patch, "+sea") || strings.Contains(patch, "a.txt") {
+			t.Fatalf("without %s, the patch is:\n%s", deleted, patch)
+		}
+	}
+	w.WaitForNoProcesses()
+
+	moved := filepath.Join(w.Home, "moved")
+	must(t, errors.Join(os.Rename(w.Project, moved), os.Symlink(moved, w.Project)))
+	wantText(t, w.Run("change", "diff", id).Stderr, "put the project back", dir)
+	w.WaitForNoProcesses()
+	must(t, errors.Join(os.Remove(w.Project), os.Rename(moved, w.Project)))
+	w.OK("change", "apply", id)
+	w.wantStatus("?? c.txt")
+}
+
+func TestTheCredentialsOfASharedFileDoNotReachTheRoom(t *testing.T) {
+	m := newProject(t)
+	m.Commit(map[string]string{"check.sh": "cat .env"})
+	m.WriteFile(".env", "\ufeffAPI_KEY=hidden-one\r\nexport A_TOKEN = 'hidden two' # old\nDB=\"postgres://me:hidden@db/x\"\nMODE=development\n")
+	w := open(t, m, "--share", ".env")
+	c := w.work("exec cat .env | tee c.txt")
+	for _, text := range []string{c.Checks[0].Output, c.Summary, w.ChangePatch(c)} {
+		if strings.Contains(text, "hidden") || !strings.Contains(text, "MODE=development") {
+			t.Errorf("the Room has:\n%s", text)
+		}
+	}
 }
