@@ -114,7 +114,7 @@ func (d *daemon) handleChanges(mux ipc.Mux) {
 		if err != nil {
 			return None{}, err
 		}
-		patch, err := c.Place.Patch(ctx, c.Change)
+		patch, err := c.Place.Patches(c.Change, nil).Whole(ctx)
 		for piece := range slices.Chunk(patch, patchPiece) {
 			ipc.Note(ctx, piece)
 		}

@@ -85,7 +85,7 @@ func (o *offers) post(place *keeper.Place, taskID string, c review.Change, told 
 	report.TaskRequestID, report.Needed = taskID, o.config.Copies.Approvals
 	o.working.Go(func() {
 		defer cancel()
-		patch, _ := place.Shown(ctx, c, o.secrets) // the card says if it is missing
+		patch, _ := place.Patches(c, o.secrets).Whole(ctx) // the card says if it is missing
 		card := hosted.ChangeCard(report, c.Extent(), string(patch))
 		if !attach {
 			card.Files = nil

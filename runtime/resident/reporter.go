@@ -23,10 +23,10 @@ type patches struct{ revision, whole, since string }
 // report returns a Change's report, and what reads the patches that it names.
 func (r *reporter) report(ctx context.Context, place *keeper.Place, c review.Change) (room.ChangeReport, func(digest string) ([]byte, error)) {
 	report := redacted(c.Report(), r.secrets)
-	read := map[string][]byte{}
+	source, read := place.Patches(c, r.secrets), map[string][]byte{}
 	readBoth := func() error {
-		whole, err := place.Shown(ctx, c, r.secrets)
-		since, _ := place.Since(ctx, c, r.secrets) // without it, people read the whole
+		whole, err := source.Whole(ctx)
+		since, _ := source.Since(ctx) // without it, people read the whole
 		known := patches{revision: c.Current.Digest}
 		for digest, patch := range map[*string][]byte{&known.whole: whole, &known.since: since} {
 			if len(patch) > 0 && len(patch) <= room.MaxPatchBytes {

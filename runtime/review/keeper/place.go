@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"free4chat-agent/internal/redact"
 	"free4chat-agent/room"
 	"free4chat-agent/runtime/review"
 	"free4chat-agent/runtime/workcopy"
@@ -216,40 +215,6 @@ func (p *Place) expire(now time.Time) {
 		})
 	}
 	p.files.forget(now)
-}
-
-// Patch returns a Change's current revision as git apply takes it.
-func (p *Place) Patch(ctx context.Context, c review.Change) ([]byte, error) {
-	project, err := p.project(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return project.Patch(ctx, c.Current)
-}
-
-// Shown is Patch for a Room, with no secret in it.
-func (p *Place) Shown(ctx context.Context, c review.Change, secrets *redact.Secrets) ([]byte, error) {
-	return p.redacted(ctx, secrets, func(project *workcopy.Project) ([]byte, error) { return project.Patch(ctx, c.Current) })
-}
-
-// Since is Shown for the patch from a Change's previous revision to the current one.
-func (p *Place) Since(ctx context.Context, c review.Change, secrets *redact.Secrets) ([]byte, error) {
-	if c.Previous.Digest == "" {
-		return nil, nil
-	}
-	return p.redacted(ctx, secrets, func(project *workcopy.Project) ([]byte, error) { return project.Between(ctx, c.Previous, c.Current) })
-}
-
-func (p *Place) redacted(ctx context.Context, secrets *redact.Secrets, diff func(*workcopy.Project) ([]byte, error)) ([]byte, error) {
-	project, err := p.project(ctx)
-	if err != nil {
-		return nil, err
-	}
-	patch, err := diff(project)
-	if err != nil {
-		return nil, err
-	}
-	return project.Redact(ctx, patch, secrets)
 }
 
 // Reread takes in any edit that was made in the copy between turns, as with an
