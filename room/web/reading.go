@@ -137,14 +137,14 @@ func (r *reading) feed() []block {
 	if r == nil {
 		return []block{{key: "no-change", template: "no-change"}}
 	}
-	var reviewers string
+	var reviewers []string
 	for _, a := range r.Reviewers() {
-		reviewers += a.ID + a.Name
+		reviewers = append(reviewers, a.ID, a.Name)
 	}
 	blocks := []block{
 		{key: "about:" + r.ChangeID, template: "change-about", data: r, stamp: [...]any{r.stamp, fmt.Sprint(r.Readers)}},
 		{key: "checks", template: "change-checks", data: r, stamp: r.stamp},
-		{key: "talk:" + r.ChangeID, template: "change-talk", data: r, stamp: [...]any{r.stamp, reviewers}},
+		{key: "talk:" + r.ChangeID, template: "change-talk", data: r, stamp: [...]any{r.stamp, fmt.Sprint(reviewers)}},
 		{key: "files", template: "change-files", data: r, stamp: r.stamp},
 	}
 	seen := map[string]int{}
