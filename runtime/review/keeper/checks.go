@@ -96,33 +96,22 @@ func (k checker) check(ctx context.Context) {
 	k.settle(ctx, func(c *review.Change, r *record) { c.Checked(v, r.agent != nil) })
 }
 
-// vouch refuses an Apply whose result would fail the checks. They run again only
-// if that result is not what they last ran on.
-func (k checker) vouch(ctx context.Context, m workcopy.Merge) error {
+// checkMerge runs the checks on what an Apply would make of the project.
+func (k checker) checkMerge(ctx context.Context, m workcopy.Merge) error {
 	r := k.state.read()
 	c, _ := r.change(k.change.ID)
-	if c.Tree != m.Tree && (m.Moved || c.Tree != "") {
-		allowed := c.MayCheck(k.keeper.lacking(r.Options) == "")
-		if !allowed {
-			allowed, _ = k.ask(ctx) // which fails to a refusal
-		}
-		if r.actor() == nil || !allowed {
-			return review.Refusal("Nothing was written: the project has changed since the copy was made, and the result has not been checked.")
-		}
-		v, err := k.verdict(ctx, m.Tree, m.Onto, r.actor())
-		if err != nil {
-			return err
-		}
+	allowed := c.MayCheck(k.keeper.lacking(r.Options) == "")
+	if !allowed {
+		allowed, _ = k.ask(ctx) // which fails to a refusal
+	}
+	if r.actor() == nil || !allowed {
+		return review.Refusal("Nothing was written: the project has changed since the copy was made, and the result has not been checked.")
+	}
+	v, err := k.verdict(ctx, m.Tree, m.Onto, r.actor())
+	if err == nil {
 		k.settle(ctx, func(c *review.Change, _ *record) { c.Verdict = v })
-		c.Verdict = v
 	}
-	switch {
-	case !c.Broken():
-		return nil
-	case m.Moved:
-		return review.Refusal("Nothing was written: a check fails on this Change's merge with the project as it is now.")
-	}
-	return review.Refusal("Nothing was written, because a check fails.")
+	return err
 }
 
 // verdict runs the checks on a tree, and those that fail on the tree without the Change.

@@ -108,39 +108,41 @@ func (f *files) rewind(ctx context.Context, c *workcopy.Copy) error {
 	return c.Settle(ctx, last.Current)
 }
 
-// read makes the open copy's files the latest revision of its Change. then, if
-// not nil, goes into the same edit. A revision that has been decided on stays as
-// it is: what was written since is read once that has been carried out.
-func (f *files) read(ctx context.Context, then func(*review.Change)) error {
-	r := f.state.read()
-	if c, lands := r.landing(); lands && c.Landing.Action != room.DoRevert {
-		return nil
-	}
+// read makes the open copy's files the latest revision of its Change.
+func (f *files) read(ctx context.Context) error {
 	revision, err := f.copy.Read(ctx)
-	if err != nil {
-		return err
+	if r := f.state.read(); err == nil && r.wants(revision) {
+		f.note(func(r *record) { r.take(revision) })
 	}
-	if c, _ := r.waiting(); then == nil && c.Current.Digest == revision.Digest && (c.ID == "" || c.Current.Tree == revision.Tree) {
+	return err
+}
+
+// wants reports whether a revision is news. One that has been decided on stays as
+// it is: what was written since is read once that has been carried out.
+func (r *record) wants(revision workcopy.Revision) bool {
+	if c, lands := r.landing(); lands && c.Landing.Action != room.DoRevert {
+		return false
+	}
+	c, waits := r.waiting()
+	return c.Current.Digest != revision.Digest || waits && c.Current.Tree != revision.Tree
+}
+
+// take returns the Change that a revision is now the latest of, or nil if it is empty.
+func (r *record) take(revision workcopy.Revision) *review.Change {
+	waiting, ok := r.waiting()
+	switch {
+	case revision.Empty() && ok:
+		r.drop(waiting)
 		return nil
+	case revision.Empty():
+		return nil
+	case !ok:
+		waiting = review.Change{ID: newID(), Began: time.Now().UTC(), Title: r.Title, Asker: r.Asker, Working: r.turn}
+		r.Changes = append(r.Changes, waiting)
 	}
-	f.note(func(r *record) {
-		waiting, ok := r.waiting()
-		switch {
-		case revision.Empty() && ok:
-			r.drop(waiting)
-			return
-		case revision.Empty():
-			return
-		case !ok:
-			waiting = review.Change{ID: newID(), Began: time.Now().UTC(), Title: r.Title, Asker: r.Asker, Working: r.turn}
-			r.Changes = append(r.Changes, waiting)
-		}
-		c := r.edit(waiting.ID)
-		if c.Revise(revision); then != nil {
-			then(c)
-		}
-	})
-	return nil
+	c := r.edit(waiting.ID)
+	c.Revise(revision)
+	return c
 }
 
 func newID() string {
@@ -159,7 +161,7 @@ func (f *files) vacate(stop func() bool) {
 		if _, err := f.open(ctx); err != nil {
 			return err
 		}
-		if err := f.read(ctx, nil); err != nil {
+		if err := f.read(ctx); err != nil {
 			return err
 		}
 		return f.remove(ctx)

@@ -13,6 +13,9 @@ import (
 // maxMerges is how often a landing starts again because the project moved under it.
 const maxMerges = 3
 
+// errUnchecked means that the checks last ran on other files than a merge's.
+var errUnchecked = errors.New("the merge has not been checked")
+
 // lander carries out one Change's Landing.
 type lander struct {
 	*Place
@@ -60,7 +63,7 @@ func (l lander) land(ctx context.Context) {
 				c.Note = remark
 			}
 		})
-		if err == nil && l.files.copy != nil && !l.state.read().turn && l.files.read(ctx, nil) == nil {
+		if err == nil && l.files.copy != nil && !l.state.read().turn && l.files.read(ctx) == nil {
 			return l.files.remove(ctx)
 		}
 		return nil
@@ -101,37 +104,42 @@ func (l lander) merge(ctx context.Context, r workcopy.Revision) error {
 	} else if l.resumed {
 		return review.Refusal("The Runtime stopped before it had carried that out, and nothing was written. Choose again.")
 	}
-	for range maxMerges {
-		m, err := project.Merge(ctx, r)
-		if err != nil {
+	for tries := 0; ; tries++ {
+		m, err := l.write(ctx, project, r)
+		switch unchecked := errors.Is(err, errUnchecked); {
+		case !unchecked && !errors.Is(err, workcopy.ErrMoved):
 			return err
-		} else if len(m.Conflicts) > 0 {
-			return conflict(m.Conflicts)
-		}
-		if landing.Action == room.DoApply && !landing.Force {
-			if err := (checker{l.Place, l.change}).vouch(ctx, m); err != nil {
+		case tries == maxMerges:
+			return review.Refusal("The project's files kept changing while this was checked, so nothing was written. Choose again when they are at rest.")
+		case unchecked:
+			if err := (checker{l.Place, l.change}).checkMerge(ctx, m); err != nil {
 				return err
 			}
 		}
-		if err := l.write(context.WithoutCancel(ctx), project, r, m); !errors.Is(err, workcopy.ErrMoved) {
-			return err
-		}
 	}
-	return review.Refusal("The project's files kept changing while this was checked, so nothing was written. Choose again when they are at rest.")
 }
 
-// write applies m if it is still the merge of r. Two Changes that are landed at
-// once would otherwise each have been checked without the other.
-func (l lander) write(ctx context.Context, project *workcopy.Project, r workcopy.Revision, m workcopy.Merge) error {
+// write merges r, and applies the result if the checks allow. Nothing else lands
+// in between, or each of two Changes could have been checked without the other.
+func (l lander) write(ctx context.Context, project *workcopy.Project, r workcopy.Revision) (workcopy.Merge, error) {
 	l.keeper.writing.Lock()
 	defer l.keeper.writing.Unlock()
-	now, err := project.Merge(ctx, r)
-	if err != nil {
-		return err
-	} else if now.Tree != m.Tree {
-		return workcopy.ErrMoved
+	m, err := project.Merge(ctx, r)
+	now, landing := l.state.read(), l.change.Landing
+	switch c, _ := now.change(l.change.ID); {
+	case err != nil:
+		return m, err
+	case len(m.Conflicts) > 0:
+		return m, conflict(m.Conflicts)
+	case landing.Action != room.DoApply || landing.Force:
+	case c.Tree != m.Tree && (m.Moved || c.Tree != ""):
+		return m, errUnchecked
+	case c.Broken() && m.Moved:
+		return m, review.Refusal("Nothing was written: a check fails on this Change's merge with the project as it is now.")
+	case c.Broken():
+		return m, review.Refusal("Nothing was written, because a check fails.")
 	}
-	return project.Apply(ctx, now, l.change.Landing.ID)
+	return m, project.Apply(context.WithoutCancel(ctx), m, landing.ID)
 }
 
 // commit returns a remark if the commit was made and could not be pushed.

@@ -232,7 +232,7 @@ func (p *Place) Reread(ctx context.Context) (dir string, err error) {
 		if dir = c.Dir(); r.turn {
 			return nil
 		}
-		return p.files.read(ctx, nil)
+		return p.files.read(ctx)
 	})
 	return dir, err
 }

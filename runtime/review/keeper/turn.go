@@ -13,7 +13,6 @@ import (
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/project/checks"
 	"free4chat-agent/room"
-	"free4chat-agent/runtime/review"
 	"free4chat-agent/runtime/workcopy"
 )
 
@@ -54,7 +53,10 @@ type Brief struct {
 // Open makes the copy ready for a Harness that takes no turn yet.
 func (p *Place) Open(ctx context.Context, a *Agent, progress func(line string)) (site Site, err error) {
 	err = p.files.with(ctx, func() error {
-		site, err = p.files.enter(ctx, a, Turn{Progress: progress})
+		t := Turn{Progress: progress}
+		if err = p.files.enter(ctx, a, t); err == nil {
+			site, err = p.files.site(ctx, a, t)
+		}
 		return err
 	})
 	return site, err
@@ -81,7 +83,7 @@ func (p *Place) Begin(ctx context.Context, a *Agent, t Turn) (site Site, brief B
 
 // Peek makes the work of the running turn a Change, and returns its id, or "".
 func (p *Place) Peek(ctx context.Context) string {
-	_ = p.files.with(ctx, func() error { return p.files.read(ctx, nil) }) // End reports a failure
+	_ = p.files.with(ctx, func() error { return p.files.read(ctx) }) // End reports a failure
 	r := p.state.read()
 	c, _ := r.waiting()
 	return c.ID
@@ -92,12 +94,14 @@ func (p *Place) Peek(ctx context.Context) string {
 func (p *Place) End(summary, title string, cutShort bool) (revised bool, err error) {
 	ctx := p.keeper.ctx
 	err = p.files.with(ctx, func() error {
-		before := p.state.read()
-		err := p.files.read(ctx, nil)
+		revision, err := p.files.copy.Read(ctx)
 		p.note(func(r *record) {
+			_, waited := r.waiting()
+			if err == nil && r.wants(revision) {
+				r.take(revision)
+			}
 			r.turn, r.Used = false, time.Now().UTC()
 			c, waits := r.waiting()
-			_, waited := before.waiting()
 			if revised = waited && !waits; waits {
 				revised = r.edit(c.ID).End(summary, cutShort)
 				if title != "" && strings.HasSuffix(c.Title, "…") {
@@ -111,7 +115,7 @@ func (p *Place) End(summary, title string, cutShort bool) (revised bool, err err
 }
 
 // enter opens the copy for a Harness.
-func (f *files) enter(ctx context.Context, a *Agent, t Turn) (Site, error) {
+func (f *files) enter(ctx context.Context, a *Agent, t Turn) error {
 	why := f.keeper.unsandboxed(a)
 	if !f.hosting {
 		f.copy = nil // it may have been opened with other flags
@@ -121,16 +125,14 @@ func (f *files) enter(ctx context.Context, a *Agent, t Turn) (Site, error) {
 		r.Options, r.Overlaid, r.Live = a.Options, why == "", r.Made
 		r.Used = cmp.Or(r.Used, time.Now().UTC())
 	}); err != nil {
-		return Site{}, err
+		return err
 	}
-	if _, err := f.open(ctx); err != nil {
-		return Site{}, err
-	}
-	return f.site(ctx, a, t, why)
+	_, err := f.open(ctx)
+	return err
 }
 
-func (f *files) site(ctx context.Context, a *Agent, t Turn, unsandboxed string) (Site, error) {
-	c := f.copy
+func (f *files) site(ctx context.Context, a *Agent, t Turn) (Site, error) {
+	c, unsandboxed := f.copy, f.keeper.unsandboxed(a)
 	site := Site{Dir: c.Dir(), Files: c.Dir(), Sandboxed: unsandboxed == "", Unsandboxed: unsandboxed}
 	var inside *acp.Sandbox
 	if site.Sandboxed {
@@ -166,11 +168,11 @@ func (f *files) begin(ctx context.Context, a *Agent, t Turn) (site Site, brief B
 	if _, waits := before.waiting(); !waits {
 		finding.Go(func() { defined = define(ctx, before.Project, a) })
 	}
-	if site, err = f.enter(ctx, a, t); err != nil {
+	if err := f.enter(ctx, a, t); err != nil {
 		return site, brief, err
 	}
 	if before.Made {
-		if brief, err = f.catchUp(ctx); err != nil {
+		if brief, err = f.catchUp(ctx, t); err != nil {
 			return site, brief, err
 		}
 	}
@@ -183,7 +185,7 @@ func (f *files) begin(ctx context.Context, a *Agent, t Turn) (site Site, brief B
 			brief.News = "The Change that the earlier Agent had made is already in your copy."
 		}
 	}
-	if site, err = f.site(ctx, a, t, site.Unsandboxed); err != nil { // the copy may have moved
+	if site, err = f.site(ctx, a, t); err != nil {
 		return site, brief, err
 	}
 	finding.Wait()
@@ -201,19 +203,30 @@ func (f *files) begin(ctx context.Context, a *Agent, t Turn) (site Site, brief B
 		}
 	})
 	if carried && t.Carried != nil {
-		f.note(func(r *record) { r.Carried = t.Carried.ChangeID })
-		_ = f.read(ctx, func(c *review.Change) { c.Continues = t.Carried.ChangeID }) // End reports a failure
+		revision, err := f.copy.Read(ctx)
+		f.note(func(r *record) {
+			if r.Carried = t.Carried.ChangeID; err != nil { // End reports that
+				return
+			}
+			if c := r.take(revision); c != nil {
+				c.Continues = r.Carried
+			}
+		})
 	}
 	return site, brief, nil
 }
 
 // catchUp brings a copy that holds no work to the project as it is now, and one
 // whose work does not fit the project onto it.
-func (f *files) catchUp(ctx context.Context) (brief Brief, err error) {
-	if err := f.read(ctx, nil); err != nil && !errors.Is(err, workcopy.ErrTooLarge) { // the turn may mend that
-		return brief, err
-	}
+func (f *files) catchUp(ctx context.Context, t Turn) (brief Brief, err error) {
 	r := f.state.read()
+	// Follow reads the copy itself, and leaves any work in it for End to find.
+	if _, waits := r.waiting(); waits || t.Carried != nil {
+		if err := f.read(ctx); err != nil && !errors.Is(err, workcopy.ErrTooLarge) { // the turn may mend that
+			return brief, err
+		}
+		r = f.state.read()
+	}
 	c, waits := r.waiting()
 	_, committed := r.committed()
 	switch brief.Failures = c.Failures(); {
