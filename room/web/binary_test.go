@@ -3,6 +3,7 @@ package web_test
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"free4chat-agent/acp/acptest"
@@ -79,18 +80,20 @@ func TestANewcomerLearnsThatThereIsNoModel(t *testing.T) {
 func TestTheDemoSaysThatItIsScriptedAndOffersItsTask(t *testing.T) {
 	t.Parallel()
 	p := browsertest.Start(t).Join(rig.New(t).Up("--demo").OwnerURL, "Ada")
-	p.Resize(1180, 900)
+	p.Resize(1180, 860)
 	p.See(".agent-notice", "scripted")
 	p.StartSuggestedTask()
 	p.Click(".suggestions button", "")
 	p.Answer("", "")
 	p.WaitChecked(1)
 	p.See(".notice-strip", "scripted")
-	picture(p, "demo-task")
+	if feed := p.Read("A Change waits for review"); strings.Count(feed, "A Change waits for review") != 1 {
+		t.Errorf("the conversation repeats itself:\n%s", feed)
+	}
 	p.OpenChange()
-	p.See(".row ins", "shares[i]++")
+	p.CommentOnChange("people-total%people", "What if there are no people?")
 	p.See(".decision:not([data-arming])", "Apply")
-	picture(p, "demo-change")
+	picture(p, "demo")
 }
 
 // inGit returns an owner's page, with the scripted agent in a git project.

@@ -49,7 +49,9 @@ func (s *screen) feed() []block {
 				b = open.admit(s.card(e.Event, outcomes[id], events[:i]))
 			}
 		case e.Collab != nil:
-			b.template = e.collabTemplate()
+			if b.template = e.collabTemplate(); e.restates(previous) {
+				blocks = blocks[:len(blocks)-1]
+			}
 		case e.Mode != nil:
 			b.template = "mode-change"
 		case e.Revision > 0:
@@ -117,6 +119,13 @@ func (e entry) follows(previous *room.Event) bool {
 	return previous != nil && previous.Type != room.TypeAction && !previous.Notice && previous.Report == nil && previous.HandOver == nil &&
 		!e.IsReview() && previous.Participant == e.Participant && slices.Equal(previous.Targets, e.Targets) &&
 		e.CreatedAt-previous.CreatedAt < sameBreath.Milliseconds()
+}
+
+// restates reports whether a step only brings the one before it up to date, as
+// when the checks of its Change have passed.
+func (e entry) restates(previous *room.Event) bool {
+	return previous != nil && previous.Collab != nil && previous.Participant == e.Participant && len(previous.Files) == 0 &&
+		e.Collab.Result.Outcome == room.InReview && previous.Collab.Result.Outcome == room.InReview && previous.Collab.Summary == e.Collab.Summary
 }
 
 func (e entry) collabTemplate() string {
