@@ -131,14 +131,14 @@ func tilde(path string) string {
 
 // offer names the agents that are installed here, or is "" if none is.
 func offer(ctx context.Context, environ []string) string {
-	var commands string
+	lines := []string{"Or use an agent that you have installed. Press Ctrl-C, and run:"}
 	for _, l := range acp.Launchers() {
 		if l.Installed(ctx, environ) {
-			commands += "\nfree4chat-agent up --agent " + l.ID
+			lines = append(lines, "free4chat-agent up --agent "+l.ID)
 		}
 	}
-	if commands == "" {
+	if len(lines) == 1 {
 		return ""
 	}
-	return "Or use an agent that you have installed. Press Ctrl-C, and run:" + commands
+	return strings.Join(lines, "\n")
 }
