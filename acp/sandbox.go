@@ -41,7 +41,8 @@ type needs struct {
 	login    string
 	copied   []string // files outside home
 	hidden   []string // what it remembers of other projects
-	// sessions is shown writable. project, if set, names the one folder in it that is.
+	// project names the one folder in sessions that is shown, writable. Without it a
+	// Task has sessions of its own, unless it continues one of the operator's.
 	sessions string
 	project  func(dir string) string
 	memory   string // in that folder, and read by its next run outside
@@ -89,7 +90,7 @@ func (c Config) enclose(ctx context.Context, argv, environ []string) (proc.Sandb
 	if l.builtIn {
 		needed, err = c.toldNeeds(ctx, argv, environ)
 	} else {
-		needed, err = l.inside.policy(o)
+		needed, err = l.inside.policy(o, c.Sandbox.Adopts != "")
 	}
 	if err != nil {
 		return nil, &Error{Code: CodeStart, Detail: err.Error(), Text: l.Name + " cannot be set up in a sandbox. " + l.checkAdvice()}
@@ -116,7 +117,7 @@ func (c Config) toldNeeds(ctx context.Context, argv, environ []string) (p sandbo
 	return p, json.Unmarshal([]byte(stdout.String()), &p)
 }
 
-func (n needs) policy(o sandbox.Operator) (p sandbox.Policy, err error) {
+func (n needs) policy(o sandbox.Operator, adopts bool) (p sandbox.Policy, err error) {
 	home := o.Expand(n.home)
 	paths := func(patterns ...string) (paths []string) {
 		for _, pattern := range patterns {
@@ -140,7 +141,10 @@ func (n needs) policy(o sandbox.Operator) (p sandbox.Policy, err error) {
 		}
 	}
 	for _, dir := range paths(n.sessions) {
-		if n.project != nil {
+		if n.project == nil && !adopts { // it holds those of every project
+			p = p.With(sandbox.Private(dir))
+			continue
+		} else if n.project != nil {
 			p, dir = p.With(sandbox.Private(dir)), filepath.Join(dir, n.project(o.Project))
 		}
 		if err := os.MkdirAll(dir, 0o700); err != nil {

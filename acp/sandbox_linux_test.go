@@ -151,7 +151,7 @@ func TestALaunchersHostsFollowItsOwnConfiguration(t *testing.T) {
 		"codex": "api.openai.com auth.openai.com chatgpt.com localhost:9 relay.test:443",
 	} {
 		l, _ := Lookup(id)
-		p, err := l.inside.policy(sandbox.Operator{Project: "/app", Environ: []string{"HOME=" + home, "DEEPSEEK_API_KEY=dummy", "OPENAI_BASE_URL=https://relay.test"}})
+		p, err := l.inside.policy(sandbox.Operator{Project: "/app", Environ: []string{"HOME=" + home, "DEEPSEEK_API_KEY=dummy", "OPENAI_BASE_URL=https://relay.test"}}, false)
 		var hosts []string
 		for _, h := range p.Hosts {
 			hosts = append(hosts, h.String())

@@ -30,6 +30,8 @@ func (p Policy) Explain(output string) string {
 					return hint
 				}
 			}
+		case says("device or resource busy", "ebusy"):
+			return "The sandbox lends the project's dependency folders and large build folders. Such a folder can be emptied, but not removed or renamed."
 		case says("connection refused", "econnrefused", "couldn't connect", "could not connect"):
 			if found := port.FindStringSubmatch(line); found != nil && !slices.ContainsFunc(p.Hosts, func(h proxy.Host) bool { return h.String() == "localhost:"+found[1] }) {
 				return fmt.Sprintf("The sandbox has a loopback of its own. If port %s is a service of the operator's, they can forward it with --allow-host localhost:%[1]s.", found[1])

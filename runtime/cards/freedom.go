@@ -8,6 +8,7 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/project/checks"
+	"free4chat-agent/internal/project/private"
 )
 
 // Freedom is what a Harness may do without a card, because people review the
@@ -37,11 +38,12 @@ func (f Freedom) grant(request acp.PermissionRequest, dir string) string {
 }
 
 // harmless reports whether writing the paths changes only the copy at dir, and
-// has nothing run unasked, as the settings of git or of an agent could.
+// has nothing run unasked or unread, as the settings of git or of an agent could,
+// or an installed package, which is in no Change.
 func harmless(paths []string, dir string) bool {
 	return len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool {
 		rel, _ := filepath.Rel(resolve(dir), resolve(path))
-		runs := slices.Contains(strings.Split(strings.ToLower(rel), "/"), ".git") ||
+		runs := slices.Contains(strings.Split(strings.ToLower(rel), "/"), ".git") || private.Generated(rel) ||
 			checks.RoleOf(rel) == checks.AgentSettings && !strings.EqualFold(filepath.Ext(rel), ".md")
 		return runs || !Within(dir, path)
 	})

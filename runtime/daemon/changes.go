@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -115,6 +116,9 @@ func (d *daemon) handleChanges(mux ipc.Mux) {
 			return None{}, err
 		}
 		patch, err := c.Place.Patches(c.Change, nil).Whole(ctx)
+		if err == nil {
+			c.Place.Printed(c.Change)
+		}
 		for piece := range slices.Chunk(patch, patchPiece) {
 			ipc.Note(ctx, piece)
 		}
@@ -143,6 +147,9 @@ func (d *daemon) decide(ctx context.Context, command ChangeCommand) (Change, err
 	}
 	decision := review.Decision{ChangeDecision: command.ChangeDecision, By: room.Author{ID: "operator", Name: "the operator", Kind: room.Human}}
 	decision.ChangeID, decision.Digest, decision.Person = c.ID, c.Current.Digest, decision.By.ID
+	if command.Action == room.DoApply || command.Action == room.DoCommit {
+		decision.Digest = cmp.Or(c.Printed, decision.Digest)
+	}
 	visitor := &keeper.Agent{Secrets: redact.New(redact.FromEnv(command.Environ)...)}
 	visitor.Harness.Environ = command.Environ
 	c.Change, err = c.Place.Command(ctx, decision, visitor)

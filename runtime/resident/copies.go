@@ -149,10 +149,14 @@ func (c *copies) where(t *task.Task, e room.Event) task.Where {
 // approver's word and no sandbox. The answer to its own request is no new work.
 func (c *copies) tooTrusting(name string, e room.Event) bool {
 	h, answer := c.config.Harness, e.Collab != nil && !isRequest(e)
-	if !e.Addressed || answer || e.Participant.CanApprove() || c.config.TrustCollaborators || !h.Launcher.ActsUnasked(h.Mode) {
+	if !e.Addressed || answer || e.Participant.CanApprove() || c.config.TrustCollaborators {
 		return false
 	}
-	return !c.sandboxed || c.where(c.task(name), e) == task.InPlace
+	t, mode := c.task(name), h.Mode
+	if c.ModeForTasks && !t.HadSession {
+		mode = cmp.Or(c.Chat.Choice.Mode, mode)
+	}
+	return h.Launcher.ActsUnasked(cmp.Or(t.Choice.Mode, mode)) && (!c.sandboxed || c.where(t, e) == task.InPlace)
 }
 
 // enter readies the site of a turn. Unless it fails, leave must follow.

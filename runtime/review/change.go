@@ -40,6 +40,9 @@ type Change struct {
 	Verdict
 	// Allowed is the digest whose checks may run outside a sandbox.
 	Allowed string `json:"allowed,omitempty"`
+	// Printed is the digest that the operator last had printed, which their next
+	// Apply or Commit is taken to mean.
+	Printed string `json:"printed,omitempty"`
 	Repairs int    `json:"repairs,omitempty"`
 	// Working says that a turn is running in the copy, and Owed that the Agent is
 	// to get one for the failing checks. Neither outlasts the daemon.

@@ -20,6 +20,10 @@ import (
 var errManyIgnored = fmt.Errorf("the project is %w to copy: it has over %d ignored files, or %d GiB of dependencies; move some out, or pass --in-place",
 	ErrTooLarge, MaxIgnoredFiles, MaxIgnoredBytes>>30)
 
+// maxCopiedBuild is the size of the largest build folder that an overlaid copy
+// gets for its own. Cargo's is always lent: it is large, and seldom removed.
+const maxCopiedBuild = 128 << 20
+
 // extras is what a copy gets of the files that are not the project's own: its
 // dependency and build folders, its ignored source code, and what is shared.
 type extras struct {
@@ -189,7 +193,8 @@ func (s *sorter) toolFolder(ctx context.Context, f disk.File) error {
 		return false
 	})
 	switch {
-	case lendable:
+	// One that is lent cannot be removed, as "mvn clean" and "rm -rf dist" do.
+	case lendable && (!built || size(files) > maxCopiedBuild || s.has(dir, ".rustc_info.json")):
 		s.files, s.lent = append(s.files, f), append(s.lent, dir)
 	case built && size(files) > MaxBuildBytes,
 		!s.overlaid && s.has(dir, "CMakeCache.txt"): // it would build the project's files, and write there

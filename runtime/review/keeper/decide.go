@@ -35,6 +35,13 @@ func (p *Place) Command(ctx context.Context, d review.Decision, visitor *Agent) 
 	return c, err
 }
 
+// Printed notes the revision that a command has shown the operator.
+func (p *Place) Printed(shown review.Change) {
+	if shown.State.Waits() {
+		p.noteOf(shown.ID, func(c *review.Change) { c.Printed = shown.Current.Digest })
+	}
+}
+
 func (p *Place) decide(ctx context.Context, d review.Decision, visitor *Agent) error {
 	if _, err := p.Reread(ctx); err != nil && d.Action != room.DoDiscard && d.Action != room.DoRevert {
 		return err

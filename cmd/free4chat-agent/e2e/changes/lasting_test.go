@@ -100,3 +100,16 @@ func TestARequestTooLongForATitleGivesWayToTheSessionTitle(t *testing.T) {
 		}
 	}
 }
+
+func TestACommandLandsNoRevisionAfterTheOneThatItPrinted(t *testing.T) {
+	w := start(t)
+	c := w.work("edit c.txt read")
+	w.OK("change", "diff", c.ChangeID)
+	w.SayInTask(c.TaskRequestID, "edit c.txt unread")
+	w.revised(c)
+	wantText(t, w.Run("change", "apply", c.ChangeID).Stderr, "Read revision 2")
+	w.wantStatus("")
+	w.OK("change", "diff", c.ChangeID)
+	w.OK("change", "apply", c.ChangeID)
+	w.wantFile("c.txt", "unread")
+}

@@ -238,7 +238,7 @@ func TestAWriteThatLeavesTheCopyIsACardThatSaysSo(t *testing.T) {
 	w.Decide(card, room.AllowOnce)
 	w.outcome(task, room.Changed, room.TaskCompleted)
 
-	for _, script := range []string{"exec ln -s " + w.Home + " out && edit out/x y", "edit .git/config x", "edit .claude/settings.json {}"} {
+	for _, script := range []string{"exec ln -s " + w.Home + " out && edit out/x y", "edit .git/config x", "edit node_modules/x.js y", "edit .claude/settings.json {}"} {
 		w.StartTask(w.agent, script)
 		w.Decide(w.WaitApproval(), room.RejectOnce)
 	}
@@ -281,6 +281,13 @@ func TestAHarnessThatActsUnaskedTakesWorkFromApproversOnly(t *testing.T) {
 	w = open(t, w.Machine, "--agent-mode", "auto", "--trust-collaborators")
 	guest = roomtest.Join(t, w.up.RoomURL, "Bo")
 	guest.WaitTask(guest.StartTask(w.agent, "exec echo hi"), room.TaskCompleted)
+}
+
+func TestAWideModeThatAnApproverChoseIsNotForCollaborators(t *testing.T) {
+	w := start(t)
+	w.Send(roomtest.Frame{Type: room.FrameSetMode, TargetParticipantID: w.agent, ModeID: "auto"})
+	guest := roomtest.Join(t, w.up.RoomURL, "Bo")
+	wantText(t, guest.WaitTask(guest.StartTask(w.agent, "run echo hi"), room.TaskFailed).Cause, "--trust-collaborators")
 }
 
 func TestSeveralApprovalsMustBeOfDifferentPeopleAndOneRevision(t *testing.T) {

@@ -66,6 +66,18 @@ func TestASandboxedHarnessChangesAndReachesNothingOutside(t *testing.T) {
 	w.WaitForNoProcesses()
 }
 
+func TestABuildFolderCanBeRemovedInTheSandbox(t *testing.T) {
+	m := newProject(t)
+	m.Commit(map[string]string{".gitignore": "dist/\nnode_modules/\n", "dist/old.js": "built", "node_modules/x.js": "installed"})
+	w := open(t, m, "--sandbox")
+	wantText(t, w.said("exec cat dist/old.js; rm -rf dist; mkdir dist; echo ' again' > dist/new.js; cat dist/*"), "built again")
+	w.wantFile("dist/old.js", "built")
+	w.StartTask(w.agent, "run rm -rf node_modules")
+	w.WaitEvent("the reason", func(e room.Event) bool {
+		return e.Work != nil && strings.Contains(fmt.Sprint(e.Work.Steps), "can be emptied")
+	})
+}
+
 func TestANewHostIsACardThatHoldsForItsTask(t *testing.T) {
 	m := newProject(t)
 	testenv.Program(t, "curl", "apt-get install curl")
