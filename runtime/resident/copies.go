@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/redact"
@@ -194,9 +195,10 @@ func (c *copies) turn(j *job) keeper.Turn {
 	turn := keeper.Turn{Repair: e.Decision != nil && e.Decision.Action == room.DoCheck, Adopts: j.task.Choice.SessionID}
 	if e.Decision == nil && e.ChangeID == "" {
 		turn.Title, turn.Asker = title(e), c.secrets.String(e.Participant.Name)
+		turn.Request = room.Cut(strings.TrimSpace(prompt.Request(e)), room.MaxSummary)
 	}
 	if over := j.task.HandOver; over != nil {
-		turn.Title, turn.Carried = j.task.Title, over.Change
+		turn.Title, turn.Request, turn.Carried = j.task.Title, room.Cut(over.Request, room.MaxSummary), over.Change
 		turn.Fetch = func(ctx context.Context) ([]byte, error) {
 			conn, err := c.link.Ready(ctx)
 			if err != nil {

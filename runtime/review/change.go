@@ -8,6 +8,7 @@
 package review
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -34,6 +35,7 @@ type Change struct {
 	// next reading takes its place and its number.
 	Draft   bool   `json:"draft,omitempty"`
 	Title   string `json:"title,omitempty"`   // the request, in a line
+	Request string `json:"request,omitempty"` // and whole
 	Asker   string `json:"asker,omitempty"`   // who made it
 	Summary string `json:"summary,omitempty"` // the Agent's
 
@@ -138,10 +140,12 @@ func (c *Change) Revise(r workcopy.Revision) bool {
 // After one that was cut short, nothing sets the Agent going again.
 func (c *Change) End(summary string, cutShort bool) (revised bool) {
 	revised, c.Working, c.Draft = c.Draft, false, false
-	if revised && summary != "" && (c.Repairs == 0 || c.Summary == "") {
+	switch {
+	case !revised || summary == "":
+	case c.Summary == "":
 		c.Summary = summary
-	} else if revised && summary != "" {
-		c.Summary += "\n\n**After the checks failed:** " + summary
+	default: // a later reply tells only of its own turn
+		c.Summary = fmt.Sprintf("%s\n\n**Revision %d:** %s", room.Cut(c.Summary, room.MaxChangeText/2), c.Number, summary)
 	}
 	if cutShort {
 		c.Repairs = MaxRepairs

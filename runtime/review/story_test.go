@@ -116,3 +116,27 @@ func (p *player) show() {
 	add(step != review.Rest, "next: "+[]string{review.AskLeave: "ask leave", review.RunChecks: "run the checks", review.Land: "land"}[step])
 	fmt.Fprintf(p, "  %s\n", strings.Join(facts, "; "))
 }
+
+func TestACommitMessageHasWholeWordsAndTheWholeRequest(t *testing.T) {
+	for title, want := range map[string]string{
+		"Add a flag (--dry-run) to sync": "Add a flag (--dry-run) to sync",
+		"Add a flag (--dr…":              "Add a flag\n\nAdd a flag (--dry-run) to sync",
+	} {
+		c := review.Change{Title: title, Request: "Add a flag (--dry-run) to sync"}
+		if got := c.Report().Message; got != want {
+			t.Errorf("for %q the message is %q", title, got)
+		}
+	}
+}
+
+func TestTheSummaryStillTellsOfTheFirstRevision(t *testing.T) {
+	var c review.Change
+	for _, summary := range []string{"Added the flag.", "Renamed it."} {
+		c.Begin(false)
+		c.Revise(workcopy.Revision{Digest: summary})
+		c.End(summary, false)
+	}
+	if want := "Added the flag.\n\n**Revision 2:** Renamed it."; c.Summary != want {
+		t.Errorf("the summary is %q", c.Summary)
+	}
+}

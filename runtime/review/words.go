@@ -117,7 +117,18 @@ func (c *Change) Extent() string {
 	return fmt.Sprintf("%s, +%d -%d", what, added, removed)
 }
 
-func (c *Change) message() string { return cmp.Or(c.Title, "Change "+c.ID) }
+// message suggests a commit's: a subject of whole words, and the request below if
+// that is not all of it.
+func (c *Change) message() string {
+	subject, cut := strings.CutSuffix(cmp.Or(c.Title, "Change "+c.ID), "…")
+	if at := strings.LastIndexByte(subject, ' '); cut && at > 0 {
+		subject = strings.TrimRight(subject[:at], " ,;:(")
+	}
+	if c.Request == subject {
+		return subject
+	}
+	return strings.TrimSpace(subject + "\n\n" + c.Request)
+}
 
 // CommitMessage returns the message of the commit that is being made.
 func (c *Change) CommitMessage() string {

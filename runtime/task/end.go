@@ -144,7 +144,11 @@ func (t *Task) Crash(turn Turn) []Effect {
 	next, summary := `I will not run it again by myself. Write "go on" to carry on from there.`, "Interrupted: the Runtime stopped."
 	if !t.Halted {
 		t.Learn(turn.Instruction, Facts{Files: Unknown})
-		next, summary = unknownEffects, summary+" The effects are unknown."
+		if t.Where != InCopy {
+			next, summary = unknownEffects, summary+" The effects are unknown."
+		} else {
+			next = "Whatever I had written in my copy is kept as a Change. " + next
+		}
 	}
 	t.HadSession, t.Halted = true, false
 	return after(fmt.Sprintf("My Runtime stopped while I was working on %s. %s", turn.Quote, next), t.End(turn, interruption(summary)))

@@ -84,6 +84,10 @@ func wantWholeCard(t *testing.T, p *browsertest.Page, files int, word string) {
 			t.Errorf("%q is not marked %s", heading, fate)
 		}
 	}
+	if p.Count(browsertest.OpenCard+" .many-files", "") > 0 { // a long list is folded
+		p.Click(browsertest.OpenCard+" .many-files summary", "")
+		p.See(browsertest.OpenCard+" .file-index li", "")
+	}
 	if n := p.Count(browsertest.OpenCard+" .file-index li", ""); n != files {
 		t.Errorf("the card lists %d files, want %d", n, files)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"free4chat-agent/harness/model"
 	"free4chat-agent/harness/model/internal/httpapi"
-	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/env"
+	"free4chat-agent/internal/plain"
 	"free4chat-agent/internal/proc"
 	"free4chat-agent/internal/redact"
 )

@@ -137,7 +137,7 @@ func (r *record) take(revision workcopy.Revision) *review.Change {
 	case revision.Empty():
 		return nil
 	case !ok:
-		waiting = review.Change{ID: newID(), Began: time.Now().UTC(), Title: r.Title, Asker: r.Asker, Working: r.turn}
+		waiting = review.Change{ID: newID(), Began: time.Now().UTC(), Title: r.Title, Request: r.Request, Asker: r.Asker, Working: r.turn}
 		r.Changes = append(r.Changes, waiting)
 	}
 	c := r.edit(waiting.ID)

@@ -38,6 +38,7 @@ type record struct {
 	// Defined are the project's checks, as they were at the copy's start.
 	Defined definition `json:"defined,omitzero"`
 	Title   string     `json:"title,omitempty"`
+	Request string     `json:"request,omitempty"`
 	Asker   string     `json:"asker,omitempty"`
 
 	Changes []review.Change `json:"changes,omitempty"` // oldest first; at most one waits

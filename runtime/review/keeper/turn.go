@@ -31,9 +31,9 @@ type Site struct {
 
 // Turn is what a place needs to know of a turn.
 type Turn struct {
-	Title, Asker string // of a new request
-	Repair       bool   // it is for the checks that fail
-	Adopts       string // a session of the operator's that it continues
+	Title, Request, Asker string // of a new request
+	Repair                bool   // it is for the checks that fail
+	Adopts                string // a session of the operator's that it continues
 
 	// Carried is the Change that came with a Task which was handed over, and Fetch
 	// reads its patch from the Room.
@@ -195,7 +195,8 @@ func (f *files) begin(ctx context.Context, a *Agent, t Turn) (site Site, brief B
 			r.edit(c.ID).Begin(t.Repair)
 			return
 		}
-		if r.Title, r.Asker = cmp.Or(t.Title, r.Title), cmp.Or(t.Asker, r.Asker); defined.Root != "" {
+		r.Title, r.Request, r.Asker = cmp.Or(t.Title, r.Title), cmp.Or(t.Request, r.Request), cmp.Or(t.Asker, r.Asker)
+		if defined.Root != "" {
 			r.Defined = defined
 		}
 		if c, ok := r.latest(); ok && r.Told != c.ID+string(c.State) {
