@@ -138,7 +138,7 @@ type roleChoice struct {
 // Roles returns the roles that an owner can give.
 func (*screen) Roles() []roleChoice {
 	return []roleChoice{
-		{room.Approver, "Decides what runs on the Agent's machine"},
+		{room.Approver, "Lands Changes, and decides what runs on the Agent's machine"},
 		{room.Collaborator, "Talks, starts Tasks and answers questions"},
 		{room.Viewer, "Only reads"},
 	}

@@ -188,7 +188,7 @@ func (r *reading) decide() []block {
 	// A new key makes the bar ignore a press that was meant for the last one.
 	blocks := []block{{key: fmt.Sprint(r.ChangeID, r.Digest, d.offer, d.Merged), template: "decision", data: d}}
 	if d.Land {
-		blocks = append(blocks, block{key: "commit:" + r.ChangeID + r.Digest, template: "commit-dialog", data: d})
+		blocks = append(blocks, block{key: "commit:" + r.ChangeID + r.Digest + r.Message, template: "commit-dialog", data: d})
 	}
 	if d.Revise {
 		blocks = append(blocks, block{key: "revise:" + r.ChangeID, template: "revise-dialog", data: d})

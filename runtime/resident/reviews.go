@@ -170,7 +170,7 @@ func (r *reviews) run(ctx context.Context) {
 
 func (r *reviews) resolve(d decision) {
 	name := room.Scope(d.place.View().TaskID)
-	if r.ending == notEnding && !r.prompt(name, room.DoResolve, "Resolve the conflicts in your copy.") {
+	if r.ending == notEnding && !r.prompt(name, room.DoResolve, "Resolve the conflicts in your copy, so that both sides' intent is kept and no conflict marker is left.") {
 		r.mail.notify(r.task(name), "I have too much unfinished work to take up that conflict now. Ask again when some of it has ended.")
 	}
 }
@@ -182,7 +182,8 @@ func (r *reviews) giveBack() {
 		switch s := r.Scopes.Find(name); {
 		case s != nil && len(s.Queue) > 0:
 			d.queued = true
-		case !d.queued && r.prompt(name, room.DoCheck, "See to the checks that fail."):
+		case !d.queued && r.prompt(name, room.DoCheck, "Checks fail on your Change. Mend what it broke or left undone, and never weaken a test. "+
+			"Leave alone a failure that has nothing to do with the request, and say so."):
 			d.queued = true
 		default:
 			delete(r.owed, name)

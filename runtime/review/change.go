@@ -52,6 +52,7 @@ type Change struct {
 	Owed    bool `json:"-"`
 
 	Approvals []Approval `json:"approvals,omitempty"`
+	Message   string     `json:"message,omitempty"` // for its commit, as an approver last wrote it
 	Landing   *Landing   `json:"landing,omitempty"`
 	Conflicts []string   `json:"conflicts,omitempty"`
 	Note      string     `json:"note,omitempty"` // why the last decision did not take effect

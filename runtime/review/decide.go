@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,11 +33,10 @@ type Approval struct {
 // Landing is a decision that is being carried out. It is stored first, so that
 // after a crash its ID can tell whether it happened.
 type Landing struct {
-	ID      string            `json:"id"`
-	Action  room.ChangeAction `json:"action"`
-	By      []string          `json:"by"`
-	Force   bool              `json:"force,omitempty"`
-	Message string            `json:"message,omitempty"`
+	ID     string            `json:"id"`
+	Action room.ChangeAction `json:"action"`
+	By     []string          `json:"by"`
+	Force  bool              `json:"force,omitempty"`
 }
 
 // Refusal says why a decision has no effect, in words for whoever made it.
@@ -66,7 +66,7 @@ func (c *Change) Objection(d Decision) error {
 // and Commit need that many different people to choose the same. id is new.
 func (c *Change) Decide(d Decision, needed int, id string) {
 	c.Note = ""
-	landing := &Landing{ID: id, Action: d.Action, By: []string{d.By.Name}, Message: d.Message}
+	landing := &Landing{ID: id, Action: d.Action, By: []string{d.By.Name}}
 	switch d.Action {
 	case room.DoResolve: // that takes a turn
 		return
@@ -74,27 +74,32 @@ func (c *Change) Decide(d Decision, needed int, id string) {
 		c.State, c.Allowed, c.Owed, c.Tree = room.ChangeChecking, d.Digest, false, ""
 		return
 	case room.DoApply, room.DoCommit:
-		if landing.By, landing.Force = c.approve(d); len(landing.By) < needed {
+		c.Message = cmp.Or(strings.TrimSpace(d.Message), c.Message)
+		var forced int
+		if landing.By, forced = c.approve(d); len(landing.By) < needed {
 			return
 		}
+		landing.Force = d.Force && forced >= needed
 	}
 	if c.Landing = landing; c.Owed {
 		c.Wait()
 	}
 }
 
-// approve returns the names of all who have chosen as d has, and whether each of
+// approve returns the names of all who have chosen as d has, and how many of
 // them did so in spite of the checks.
-func (c *Change) approve(d Decision) (names []string, force bool) {
+func (c *Change) approve(d Decision) (names []string, forced int) {
 	c.Approvals = slices.DeleteFunc(slices.Clone(c.Approvals), func(a Approval) bool { return a.Person == d.Person })
 	c.Approvals = append(c.Approvals, Approval{room.ChangeApproval{ID: d.By.ID, Name: d.By.Name, Action: d.Action}, d.Person, d.Force})
-	force = true
 	for _, a := range c.Approvals {
-		if a.Action == d.Action {
-			names, force = append(names, a.Name), force && a.Force
+		if a.Action != d.Action {
+			continue
+		}
+		if names = append(names, a.Name); a.Force {
+			forced++
 		}
 	}
-	return names, force
+	return names, forced
 }
 
 // Landed ends the Landing, which has happened.
@@ -117,11 +122,10 @@ func (c *Change) Landed(e Ending) {
 	}
 }
 
-// Failed ends the Landing, which has written nothing.
+// Failed ends the Landing, which has written nothing. The approvals stand, since
+// they are of the revision, so any of those people can try again.
 func (c *Change) Failed(why string) {
-	if c.Wait(); c.State.Waits() {
-		c.Approvals = nil // or one more click would count as all of them
-	}
+	c.Wait()
 	c.Landing, c.Note = nil, why
 }
 
@@ -138,6 +142,22 @@ func (c *Change) Conflicted(paths []string) {
 		c.Failed("")
 		c.State, c.Conflicts = room.ChangeConflict, paths
 	}
+}
+
+// Foresee takes in the files in which an Apply would now conflict, as after
+// another Change has landed.
+func (c *Change) Foresee(conflicts []string) {
+	if !c.AtRest() {
+		return
+	}
+	if c.State, c.Conflicts = room.ChangeOpen, conflicts; len(conflicts) > 0 {
+		c.State = room.ChangeConflict
+	}
+}
+
+// AtRest reports whether a Change waits for people and for nothing else.
+func (c *Change) AtRest() bool {
+	return c.State.Waits() && c.State != room.ChangeChecking && c.Landing == nil
 }
 
 // Expired reports whether a closed Change is to be forgotten.

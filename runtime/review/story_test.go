@@ -108,6 +108,7 @@ func (p *player) show() {
 	}
 	add(r.Busy != "", r.Busy)
 	add(c.Result().Verified, "verified")
+	add(c.Landing != nil && c.Landing.Force, "forced")
 	add(r.Forceable, "force on offer")
 	add(len(r.Approvals) > 0 && r.State.Waits(), fmt.Sprint(len(r.Approvals), " approved"))
 	add(r.DecidedBy != "", "by "+r.DecidedBy)

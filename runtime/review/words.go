@@ -120,6 +120,9 @@ func (c *Change) Extent() string {
 // message suggests a commit's: a subject of whole words, and the request below if
 // that is not all of it.
 func (c *Change) message() string {
+	if c.Message != "" {
+		return c.Message
+	}
 	subject, cut := strings.CutSuffix(cmp.Or(c.Title, "Change "+c.ID), "…")
 	if at := strings.LastIndexByte(subject, ' '); cut && at > 0 {
 		subject = strings.TrimRight(subject[:at], " ,;:(")
@@ -133,7 +136,7 @@ func (c *Change) message() string {
 // CommitMessage returns the message of the commit that is being made.
 func (c *Change) CommitMessage() string {
 	var text strings.Builder
-	text.WriteString(cmp.Or(strings.TrimSpace(c.Landing.Message), c.message()) + "\n\n")
+	text.WriteString(c.message() + "\n\n")
 	if c.Asker != "" {
 		fmt.Fprintf(&text, "Requested-by: %s\n", plain.Line(c.Asker))
 	}

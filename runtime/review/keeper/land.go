@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"free4chat-agent/room"
@@ -68,6 +69,28 @@ func (l lander) land(ctx context.Context) {
 		}
 		return nil
 	})
+	if action := l.change.Landing.Action; err == nil && (action == room.DoApply || action == room.DoRevert) {
+		l.keeper.workers.Go(func() { l.warnOthers(l.keeper.ctx) })
+	}
+}
+
+// warnOthers shows which of the project's waiting Changes no longer fit it, before
+// people have spent their approvals on them.
+func (l lander) warnOthers(ctx context.Context) {
+	project, err := l.project(ctx)
+	dir := l.state.read().Project
+	for _, other := range l.keeper.listed() {
+		if err != nil || other.Project != dir || !other.AtRest() {
+			continue
+		}
+		if m, err := project.Merge(ctx, other.Current); err == nil && !slices.Equal(m.Conflicts, other.Conflicts) {
+			other.Place.noteOf(other.ID, func(c *review.Change) {
+				if c.Current.Tree == other.Current.Tree {
+					c.Foresee(m.Conflicts)
+				}
+			})
+		}
+	}
 }
 
 // followUp brings the copy in line with the decision.

@@ -232,7 +232,7 @@ func (f *files) catchUp(ctx context.Context, t Turn) (brief Brief, err error) {
 	_, committed := r.committed()
 	switch brief.Failures = c.Failures(); {
 	case waits && c.Stale():
-		brief.News = "The project has changed since your copy was made, and has now been merged into your copy."
+		brief.News = "The project has changed since your copy was made, and its new state has been merged into your copy."
 		brief.Conflicts, err = f.copy.Rebase(ctx)
 	case !waits && !committed:
 		if err = f.copy.Follow(ctx); errors.Is(err, workcopy.ErrTooLarge) {

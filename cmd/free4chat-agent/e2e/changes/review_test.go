@@ -195,6 +195,26 @@ func TestAConflictWritesNothingAndTheAgentResolvesIt(t *testing.T) {
 	}
 }
 
+func TestAChangeShowsItsConflictAsSoonAsAnotherLands(t *testing.T) {
+	w := start(t)
+	first, second := w.work("edit b.txt first"), w.work("edit b.txt second")
+	w.land(first, room.DoApply, room.ChangeApplied)
+	w.WaitChange(second.TaskRequestID, room.ChangeConflict)
+	w.land(first, room.DoRevert, room.ChangeReverted)
+	w.land(w.WaitChange(second.TaskRequestID, room.ChangeOpen), room.DoApply, room.ChangeApplied)
+}
+
+func TestTheSecondApproverSeesTheFirstOnesCommitMessage(t *testing.T) {
+	w := start(t, "--approvals", "2")
+	c := w.work("edit c.txt sea")
+	frame := roomtest.Decision(c, room.DoCommit)
+	frame.Message = "Add the sea"
+	w.Send(frame)
+	bo := roomtest.Join(t, w.Send(roomtest.Frame{Type: room.FrameInviteCreate, Role: room.Approver}).Invite.URL, "Bo").Review()
+	bo.Choose(bo.WaitFor("the message", func(c room.Change) bool { return c.Message == frame.Message }), room.DoCommit)
+	wantText(t, w.Git("log", "-1", "--format=%B", w.WaitChange(c.TaskRequestID, room.ChangeCommitted).Branch), "Add the sea\n", "Approved-by: Ada\nApproved-by: Bo")
+}
+
 func TestFourTasksRunSideBySide(t *testing.T) {
 	w := start(t, "--no-sandbox")
 	var tasks []string

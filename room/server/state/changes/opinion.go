@@ -21,7 +21,7 @@ Report only real faults and risks. Start each finding on a line of its own with 
 
 src/cart.go:42: An empty cart divides by zero here.
 
-Those become comments on the change. End with your overall opinion in a sentence or two.
+Those become comments on the change. Put a finding about any other file in a paragraph of its own. End with your overall opinion in a sentence or two.
 
 ## What was asked for
 
@@ -33,7 +33,7 @@ Those become comments on the change. End with your overall opinion in a sentence
 		text.WriteString("\nNone has been run.\n")
 	}
 	for _, k := range c.Report.Checks {
-		fmt.Fprintf(&text, "\n%s: %s. %s\n", k.Command, k.Status, k.Detail)
+		fmt.Fprintf(&text, "\n%s: %s. %s\n", k.Command, k.Status, strings.TrimPrefix(k.Detail, k.ID))
 		if k.FailedBefore {
 			text.WriteString("It fails without the change too.\n")
 		}
