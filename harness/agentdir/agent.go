@@ -81,6 +81,7 @@ func Open(ctx context.Context, opts Options) (_ *Agent, err error) {
 	if _, err := a.ledger().Sweep(exitGrace); err != nil {
 		a.warn("The tools of an earlier run may still be running: " + err.Error())
 	}
+	spec.Ledger = a.ledger()
 	if a.model, err = opts.Connect(ctx, spec); err != nil {
 		return nil, errors.Join(err, a.Memory.Close())
 	}

@@ -102,7 +102,7 @@ func (e *Engine) Close() error {
 
 func (e *Engine) getenv(name string) string { return env.Get(e.opts.Environ, name) }
 
-// ledger records the commands that are running.
+// ledger records the commands and the model server that are running.
 func (e *Engine) ledger() proc.Ledger { return proc.Ledger(filepath.Join(e.configDir, "processes")) }
 
 // shell returns the operator's shell in a project.
@@ -154,6 +154,7 @@ func (e *Engine) connect(ctx context.Context, spec model.Spec) (_ *model.Client,
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
+	spec.Ledger = e.ledger()
 	i := slices.IndexFunc(e.clients, func(c *client) bool { return reflect.DeepEqual(c.chosen, spec) })
 	if i < 0 {
 		e.clients = slices.DeleteFunc(e.clients, (*client).closeIfIdle)

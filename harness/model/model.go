@@ -10,6 +10,8 @@ import (
 	"context"
 	"encoding/json"
 	"time"
+
+	"free4chat-agent/internal/proc"
 )
 
 // Model answers requests. Implementations are safe for concurrent use.
@@ -197,6 +199,8 @@ type Spec struct {
 	APIKey   string
 	KeyName  string // the variable that sets APIKey, for error messages
 	Local    bool   // served by this machine or its network, not by a hosted API
+
+	Ledger proc.Ledger // records a server that is started for the model
 
 	Window    int // context window in tokens; 0 if unknown
 	MaxOutput int // the most that one reply can have, which may be much of Window; 0 if unknown

@@ -103,7 +103,7 @@ func startLlama(spec model.Spec) (*llamaServer, error) {
 	s.tree, err = proc.Start(proc.Spec{
 		Argv: []string{"llama-server", "--model", spec.Name, "--host", "127.0.0.1", "--port", strconv.Itoa(address.Port),
 			"--ctx-size", strconv.Itoa(spec.Window), "--parallel", "1", "--jinja"},
-		Env: append(environ, "LLAMA_API_KEY="+spec.APIKey), Stderr: &s.log, Grace: llamaGrace,
+		Env: append(environ, "LLAMA_API_KEY="+spec.APIKey), Stderr: &s.log, Ledger: spec.Ledger, Grace: llamaGrace,
 	})
 	if err != nil {
 		return nil, err

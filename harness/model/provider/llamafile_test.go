@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 	fmt.Println(http.ListenAndServe(*host+":"+*port, nil))
 }
 
-func openFile(t *testing.T, file string) *model.Client {
+func openFile(t *testing.T, file string, ledger proc.Ledger) *model.Client {
 	dir := t.TempDir()
 	self, _ := os.Executable()
 	if err := os.Symlink(self, filepath.Join(dir, "llama-server")); err != nil {
@@ -49,11 +49,11 @@ func openFile(t *testing.T, file string) *model.Client {
 	}
 	t.Setenv("PATH", dir)
 	t.Setenv("OPENAI_API_KEY", "canary")
-	return open(t, model.Spec{Provider: "llama.cpp-local", Name: file, Window: 4096, Local: true})
+	return open(t, model.Spec{Provider: "llama.cpp-local", Name: file, Window: 4096, Local: true, Ledger: ledger})
 }
 
 func TestModelFileGetsOneServerThatRestartsAndEndsWithTheClient(t *testing.T) {
-	client := openFile(t, "/models/m.gguf")
+	client := openFile(t, "/models/m.gguf", "")
 	pid := func() int { n, _ := strconv.Atoi(complete(t, client, hello()).Text); return n }
 	first := pid()
 	if again := pid(); first <= 0 || again != first {
@@ -77,8 +77,16 @@ func TestModelFileGetsOneServerThatRestartsAndEndsWithTheClient(t *testing.T) {
 	}
 }
 
+func TestModelFilesServerIsRecordedForTheSweepAfterACrash(t *testing.T) {
+	ledger := filepath.Join(t.TempDir(), "processes")
+	complete(t, openFile(t, "/models/m.gguf", proc.Ledger(ledger)), hello())
+	if records, err := os.ReadDir(ledger); len(records) != 1 {
+		t.Errorf("the ledger has %d records, want 1: %v", len(records), err)
+	}
+}
+
 func TestModelFileThatDoesNotLoadSaysWhyWithoutItsPath(t *testing.T) {
-	_, err := openFile(t, "/models/cut.gguf").Complete(t.Context(), hello())
+	_, err := openFile(t, "/models/cut.gguf", "").Complete(t.Context(), hello())
 	if text := fmt.Sprint(err); !strings.Contains(text, "the file is incomplete") || strings.Contains(text, "/models") {
 		t.Errorf("err = %v", err)
 	}
