@@ -36,7 +36,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # The import rules of docs/architecture.md. They bind product code; a test
+    # The import rules of docs/dev/architecture.md. They bind product code; a test
     # may import whatever real part it runs against.
     depguard:
       rules:
@@ -64,7 +64,7 @@ linters:
           list-mode: lax
           allow: [free4chat-agent/internal, free4chat-agent/room$, free4chat-agent/room/client]
           deny: &layering
-            - {pkg: free4chat-agent, desc: see the import rules in docs/architecture.md}
+            - {pkg: free4chat-agent, desc: see the import rules in docs/dev/architecture.md}
         room-server:
           files: ["${base-path}/room/server/**", "${base-path}/room/web/**", "${base-path}/room/sfu/**", "!$test"]
           list-mode: lax
@@ -93,7 +93,7 @@ linters:
         harness:
           files: ["${base-path}/harness/**", "!$test"]
           list-mode: lax
-          allow: [free4chat-agent/internal, free4chat-agent/harness, free4chat-agent/acp]
+          allow: [free4chat-agent/internal, free4chat-agent/harness, free4chat-agent/acp, free4chat-agent/docs]
           deny: *layering
         internal:
           files: ["${base-path}/internal/**", "!$test"]

@@ -33,7 +33,7 @@ race:
 fuzz:
 	scripts/fuzz.sh
 
-# The fault tests of docs/testing.md, at length.
+# The fault tests of docs/dev/testing.md, at length.
 soak:
 	go test -count=1 -timeout=4h ./runtime/simulation -seeds=20000
 	go test -count=1 -timeout=4h ./cmd/free4chat-agent/e2e/kill -rounds=200

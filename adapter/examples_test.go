@@ -31,8 +31,8 @@ func (g *rig) example(interpreter, script string, args ...string) func(action, a
 func TestTheGuidesAdapterIsShownWholeAndWorks(t *testing.T) {
 	g := newRig(t)
 	source := g.read("../docs/examples/lamp.py")
-	if !strings.Contains(g.read("../docs/adapters.md"), source) {
-		t.Error("docs/adapters.md does not show lamp.py")
+	if !strings.Contains(g.read("../docs/dev/adapters.md"), source) {
+		t.Error("docs/dev/adapters.md does not show lamp.py")
 	}
 	g.example("python3", "lamp.py")("switch", `{"on":true}`, `"on": true`)
 }

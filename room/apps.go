@@ -143,7 +143,7 @@ const (
 )
 
 // AppMessage passes between a Room and a page that has an App open. Most types
-// are the App's own, which the page hands on. docs/task-outputs.md lists the
+// are the App's own, which the page hands on. docs/dev/apps.md lists the
 // fields of each.
 type AppMessage struct {
 	Type      string `json:"type"`

@@ -10,7 +10,8 @@ for platform in "$@"; do
 	name=free4chat-agent_${version}_${platform%/*}_${platform#*/}
 	mkdir -p "dist/$name"
 	GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -ldflags='-s -w' -o "dist/$name/" ./cmd/free4chat-agent
-	cp -R README.md docs "dist/$name/"
+	cp -R README.md CHANGELOG.md docs "dist/$name/"
+	rm "dist/$name"/docs/*.go
 	tar -C dist -czf "dist/$name.tar.gz" "$name"
 	rm -r "dist/$name"
 done

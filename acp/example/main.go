@@ -1,6 +1,6 @@
 // Command example is the smallest useful Harness: it offers to add each request
 // to NOTES.md, and does so once somebody has approved the diff. It uses no ACP
-// library, so that every message is in view. See docs/writing-a-harness.md.
+// library, so that every message is in view. See docs/dev/writing-a-harness.md.
 package main
 
 import (

@@ -2,12 +2,12 @@ package graph
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
+	"free4chat-agent/docs"
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/graph/task"
 	"free4chat-agent/harness/loop"
@@ -18,9 +18,6 @@ const (
 	guideTurns = 3
 	guideTime  = 120 * time.Second
 )
-
-//go:embed manual.txt
-var manual string
 
 // helpCommand lists the commands, or has Guide answer a question. Guide has no
 // tools, sees nothing of the project and leaves no history.
@@ -34,7 +31,7 @@ func (r slash) helpCommand(ctx context.Context, question string) (string, error)
 		return "", err
 	}
 	guide := &agent{
-		role: task.Guide, system: paragraphs(guidePrompt, section("manual", manual), section("commands", commandList())),
+		role: task.Guide, system: paragraphs(guidePrompt, section("manual", docs.BuiltInAgent), section("commands", commandList())),
 		run: r.run, budget: newBudget(r.run), activity: "Guide thinking",
 		pace: func(p loop.Progress, _ *loop.Step) error {
 			if p.Steps == guideTurns {

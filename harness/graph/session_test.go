@@ -201,6 +201,7 @@ func TestHistoryIsCompactedToItsShareOfTheWindowBeforeARun(t *testing.T) {
 
 func TestGuideAnswersFromTheManualWithoutToolsKeysOrHistory(t *testing.T) {
 	r := newRig(t)
+	r.window(4096) // the manual is a page of the docs, which must not outgrow a small model
 	r.configure(func(c *config.Config) {
 		c.EditProvider("openai", func(p *config.Provider) { p.APIKey = "sk-stored-key-0123456789" })
 	})

@@ -312,7 +312,7 @@ func TestWrongArgumentsAreUsageErrors(t *testing.T) {
 }
 
 func TestTheDocsAndGuideKnowEveryCommand(t *testing.T) {
-	for _, page := range []string{"../../docs/terminal.md", "../graph/manual.txt"} {
+	for _, page := range []string{"../../docs/terminal.md", "../../docs/built-in-agent.md"} {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

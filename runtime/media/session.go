@@ -3,7 +3,7 @@
 //
 // A Session is told the Room's latest state and works towards it by itself. No
 // call to it blocks or fails, so nothing here can hold up a join or a turn.
-// Without a grant there is no connection. docs/voice.md tells the rest.
+// Without a grant there is no connection. docs/dev/voice.md tells the rest.
 package media
 
 import (

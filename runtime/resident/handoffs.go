@@ -32,7 +32,7 @@ type handoffs struct {
 
 func (h *handoffs) checkHandoff() error {
 	if l := h.config.Harness.Launcher; !l.Handoff {
-		return fmt.Errorf("%s cannot continue its own sessions in a Room; docs/harnesses.md lists the Harnesses that can", l.Name)
+		return fmt.Errorf("%s cannot continue its own sessions in a Room; docs/agents.md says which Harnesses can", l.Name)
 	}
 	return nil
 }

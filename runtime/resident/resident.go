@@ -3,7 +3,7 @@
 // A resident promises that every message addressed to it gets one turn, answers
 // a question or is visibly refused; that a finished reply is kept until the Room
 // has it; that the status it shows is true; and that a turn which may have had
-// effects is never run again. docs/runtime.md tells how.
+// effects is never run again. docs/dev/runtime.md tells how.
 //
 // One goroutine, the loop, owns the resident's state. The others do the I/O: the
 // link reads the Room, the outbox and the board write to it, and each turn has

@@ -38,7 +38,7 @@ type checker struct {
 	*history
 	byMark   map[string]room.Event // people's messages
 	breaches []breach
-	// excused counts the uses of each allowance that docs/runtime.md makes.
+	// excused counts the uses of each allowance that docs/dev/runtime.md makes.
 	excused  map[string]int
 	unquoted map[int64]int // the triggers put down to each notice, by its sequence
 }

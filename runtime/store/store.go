@@ -5,7 +5,7 @@
 // Everything but the older audit entries is in one bbolt file. A method that
 // writes is one transaction, and is on disk when it returns.
 // A Store is safe for concurrent use. It never
-// holds a participant handle or the value of a resident's variable. docs/runtime.md
+// holds a participant handle or the value of a resident's variable. docs/dev/formats.md
 // describes the format.
 package store
 

@@ -28,7 +28,7 @@ func freeAddress(t *testing.T) string {
 func proxy(t *testing.T, address, tls, upstream string) {
 	t.Helper()
 	nginx := testenv.Program(t, "nginx", "apt-get install nginx")
-	manual, err := os.ReadFile("../../../docs/room-server.md")
+	manual, err := os.ReadFile("../../../docs/hosting.md")
 	check(t, err)
 	_, block, _ := strings.Cut(string(manual), "```nginx\n")
 	block, _, _ = strings.Cut(block, "```")

@@ -45,7 +45,7 @@ var meeting = []string{
 	"Let us ship the fix today and write the documentation tomorrow.",
 }
 
-// TestSpeech is the table of word error rates in docs/voice.md.
+// TestSpeech is the table of word error rates in docs/dev/voice.md.
 func TestSpeech(t *testing.T) {
 	tools := filepath.Join(toolsDir(t), "speech")
 	if _, err := os.Stat(filepath.Join(tools, ".pins")); err != nil {
