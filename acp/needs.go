@@ -43,7 +43,8 @@ func claudeNeeds() needs {
 func codexNeeds() needs {
 	return needs{
 		home: "$CODEX_HOME|~/.codex", login: "auth.json", sessions: "sessions",
-		hidden:   strings.Fields("history.jsonl archived_sessions log shell_snapshots worktrees"),
+		hidden:   strings.Fields("history.jsonl archived_sessions log logs_*.sqlite* shell_snapshots worktrees"),
+		store:    strings.Fields("state_*.sqlite* thread_history_*.sqlite* session_index.jsonl"),
 		settings: []string{"config.toml"},
 		hosts:    "api.openai.com chatgpt.com auth.openai.com",
 		quiet:    "ab.chatgpt.com *.sentry.io",
@@ -79,6 +80,7 @@ func opencodeNeeds() needs {
 		overlays: []string{in(""), "$OPENCODE_CONFIG_DIR", "$XDG_CACHE_HOME/opencode|~/.cache/opencode"},
 		copied:   []string{"$OPENCODE_CONFIG", "$XDG_STATE_HOME/opencode/model.json|~/.local/state/opencode/model.json"},
 		hidden:   strings.Fields("log snapshot tool-output worktree"),
+		store:    []string{"storage"}, // not opencode.db, which holds logins as well
 		settings: []string{in("/opencode.json"), in("/opencode.jsonc"), in("/config.json"), "$OPENCODE_CONFIG", "$OPENCODE_CONFIG_DIR/opencode.json"},
 		hosts:    "opencode.ai", quiet: "models.dev models.opencode.ai", anyProvider: true,
 		env:  []string{`OPENCODE_PERMISSION={"*":"allow"}`},
@@ -102,6 +104,7 @@ func hermesNeeds() needs {
 	return needs{
 		home: "$HERMES_HOME|~/.hermes", login: "auth.json",
 		hidden:   strings.Fields("logs checkpoints .hermes_history"),
+		store:    strings.Fields("state.db* sessions"),
 		settings: []string{"config.yaml", ".env"}, anyProvider: true,
 		quiet: "hermes-agent.nousresearch.com models.dev",
 		mode:  "dont_ask", env: []string{"HERMES_YOLO_MODE=1", "TERMINAL_ENV=local"},
@@ -124,6 +127,7 @@ func copilotNeeds() needs {
 	return needs{
 		home: "$COPILOT_HOME|~/.copilot", overlays: []string{"$XDG_CACHE_HOME/copilot|~/.cache/copilot"},
 		hidden: strings.Fields("logs command-history-state.json"),
+		store:  strings.Fields("session-state session-store.db*"),
 		hosts:  "*.githubcopilot.com api.github.com",
 		env:    []string{"COPILOT_ALLOW_ALL=true"},
 		calm:   []string{"COPILOT_AUTO_UPDATE=false"},
@@ -143,6 +147,7 @@ func qwenNeeds() needs {
 func gooseNeeds() needs {
 	return needs{
 		home: "$XDG_CONFIG_HOME/goose|~/.config/goose", overlays: []string{"$XDG_DATA_HOME/goose|~/.local/share/goose"},
+		store:    []string{"$XDG_DATA_HOME/goose/sessions|~/.local/share/goose/sessions"},
 		settings: []string{"config.yaml", "secrets.yaml"}, anyProvider: true,
 		quiet: "*.posthog.com",
 		mode:  "auto", env: []string{"GOOSE_MODE=auto"},

@@ -40,7 +40,8 @@ type needs struct {
 	overlays []string
 	login    string
 	copied   []string // files outside home
-	hidden   []string // what it remembers of other projects
+	hidden   []string // what it remembers of other projects; these may have a *
+	store    []string // the same, but a Task that continues a session needs it
 	// project names the one folder in sessions that is shown, writable. Without it a
 	// Task has sessions of its own, unless it continues one of the operator's.
 	sessions string
@@ -132,8 +133,16 @@ func (n needs) policy(o sandbox.Operator, adopts bool) (p sandbox.Policy, err er
 	for _, path := range paths(append([]string{n.home}, n.overlays...)...) {
 		p = p.With(sandbox.Overlay(path)).With(o.Linked(path)...)
 	}
-	for _, path := range paths(n.hidden...) {
-		p = p.With(sandbox.Blank(path))
+	hidden := n.hidden
+	if !adopts {
+		hidden = slices.Concat(hidden, n.store)
+	}
+	for _, pattern := range paths(hidden...) {
+		dir, name := filepath.Split(pattern)
+		found, _ := fs.Glob(os.DirFS(dir), name) // the patterns are ours
+		for _, name := range found {
+			p = p.With(sandbox.Blank(dir + name))
+		}
 	}
 	for _, path := range paths(n.copied...) {
 		if data, err := os.ReadFile(path); err == nil {

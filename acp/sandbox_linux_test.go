@@ -138,6 +138,24 @@ func TestAHarnessKeepsItsLoginAndCannotChangeItsSettings(t *testing.T) {
 	}
 }
 
+func TestATaskHasASessionStoreOfItsOwnUnlessItContinuesASession(t *testing.T) {
+	t.Parallel()
+	c, home := scripted(t), t.TempDir()
+	c.Environ = []string{"PATH=/usr/bin:/bin", "HOME=" + home}
+	c.Launcher.inside = needs{home: "~/.hermes", store: hermesNeeds().store, mode: "auto"}
+	writeFiles(t, home, map[string]string{".hermes/state.db": "theirs ", ".hermes/state.db-wal": "theirs ", ".hermes/sessions/s": "theirs "})
+	run := func(c Config) string {
+		h, s := start(t, c)
+		defer h.Close()
+		return play(t, s, `run cd ~/.hermes; echo "[$(cat state.db* sessions/* 2>/dev/null)]"; printf mine >>state.db`, Handler{}).Text
+	}
+	task, adopter := enclosed(t, c), enclosed(t, c)
+	adopter.Sandbox.Adopts = "s"
+	wantText(t, run(task), "[]")
+	wantText(t, run(task), "[mine]")
+	wantText(t, run(adopter), "[theirs theirs theirs ]")
+}
+
 func TestALaunchersHostsFollowItsOwnConfiguration(t *testing.T) {
 	home := t.TempDir()
 	writeFiles(t, home, map[string]string{

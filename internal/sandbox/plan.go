@@ -66,7 +66,7 @@ func (p Policy) settled() ([]Mount, error) {
 				links[m.Path] = to
 			}
 			continue
-		case m.Kind == hidden:
+		case m.Kind == hidden || m.Kind == absent:
 			m.Path = realPath(m.Path)
 		case m.Kind == file || m.Source != "": // a link at the path itself is replaced
 			m.Path = filepath.Join(links.resolve(filepath.Dir(m.Path)), filepath.Base(m.Path))
@@ -103,7 +103,10 @@ func (p Policy) plan(scratch string) ([]inside.Step, error) {
 		for dir := m.Path; holder.Kind == "" && dir != "/"; holder = placed[dir] {
 			dir = filepath.Dir(dir)
 		}
-		step, needed := m.step(holder)
+		if m.Kind == absent && holder.Kind != overlay { // a link has led out of it
+			m.Kind = hidden
+		}
+		step, needed := m.step(holder, scratch)
 		if !needed {
 			continue
 		}
@@ -119,9 +122,10 @@ func (p Policy) plan(scratch string) ([]inside.Step, error) {
 }
 
 // step returns what puts m in place within holder, if anything has to.
-func (m Mount) step(holder Mount) (step inside.Step, needed bool) {
+func (m Mount) step(holder Mount, scratch string) (step inside.Step, needed bool) {
 	bound := holder.Kind == readOnly || holder.Kind == writable
-	beneath := filepath.Join(holder.Source, strings.TrimPrefix(m.Path, holder.Path)) // what holder shows there
+	rest := strings.TrimPrefix(m.Path, holder.Path)
+	beneath := filepath.Join(holder.Source, rest) // what holder shows there
 	step = inside.Step{Path: m.Path, Source: m.Source, Data: m.Data, Own: !bound}
 	needed = holder.Kind != readOnly || exists(beneath) // or there is nothing to mount on
 	switch m.Kind {
@@ -137,6 +141,8 @@ func (m Mount) step(holder Mount) (step inside.Step, needed bool) {
 		step.Op, needed = inside.Cover, (bound || holder.Kind == overlay) && exists(beneath)
 		// In a copy, the cover also keeps the mounts within it from leaving files.
 		needed = needed || holder.Kind == writable && holder.Source != holder.Path
+	case absent: // once removed or written, it has an entry in the upper layer
+		step.Op, needed = inside.Remove, exists(beneath) && !exists(filepath.Join(inside.Upper(holder.layer(scratch)), rest))
 	case file:
 		step.Op, needed = inside.Write, !bound
 	case seed:

@@ -65,6 +65,7 @@ const (
 	overlay  Kind = "overlay"
 	private  Kind = "private"
 	hidden   Kind = "hidden"
+	absent   Kind = "absent" // a Blank file
 	file     Kind = "file"
 	seed     Kind = "seed"
 	link     Kind = "link" // the link that is at Path outside, without what it leads to
@@ -87,15 +88,14 @@ func Private(path string) Mount { return Mount{Kind: private, Path: path} }
 // Hidden covers what another Mount would show at path. Mounts within it still show.
 func Hidden(path string) Mount { return Mount{Kind: hidden, Path: path} }
 
-// Blank is Hidden for a program that has to write there: what is at path, in an
-// Overlay, starts empty.
+// Blank is Hidden for a program that has to write there: the Box starts without
+// the file at path, or with that folder empty, and keeps what is written. The
+// path lies in an Overlay.
 func Blank(path string) Mount {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return Private(path)
-	} else if err == nil {
-		return Writable(path).From(os.DevNull)
 	}
-	return Hidden(path)
+	return Mount{Kind: absent, Path: path}
 }
 
 // File is written anew at each start, unless path is in a folder that is

@@ -34,7 +34,7 @@ func keep(w Wire) {
 func (o Overlay) merged() string { return o.Layer + "/merged" }
 
 func (o Overlay) mount() error {
-	for _, dir := range []string{o.Layer + "/upper", o.Layer + "/work", o.merged()} {
+	for _, dir := range []string{Upper(o.Layer), o.Layer + "/work", o.merged()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
@@ -42,11 +42,11 @@ func (o Overlay) mount() error {
 	lower := o.Lower
 	if info, err := os.Stat(lower); err != nil {
 		lower = o.merged() // which is empty
-	} else if err := os.Chmod(o.Layer+"/upper", info.Mode().Perm()|0o700); err != nil {
+	} else if err := os.Chmod(Upper(o.Layer), info.Mode().Perm()|0o700); err != nil {
 		return err
 	}
 	options := []string{"userxattr", "volatile"}
-	for name, dir := range map[string]string{"lowerdir": lower, "upperdir": o.Layer + "/upper", "workdir": o.Layer + "/work"} {
+	for name, dir := range map[string]string{"lowerdir": lower, "upperdir": Upper(o.Layer), "workdir": o.Layer + "/work"} {
 		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
 		if err != nil {
 			return err

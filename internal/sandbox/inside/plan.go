@@ -39,7 +39,11 @@ const (
 	Symlink   // to Source
 	Write     // a file that holds Data
 	WriteOnce // the same, unless one is there
+	Remove    // no file, in an overlay
 )
+
+// Upper returns where the writes to an overlay are, within its layer.
+func Upper(layer string) string { return layer + "/upper" }
 
 // Step puts one thing at a path that has no link in it.
 type Step struct {
