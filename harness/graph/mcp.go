@@ -78,7 +78,7 @@ func (m *mcpRole) connect(ctx context.Context, name string) (*mcptools.Conn, err
 	err := r.gate.do(ctx, task.MCP, action, func() error {
 		conn, err := mcptools.Connect(ctx, m.servers[i], r.project.Root(), r.session.engine.opts.Environ)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w. Check its settings with: free4chat-agent code mcp test %s", err, name)
 		}
 		m.conns[name], r.cleanups = conn, append(r.cleanups, conn.Close)
 		return nil

@@ -204,6 +204,8 @@ func (r *run) remember(res *response.Response) *response.Response {
 	}
 	if err := errors.Join(s.save(), r.gate.journal.add(journalEntry{Response: res})); err != nil {
 		res.Warning = strings.TrimSpace(res.Warning + " This run could not be saved: " + plain.Line(err.Error()))
+	} else if s.saved.ID != s.id {
+		res.Warning = strings.TrimSpace(res.Warning + " This session was also used elsewhere, so this run is saved in the session " + s.saved.ID + ".")
 	}
 	return res
 }

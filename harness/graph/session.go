@@ -69,6 +69,7 @@ type Usage struct {
 type Session struct {
 	engine  *Engine
 	id      string
+	root    string
 	servers []acp.McpServer
 	secrets *redact.Secrets // all that any of its runs has met
 
@@ -116,33 +117,37 @@ func (e *Engine) Open(id, dir string, servers []acp.McpServer) (*Session, error)
 	}
 	// A command that outlived a killed agent may still be changing files.
 	_, _ = e.ledger().Sweep(0) // what cannot be ended must not stop all work
-	s := &Session{engine: e, id: id, servers: servers, secrets: redact.New(redact.FromEnv(e.opts.Environ)...), grants: map[string]string{}}
+	s := &Session{engine: e, id: id, root: p.Root(), servers: servers, secrets: redact.New(redact.FromEnv(e.opts.Environ)...), grants: map[string]string{}}
 	if id == "" {
 		s.id = uuid.NewString()
 		s.saved = &history.Conversation{Info: history.Info{ID: s.id, Project: p.Root()}}
 		if e.opts.Terminal {
 			s.saved.Client = response.TerminalClient
 		}
-	} else if err := s.load(p.Root()); err != nil {
+		s.conversation = loop.Resume(s.id, "", nil)
+	} else if err := s.load(id); err != nil {
 		return nil, err
 	}
-	s.conversation = loop.Resume(s.id, s.state.Preamble, s.saved.Messages)
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s, nil
 }
 
-func (s *Session) load(root string) (err error) {
-	if s.saved, err = s.engine.store.Load(s.id); err != nil {
+// load takes up a saved conversation, or changes nothing.
+func (s *Session) load(id string) error {
+	saved, err := s.engine.store.Load(id)
+	if err != nil {
 		return err
 	}
-	if s.saved.Project != root {
-		return fmt.Errorf("that session belongs to %s: open it there", s.saved.Project)
+	if saved.Project != s.root {
+		return fmt.Errorf("that session belongs to %s: open it there", saved.Project)
 	}
-	if len(s.saved.State) > 0 {
-		if err := json.Unmarshal(s.saved.State, &s.state); err != nil {
+	var kept state
+	if len(saved.State) > 0 {
+		if err := json.Unmarshal(saved.State, &kept); err != nil {
 			return fmt.Errorf("that session is damaged (%w): start a new one", err)
 		}
 	}
+	s.saved, s.state, s.conversation = saved, kept, loop.Resume(s.id, kept.Preamble, saved.Messages)
 	return nil
 }
 
@@ -184,7 +189,7 @@ func (s *Session) Mode() approval.Mode {
 	if s.engine.opts.Terminal {
 		// The next run reports a config that cannot be read.
 		if cfg, err := s.engine.config(); err == nil {
-			return cfg.Mode(s.saved.Project)
+			return cfg.Mode(s.root)
 		}
 	}
 	return approval.Ask
@@ -237,6 +242,9 @@ func (s *Session) Prompt(ctx context.Context, req Request, front Frontend) *resp
 		cancel()
 	}
 
+	if s.engine.store.Outdated(s.saved) {
+		_ = s.load(s.saved.ID) // or else this run is saved beside it
+	}
 	req.Text = strings.TrimSpace(req.Text)
 	r := s.newRun(req, front)
 	defer r.release()

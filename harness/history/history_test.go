@@ -64,6 +64,29 @@ func TestConversationsAreSavedListedAndRenamed(t *testing.T) {
 	}
 }
 
+func TestRunsThatOverlapOnOneSessionAreBothKept(t *testing.T) {
+	store := history.NewStore(t.TempDir())
+	first := &history.Conversation{Info: history.Info{ID: "shared"}}
+	must(t, store.Save(first))
+	second, err := store.Load("shared")
+	must(t, err)
+	for range 2 {
+		for request, c := range map[string]*history.Conversation{"one": first, "two": second} {
+			c.Turns = append(c.Turns, history.Turn{Request: request})
+			must(t, store.Save(c))
+		}
+	}
+	if list, _ := store.List(""); len(list) != 2 {
+		t.Errorf("the sessions are %v", list)
+	}
+	for _, c := range []*history.Conversation{first, second} {
+		saved, err := store.Load(c.ID)
+		if must(t, err); !slices.Equal(saved.Turns, c.Turns) {
+			t.Errorf("%s holds %v, want %v", c.ID, saved.Turns, c.Turns)
+		}
+	}
+}
+
 func TestUnknownNewerAndDamagedConversationsAreRefused(t *testing.T) {
 	dir := t.TempDir()
 	store := history.NewStore(dir)

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"free4chat-agent/harness/config"
 	"free4chat-agent/harness/model"
 	"free4chat-agent/internal/plain"
@@ -107,6 +109,8 @@ func (s *Store) path(id string) (string, error) {
 
 // Save writes c atomically and sets its Updated. A title already on disk wins,
 // so a rename made elsewhere survives; with none, the first request gives it.
+// If another process has saved the conversation since c was loaded, c gets a new
+// ID, so that neither is lost.
 func (s *Store) Save(c *Conversation) error {
 	return s.locked(c.ID, func(path string) error {
 		if saved, err := read(path, false); err == nil && saved.Title != "" {
@@ -114,9 +118,24 @@ func (s *Store) Save(c *Conversation) error {
 		} else if c.Title == "" && len(c.Turns) > 0 {
 			c.Title = Title(c.Turns[0].Request)
 		}
+		if s.Outdated(c) {
+			c.ID = uuid.NewString()
+			path = filepath.Join(s.dir, c.ID+suffix)
+		}
+		last := c.Updated
 		c.Project, c.Updated = config.Canonical(c.Project), time.Now().UTC()
-		return write(path, c)
+		err := write(path, c)
+		if err != nil {
+			c.Updated = last
+		}
+		return err
 	})
+}
+
+// Outdated reports whether another process has saved c since it was loaded.
+func (s *Store) Outdated(c *Conversation) bool {
+	saved, err := read(filepath.Join(s.dir, c.ID+suffix), false)
+	return err == nil && !saved.Updated.Equal(c.Updated)
 }
 
 // Load reads a conversation.

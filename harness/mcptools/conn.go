@@ -76,7 +76,7 @@ func Connect(ctx context.Context, s Server, dir string, environ []string) (*Conn
 		if c.child != nil && c.child.stderr.LastLine() != "" {
 			why += "; it said: " + c.quote(c.child.stderr.LastLine())
 		}
-		return nil, fmt.Errorf("cannot connect to MCP server %s: %s. Check its settings with: free4chat-agent code mcp test %s", s.Name, why, s.Name)
+		return nil, fmt.Errorf("cannot connect to MCP server %s: %s", s.Name, why)
 	}
 	return c, nil
 }

@@ -139,7 +139,7 @@ func (c call) discover(ctx context.Context, server mcptools.Server, test bool, t
 	}
 	conn, err := mcptools.Connect(ctx, server, c.project, c.opts.Agent.Environ)
 	if err != nil {
-		return Output{}, err
+		return Output{}, fmt.Errorf("%w. Correct its settings, and test it again", err)
 	}
 	defer conn.Close()
 	secrets := redact.New(server.Secrets(c.getenv)...)
