@@ -280,7 +280,9 @@ func (s *screen) waiting() []waiting {
 		if c.Ready() {
 			view := &changeView{c, s}
 			add(room.NeedChange, view.Title(), room.Card{TaskRequestID: c.TaskRequestID, Agent: c.Agent, Sequence: c.Sequence}, "")
-			all[len(all)-1].Href = view.Href()
+			w := &all[len(all)-1]
+			voted := slices.Contains(c.ApprovedBy, s.You.ID) && len(c.ApprovedBy) < c.Needed
+			w.Href, w.Yours = view.Href(), w.Yours && !voted
 		}
 	}
 	slices.SortFunc(all, func(a, b waiting) int { return cmp.Compare(a.sequence, b.sequence) })

@@ -45,6 +45,8 @@ func TestThreePeopleAndAReviewingAgentLandOneChange(t *testing.T) {
 
 	bo.Choose("Apply")
 	ada.See(".approvals", "1 of 2")
+	ada.See("a:has(.count .spoken)", "waiting for you")
+	bo.Gone("a:has(.count .spoken)") // it waits for others now
 	ada.RequestRevision("Please see to these.")
 	request := w.WaitEvent("the request for changes", func(e room.Event) bool { return e.Remark != "" })
 	wantText(t, request.Text, "Cy: Why a word?", "Wren (an Agent): The other lines are numbers.")
