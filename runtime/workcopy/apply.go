@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -171,9 +172,7 @@ func (w writer) write(ctx context.Context, edits []git.Edit) (err error) {
 			at.Prune(e.Path, path.Clean(w.files.prefix))
 		}
 	}
-	for dir := range folders {
-		_ = at.Sync(dir) // it may have gone
-	}
+	_ = disk.Sync(w.files.top, slices.Collect(maps.Keys(folders))...) // some may have gone
 	return ctx.Err()
 }
 
@@ -188,17 +187,22 @@ func (w writer) gather(ctx context.Context, at *disk.Cursor, staging string, wri
 	for i, e := range writes {
 		files[i] = e.New
 	}
-	return w.files.store.Extract(ctx, files, func(i int, content io.Reader) error {
+	var written []string
+	err := w.files.store.Extract(ctx, files, func(i int, content io.Reader) error {
 		f := disk.File{Path: staging + "/" + strconv.Itoa(i), Mode: files[i].Mode}
 		err := cmp.Or(ctx.Err(), at.Create(f, content))
 		if err != nil || f.IsLink() {
 			return err
 		}
-		if files[i].Changed != 0 { // its permissions are the operator's
-			err = at.Permit(f)
+		if written = append(written, f.Path); files[i].Changed != 0 { // its permissions are the operator's
+			return at.Permit(f)
 		}
-		return cmp.Or(err, at.Sync(f.Path))
+		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return disk.Sync(w.files.top, written...)
 }
 
 // ready is the last look at a path before an edit is made. It clears away empty

@@ -45,11 +45,7 @@ func (l ledger) end(j journal) error {
 	return nil
 }
 
-func (l ledger) sync(dir string) error {
-	at := disk.At(l.files.home.dir)
-	defer at.Close()
-	return at.Sync(dir)
-}
+func (l ledger) sync(dir string) error { return disk.Sync(l.files.home.dir, dir) }
 
 // recover deals with a journal whose writer has failed or died: it undoes an
 // Apply, and finishes a Commit. The caller holds the project's lock.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -85,10 +86,24 @@ func (c *Cursor) Permit(f File) error {
 	return c.with(f.Path, func(file *os.File) error { return file.Chmod(f.Mode.Perm()) })
 }
 
-// Sync waits until a regular file or a folder is on the disk.
-func (c *Cursor) Sync(name string) error {
-	// Not File.Sync, which on macOS drains the whole drive's cache for each file.
-	return c.with(name, func(file *os.File) error { return unix.Fsync(int(file.Fd())) })
+// syncsAtOnce is how many files wait for the disk together, which lets a file
+// system's journal take them in one commit.
+const syncsAtOnce = 32
+
+// Sync waits until regular files or folders under root are on the disk. It tries
+// all of them, whichever fails.
+func Sync(root string, names ...string) error {
+	var syncs errgroup.Group
+	syncs.SetLimit(syncsAtOnce)
+	for _, name := range names {
+		syncs.Go(func() error {
+			at := At(root)
+			defer at.Close()
+			// Not File.Sync, which on macOS drains the whole drive's cache for each file.
+			return at.with(name, func(file *os.File) error { return unix.Fsync(int(file.Fd())) })
+		})
+	}
+	return syncs.Wait()
 }
 
 func (c *Cursor) with(name string, do func(*os.File) error) error {

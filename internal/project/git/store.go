@@ -72,9 +72,7 @@ func OpenStore(ctx context.Context, r *Repo, dir string) (*Store, error) {
 	if err := cmp.Or(os.MkdirAll(dir, 0o700), layOut(dir, s.format, storeConfig, map[string]string{})); err != nil {
 		return nil, err
 	}
-	at := disk.At(dir)
-	defer at.Close()
-	return s, cmp.Or(at.Sync("HEAD"), at.Sync("config"), os.Mkdir(s.packs(), 0o700))
+	return s, cmp.Or(disk.Sync(dir, "HEAD", "config"), os.Mkdir(s.packs(), 0o700))
 }
 
 func (s *Store) packs() string      { return filepath.Join(s.Dir, "objects", "pack") }
