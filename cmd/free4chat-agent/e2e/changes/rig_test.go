@@ -43,7 +43,7 @@ func newProject(t *testing.T) *rig.Machine {
 func start(t *testing.T, flags ...string) *team { return open(t, newProject(t), flags...) }
 
 func open(t *testing.T, m *rig.Machine, flags ...string) *team {
-	if !slices.Contains(flags, "--agent") {
+	if !slices.Contains(flags, "--agent") && !slices.Contains(flags, "--agent-dir") {
 		flags = append([]string{"--agent-command", acptest.Agent(t)}, flags...)
 	}
 	up := m.Up(flags...)
