@@ -71,17 +71,6 @@ func Lookup(id string) (Provider, error) {
 	return Provider{}, model.Errorf(model.Misconfigured, "Unknown provider %q. Name a model as PROVIDER/NAME, where PROVIDER is one of %s.", id, strings.Join(ids, ", "))
 }
 
-// Variables returns the variables, besides PROTOAGENT_*, that providers read.
-func Variables() []string {
-	names := []string{"OLLAMA_CONTEXT_LENGTH"}
-	for _, p := range providers {
-		if p.KeyVariable != "" {
-			names = append(append(names, p.KeyVariable), p.urlVariables...)
-		}
-	}
-	return names
-}
-
 // Spec returns the settings for one of the provider's models, without using the
 // network. An empty name stands for the configured or default model, and stays
 // empty if there is neither.

@@ -139,9 +139,6 @@ func TestAddressesAreReadAsPeopleGiveThem(t *testing.T) {
 		if got.BaseURL != c.want || (err != nil) != (c.want == "") || strings.Contains(fmt.Sprint(err), "secret") {
 			t.Errorf("%s=%s gave %q, %v; want %q", c.variable, c.value, got.BaseURL, err, c.want)
 		}
-		if !slices.Contains(catalog.Variables(), c.variable) {
-			t.Errorf("Variables lacks %s", c.variable)
-		}
 	}
 }
 

@@ -2,7 +2,6 @@ package checks
 
 import (
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -58,16 +57,4 @@ func RoleOf(name string) Role {
 		return Tests
 	}
 	return ""
-}
-
-// Roles returns the roles that some of the paths have, each once, sorted.
-func Roles(paths []string) []Role {
-	var found []Role
-	for _, name := range paths {
-		if role := RoleOf(name); role != "" && !slices.Contains(found, role) {
-			found = append(found, role)
-		}
-	}
-	slices.Sort(found)
-	return found
 }

@@ -2,7 +2,6 @@ package checks
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 	"testing"
 
@@ -64,8 +63,5 @@ func TestFilesThatDecideChecksOrRunUnaskedHaveARole(t *testing.T) {
 				t.Errorf("RoleOf(%q) = %q, want %q", name, got, role)
 			}
 		}
-	}
-	if got := Roles([]string{"a_test.go", "a.go", "Jenkinsfile", "b_test.go"}); !slices.Equal(got, []Role{CI, Tests}) {
-		t.Errorf("Roles = %q", got)
 	}
 }

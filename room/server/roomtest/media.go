@@ -217,9 +217,3 @@ func (c *Caller) Hear(participantID string) (heard func() []Packet) {
 	}
 	return heard
 }
-
-// HangUp leaves the call.
-func (c *Caller) HangUp() {
-	c.tb.Helper()
-	c.human.Send(Frame{Type: room.FrameHangUp, SessionID: c.SessionID})
-}
