@@ -115,7 +115,7 @@ func madeElsewhere(info history.Info) string {
 // changed anything, or the whole of a Task that did so later. It flags a file
 // that has changed since.
 func (r slash) diffCommand(ctx context.Context, args string) (string, error) {
-	state, change := &r.session.state, r.changes.standing()
+	state, change := r.session.state, r.changes.standing()
 	other, elsewhere := r.changedElsewhere()
 	if elsewhere {
 		r.log.warn(madeElsewhere(other))

@@ -79,7 +79,7 @@ type Session struct {
 	turn         sync.Mutex // held for a whole prompt; guards the fields below
 	saved        *history.Conversation
 	conversation *loop.Conversation // Architect's
-	state        state
+	state        *state
 
 	mu    sync.Mutex // guards the fields below, each empty until someone sets it
 	model string
@@ -124,7 +124,7 @@ func (e *Engine) Open(id, dir string, servers []acp.McpServer) (*Session, error)
 		if e.opts.Terminal {
 			s.saved.Client = response.TerminalClient
 		}
-		s.conversation = loop.Resume(s.id, "", nil)
+		s.state, s.conversation = new(state), loop.Resume(s.id, "", nil)
 	} else if err := s.load(id); err != nil {
 		return nil, err
 	}
@@ -141,9 +141,9 @@ func (s *Session) load(id string) error {
 	if saved.Project != s.root {
 		return fmt.Errorf("that session belongs to %s: open it there", saved.Project)
 	}
-	var kept state
+	kept := new(state)
 	if len(saved.State) > 0 {
-		if err := json.Unmarshal(saved.State, &kept); err != nil {
+		if err := json.Unmarshal(saved.State, kept); err != nil {
 			return fmt.Errorf("that session is damaged (%w): start a new one", err)
 		}
 	}
@@ -162,7 +162,7 @@ func (s *Session) save() (err error) {
 	for id, text := range s.state.Artifacts.Texts {
 		s.state.Artifacts.Texts[id] = s.secrets.String(text)
 	}
-	if s.saved.State, err = json.Marshal(&s.state); err != nil {
+	if s.saved.State, err = json.Marshal(s.state); err != nil {
 		return err
 	}
 	return s.engine.store.Save(s.saved)

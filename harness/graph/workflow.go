@@ -118,7 +118,7 @@ func (w *workflow) opening(ctx context.Context) ([]model.Message, error) {
 			return nil, err
 		}
 	}
-	state := &w.session.state
+	state := w.session.state
 	evidence, tagged := w.gather(ctx, w.reader.view())
 	for _, tag := range tagged {
 		if w.reader.instructions.touch(tag.Path); tag.Revision != "" {
