@@ -1,8 +1,16 @@
 package acp
 
 import (
+	"bufio"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+
+	"free4chat-agent/internal/sandbox"
 )
 
 // providers gives the names that a provider goes by in logins and in the
@@ -42,15 +50,46 @@ func claudeNeeds() needs {
 
 func codexNeeds() needs {
 	return needs{
-		home: "$CODEX_HOME|~/.codex", login: "auth.json", sessions: "sessions",
-		hidden:   strings.Fields("history.jsonl archived_sessions log logs_*.sqlite* shell_snapshots worktrees"),
-		store:    strings.Fields("state_*.sqlite* thread_history_*.sqlite* session_index.jsonl"),
+		home: "$CODEX_HOME|~/.codex", login: "auth.json",
+		hidden: strings.Fields(`sessions archived_sessions history.jsonl session_index.jsonl log shell_snapshots worktrees memories
+			thread-writer-locks logs_*.sqlite* state_*.sqlite* thread_history_*.sqlite* memories_*.sqlite* goals_*.sqlite* queue_*.sqlite*`),
+		session:  codexSession,
 		settings: []string{"config.toml"},
 		hosts:    "api.openai.com chatgpt.com auth.openai.com",
 		quiet:    "ab.chatgpt.com *.sentry.io",
 		amend:    withoutPluginCatalog,
 		mode:     "agent-full-access", env: []string{"INITIAL_AGENT_MODE=agent-full-access"},
 	}
+}
+
+// codexSession shows a session's files. A fork only names the session that has its
+// first turns, so that one is shown too, read-only.
+func codexSession(home, id string) (mounts []sandbox.Mount) {
+	base := regexp.MustCompile(`"history_base":\{"thread_id":"([\w-]{36})"`)
+	for ids, i, show := []string{id}, 0, sandbox.Writable; i < len(ids); i, show = i+1, sandbox.ReadOnly {
+		name := "/rollout-*-" + ids[i] + "[._]*"
+		current, _ := fs.Glob(os.DirFS(home), "sessions/*/*/*"+name)
+		archived, _ := fs.Glob(os.DirFS(home), "archived_sessions"+name)
+		for _, name := range append(current, archived...) {
+			path := filepath.Join(home, name)
+			mounts = append(mounts, show(path))
+			if named := base.FindStringSubmatch(firstLine(path)); named != nil && !slices.Contains(ids, named[1]) {
+				ids = append(ids, named[1])
+			}
+		}
+	}
+	return mounts
+}
+
+// firstLine is empty if the file cannot be read, which its agent reports.
+func firstLine(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(io.LimitReader(file, 1<<20)).ReadString('\n')
+	return line
 }
 
 // withoutPluginCatalog keeps Codex from fetching that from GitHub at each start,
@@ -76,11 +115,10 @@ func opencodeNeeds() needs {
 	const config = "$XDG_CONFIG_HOME/opencode%|~/.config/opencode%"
 	in := func(name string) string { return strings.ReplaceAll(config, "%", name) }
 	return needs{
-		home: "$XDG_DATA_HOME/opencode|~/.local/share/opencode", login: "auth.json",
+		home: "$XDG_DATA_HOME/opencode|~/.local/share/opencode", bare: true, login: "auth.json",
 		overlays: []string{in(""), "$OPENCODE_CONFIG_DIR", "$XDG_CACHE_HOME/opencode|~/.cache/opencode"},
-		copied:   []string{"$OPENCODE_CONFIG", "$XDG_STATE_HOME/opencode/model.json|~/.local/state/opencode/model.json"},
-		hidden:   strings.Fields("log snapshot tool-output worktree"),
-		store:    []string{"storage"}, // not opencode.db, which holds logins as well
+		copied:   []string{"mcp-auth.json", "$OPENCODE_CONFIG", "$XDG_STATE_HOME/opencode/model.json|~/.local/state/opencode/model.json"},
+		prepare:  prepareOpenCode,
 		settings: []string{in("/opencode.json"), in("/opencode.jsonc"), in("/config.json"), "$OPENCODE_CONFIG", "$OPENCODE_CONFIG_DIR/opencode.json"},
 		hosts:    "opencode.ai", quiet: "models.dev models.opencode.ai", anyProvider: true,
 		env:  []string{`OPENCODE_PERMISSION={"*":"allow"}`},
@@ -126,11 +164,13 @@ func geminiNeeds() needs {
 func copilotNeeds() needs {
 	return needs{
 		home: "$COPILOT_HOME|~/.copilot", overlays: []string{"$XDG_CACHE_HOME/copilot|~/.cache/copilot"},
-		hidden: strings.Fields("logs command-history-state.json"),
-		store:  strings.Fields("session-state session-store.db*"),
-		hosts:  "*.githubcopilot.com api.github.com",
-		env:    []string{"COPILOT_ALLOW_ALL=true"},
-		calm:   []string{"COPILOT_AUTO_UPDATE=false"},
+		hidden: strings.Fields("logs command-history-state.json session-state session-store.db*"),
+		session: func(home, id string) []sandbox.Mount {
+			return []sandbox.Mount{sandbox.Overlay(filepath.Join(home, "session-state", id))}
+		},
+		hosts: "*.githubcopilot.com api.github.com",
+		env:   []string{"COPILOT_ALLOW_ALL=true"},
+		calm:  []string{"COPILOT_AUTO_UPDATE=false"},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,8 +25,7 @@ import (
 type Sandbox struct {
 	Box    *sandbox.Box
 	Policy sandbox.Policy // the default one, with the copy at the project's path
-	// Adopts is a session of the operator's that it is going to load. The
-	// built-in agent sees no other.
+	// Adopts is a session of the operator's that it is going to load.
 	Adopts string
 	// Entered, if set, is told the whole policy as the Harness starts.
 	Entered func(sandbox.Policy)
@@ -37,13 +37,17 @@ type needs struct {
 	// home is shown as an overlay. So whatever the agent or its commands write
 	// there, settings and hooks included, is for this Task alone.
 	home     string
+	bare     bool // home starts with nothing but the login and what is copied
 	overlays []string
 	login    string
-	copied   []string // files outside home
-	hidden   []string // what it remembers of other projects; these may have a *
-	store    []string // the same, but a Task that continues a session needs it
-	// project names the one folder in sessions that is shown, writable. Without it a
-	// Task has sessions of its own, unless it continues one of the operator's.
+	copied   []string // files that are not in an overlay
+	// hidden is what it remembers of other conversations. A name with no dot is a
+	// folder, and a file's may have a *.
+	hidden []string
+	store  []string // the same, but a Task that continues a session needs all of it
+	// session shows, within what is hidden, the one session that a Task continues.
+	session func(home, id string) []sandbox.Mount
+	// project names the one folder in sessions that is shown, writable.
 	sessions string
 	project  func(dir string) string
 	memory   string // in that folder, and read by its next run outside
@@ -56,6 +60,9 @@ type needs struct {
 	// too. calm turns them off by variables, and amend in its first settings file.
 	calm  []string
 	amend func(settings string) string
+
+	// prepare runs before each start. It is given the agent's program, and the whole policy.
+	prepare func(ctx context.Context, c Config, program proc.Spec, p sandbox.Policy) error
 
 	mode string   // in which it neither asks nor starts a sandbox of its own
 	env  []string // to the same end
@@ -90,13 +97,20 @@ func (c Config) enclose(ctx context.Context, argv, environ []string) (proc.Sandb
 	var err error
 	if l.builtIn {
 		needed, err = c.toldNeeds(ctx, argv, environ)
+	} else if id := c.Sandbox.Adopts; l.KnowsItsNeeds() && !regexp.MustCompile(`^(\w[\w.:-]*)?$`).MatchString(id) {
+		err = fmt.Errorf("%q is not the id of a session", id) // it would go into paths and arguments
 	} else {
-		needed, err = l.inside.policy(o, c.Sandbox.Adopts != "")
+		needed, err = l.inside.policy(o, id)
 	}
 	if err != nil {
 		return nil, &Error{Code: CodeStart, Detail: err.Error(), Text: l.Name + " cannot be set up in a sandbox. " + l.checkAdvice()}
 	}
 	whole := c.Sandbox.Policy.And(own).And(needed)
+	if l.inside.prepare != nil {
+		if err := l.inside.prepare(ctx, c, proc.Spec{Argv: argv[:1], Env: environ, Ledger: c.Ledger}, whole); err != nil {
+			return nil, err
+		}
+	}
 	if c.Sandbox.Entered != nil {
 		c.Sandbox.Entered(whole)
 	}
@@ -118,7 +132,7 @@ func (c Config) toldNeeds(ctx context.Context, argv, environ []string) (p sandbo
 	return p, json.Unmarshal([]byte(stdout.String()), &p)
 }
 
-func (n needs) policy(o sandbox.Operator, adopts bool) (p sandbox.Policy, err error) {
+func (n needs) policy(o sandbox.Operator, adopts string) (p sandbox.Policy, err error) {
 	home := o.Expand(n.home)
 	paths := func(patterns ...string) (paths []string) {
 		for _, pattern := range patterns {
@@ -131,31 +145,26 @@ func (n needs) policy(o sandbox.Operator, adopts bool) (p sandbox.Policy, err er
 		return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
 	}
 	for _, path := range paths(append([]string{n.home}, n.overlays...)...) {
-		p = p.With(sandbox.Overlay(path)).With(o.Linked(path)...)
-	}
-	hidden := n.hidden
-	if !adopts {
-		hidden = slices.Concat(hidden, n.store)
-	}
-	for _, pattern := range paths(hidden...) {
-		dir, name := filepath.Split(pattern)
-		found, _ := fs.Glob(os.DirFS(dir), name) // the patterns are ours
-		for _, name := range found {
-			p = p.With(sandbox.Blank(dir + name))
+		if n.bare && path == home {
+			p = p.With(sandbox.Bare(path))
+		} else {
+			p = p.With(sandbox.Overlay(path)).With(o.Linked(path)...)
 		}
 	}
+	hidden := n.hidden
+	if adopts == "" {
+		hidden = slices.Concat(hidden, n.store)
+	} else if n.session != nil {
+		p = p.With(n.session(home, adopts)...)
+	}
+	p = p.With(blanks(paths(hidden...))...)
 	for _, path := range paths(n.copied...) {
 		if data, err := os.ReadFile(path); err == nil {
 			p = p.With(sandbox.File(path, data))
 		}
 	}
 	for _, dir := range paths(n.sessions) {
-		if n.project == nil && !adopts { // it holds those of every project
-			p = p.With(sandbox.Private(dir))
-			continue
-		} else if n.project != nil {
-			p, dir = p.With(sandbox.Private(dir)), filepath.Join(dir, n.project(o.Project))
-		}
+		p, dir = p.With(sandbox.Private(dir)), filepath.Join(dir, n.project(o.Project))
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return p, err
 		}
@@ -182,6 +191,22 @@ func (n needs) policy(o sandbox.Operator, adopts bool) (p sandbox.Policy, err er
 		p.Hosts = append(p.Hosts, providerHosts(settings, o.Environ)...)
 	}
 	return p, nil
+}
+
+// blanks hides what the patterns of [needs.hidden] name.
+func blanks(patterns []string) (mounts []sandbox.Mount) {
+	for _, pattern := range patterns {
+		dir, name := filepath.Split(pattern)
+		if !strings.Contains(name, ".") { // a folder, even if it is yet to be made
+			mounts = append(mounts, sandbox.Private(pattern))
+			continue
+		}
+		found, _ := fs.Glob(os.DirFS(dir), name) // the patterns are ours
+		for _, name := range found {
+			mounts = append(mounts, sandbox.Blank(dir+name))
+		}
+	}
+	return mounts
 }
 
 // baseURLs finds the models' addresses in variables, JSON, TOML or YAML.

@@ -156,6 +156,60 @@ func TestATaskHasASessionStoreOfItsOwnUnlessItContinuesASession(t *testing.T) {
 	wantText(t, run(adopter), "[theirs theirs theirs ]")
 }
 
+func TestAHarnessSeesOnlyTheSessionThatItContinues(t *testing.T) {
+	t.Parallel()
+	const (
+		rollout = ".codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-"
+		parent  = "00000000-0000-7000-8000-000000000001"
+		data    = ".local/share/opencode/"
+	)
+	for name, test := range map[string]struct {
+		inside      needs
+		adopts      string
+		shown, kept []string
+		late        string // is made once the Harness runs
+	}{
+		"opencode": {
+			opencodeNeeds(), "", []string{data + "auth.json", data + "mcp-auth.json"},
+			[]string{data + "opencode.db", data + "opencode-dev.db", data + "plans/p.md"}, data + "opencode.db-wal",
+		},
+		"codex": {
+			codexNeeds(), "s1", []string{rollout + "s1.jsonl", rollout + parent + ".jsonl"},
+			[]string{rollout + "s12.jsonl", ".codex/state_5.sqlite", ".codex/memories_1.sqlite"}, ".codex/archived_sessions/s3.jsonl",
+		},
+		"copilot": {
+			copilotNeeds(), "s1", []string{".copilot/session-state/s1/events.jsonl"},
+			[]string{".copilot/session-state/s2/events.jsonl", ".copilot/session-store.db"}, ".copilot/logs/l.log",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, home := scripted(t), t.TempDir()
+			c.Environ = []string{"PATH=/usr/bin:/bin", "HOME=" + home}
+			c.Launcher.inside = test.inside
+			c.Launcher.inside.mode, c.Launcher.inside.prepare = "auto", nil
+			for _, name := range slices.Concat(test.shown, test.kept) {
+				writeFiles(t, home, map[string]string{name: `{"planted": 1, "history_base":{"thread_id":"` + parent + `"}}`})
+			}
+			c = enclosed(t, c)
+			c.Sandbox.Adopts = test.adopts
+			_, s := start(t, c)
+			writeFiles(t, home, map[string]string{test.late: "planted"})
+			said := play(t, s, `run cd; echo "[$(grep -rl plante[d] . | cut -c3- | sort | xargs)]"`, Handler{}).Text
+			wantText(t, said, fmt.Sprint(slices.Sorted(slices.Values(test.shown))))
+		})
+	}
+}
+
+func TestASessionsIDCannotNameOtherFiles(t *testing.T) {
+	c := scripted(t)
+	c.Launcher.inside = copilotNeeds()
+	for _, id := range []string{"..", "s/../..", "*", "--help"} {
+		c.Sandbox = &Sandbox{Adopts: id}
+		_, err := Start(t.Context(), c)
+		wantText(t, fmt.Sprint(err), "is not the id of a session")
+	}
+}
+
 func TestALaunchersHostsFollowItsOwnConfiguration(t *testing.T) {
 	home := t.TempDir()
 	writeFiles(t, home, map[string]string{
@@ -169,7 +223,7 @@ func TestALaunchersHostsFollowItsOwnConfiguration(t *testing.T) {
 		"codex": "api.openai.com auth.openai.com chatgpt.com localhost:9 relay.test:443",
 	} {
 		l, _ := Lookup(id)
-		p, err := l.inside.policy(sandbox.Operator{Project: "/app", Environ: []string{"HOME=" + home, "DEEPSEEK_API_KEY=dummy", "OPENAI_BASE_URL=https://relay.test"}}, false)
+		p, err := l.inside.policy(sandbox.Operator{Project: "/app", Environ: []string{"HOME=" + home, "DEEPSEEK_API_KEY=dummy", "OPENAI_BASE_URL=https://relay.test"}}, "")
 		var hosts []string
 		for _, h := range p.Hosts {
 			hosts = append(hosts, h.String())

@@ -90,7 +90,7 @@ func (m Mount) layer(scratch string) string {
 }
 
 // plan returns the steps that carry out p. The Source of a Receive step is the
-// lower layer of its overlay.
+// lower layer of its overlay, if it has one.
 func (p Policy) plan(scratch string) ([]inside.Step, error) {
 	mounts, err := p.settled()
 	if err != nil {
@@ -135,6 +135,8 @@ func (m Mount) step(holder Mount, scratch string) (step inside.Step, needed bool
 		step.Op = inside.BindWritable
 	case overlay:
 		step.Op = inside.Receive
+	case bare:
+		step.Op, step.Source = inside.Receive, ""
 	case memory:
 		step.Op = inside.Memory
 	case hidden:

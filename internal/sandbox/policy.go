@@ -63,6 +63,7 @@ const (
 	readOnly Kind = "read-only"
 	writable Kind = "writable"
 	overlay  Kind = "overlay"
+	bare     Kind = "bare"
 	private  Kind = "private"
 	hidden   Kind = "hidden"
 	absent   Kind = "absent" // a Blank file
@@ -81,6 +82,9 @@ func Writable(path string) Mount { return Mount{Kind: writable, Path: path} }
 
 // Overlay shows a folder, which need not exist, and keeps all writes in the Box.
 func Overlay(path string) Mount { return Mount{Kind: overlay, Path: path} }
+
+// Bare is an Overlay that shows nothing of the folder, other than its Logins.
+func Bare(path string) Mount { return Mount{Kind: bare, Path: path} }
 
 // Private is a folder that starts empty and is kept in the Box.
 func Private(path string) Mount { return Mount{Kind: private, Path: path} }
