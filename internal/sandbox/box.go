@@ -15,8 +15,13 @@ import (
 // while none of its programs runs, so it needs no closing. It is safe for
 // concurrent use.
 type Box struct {
+	gate          *proxy.Gate
+	shared, built *layers
+}
+
+// layers is a folder that keeps writes, with the overlays that are mounted on it.
+type layers struct {
 	scratch string
-	gate    *proxy.Gate
 	keeper  keeper
 }
 
@@ -26,7 +31,27 @@ type Box struct {
 //
 // ask decides on a host that a Policy neither allows nor refuses; nil refuses.
 func NewBox(scratch string, ask proxy.Ask) *Box {
-	return &Box{scratch: scratch, gate: proxy.NewGate(ask)}
+	all := &layers{scratch: scratch}
+	return &Box{proxy.NewGate(ask), all, all}
+}
+
+// Beside returns a Box for other files at the same paths. It shares all with b
+// but the [Built] folders, whose writes it keeps in scratch.
+func (b *Box) Beside(scratch string) *Box { return &Box{b.gate, b.shared, &layers{scratch: scratch}} }
+
+// Apart returns a Box that shares only the allowed hosts with b, and so has none
+// of what was installed there.
+func (b *Box) Apart(scratch string) *Box {
+	all := &layers{scratch: scratch}
+	return &Box{b.gate, all, all}
+}
+
+// layersOf returns where the writes over a mount go.
+func (b *Box) layersOf(m Mount) *layers {
+	if m.Built {
+		return b.built
+	}
+	return b.shared
 }
 
 // Under returns the value for [proc.Spec] that runs a program in b under p.
@@ -41,7 +66,7 @@ func (b *Box) Shed(p Policy) (err error) {
 	mounts, _ := p.settled() // one that cannot be carried out has written nothing
 	for _, m := range mounts {
 		if m.Kind == overlay {
-			err = errors.Join(err, Remove(m.layer(b.scratch)))
+			err = errors.Join(err, Remove(m.layer(b.layersOf(m).scratch)))
 		}
 	}
 	return err

@@ -89,15 +89,14 @@ func (m Mount) layer(scratch string) string {
 	return filepath.Join(scratch, fmt.Sprintf("%s-%.8x", m.Kind, sha256.Sum256([]byte(m.Path))))
 }
 
-// plan returns the steps that carry out p. The Source of a Receive step is the
-// lower layer of its overlay, if it has one.
-func (p Policy) plan(scratch string) ([]inside.Step, error) {
+// plan returns the steps that carry out p, and their mounts by path. The Source of
+// a Receive step is the lower layer of its overlay, if it has one.
+func (p Policy) plan(scratch string) (steps []inside.Step, placed map[string]Mount, err error) {
 	mounts, err := p.settled()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var steps []inside.Step
-	placed := map[string]Mount{}
+	placed = map[string]Mount{}
 	for _, m := range mounts {
 		var holder Mount // the nearest above m
 		for dir := m.Path; holder.Kind == "" && dir != "/"; holder = placed[dir] {
@@ -113,12 +112,12 @@ func (p Policy) plan(scratch string) ([]inside.Step, error) {
 		if m.Kind == private {
 			step.Source = m.layer(scratch)
 			if err := os.MkdirAll(step.Source, 0o700); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 		placed[m.Path], steps = m, append(steps, step)
 	}
-	return steps, nil
+	return steps, placed, nil
 }
 
 // step returns what puts m in place within holder, if anything has to.

@@ -54,6 +54,7 @@ type Mount struct {
 	Path   string
 	Source string `json:",omitempty"` // outside; empty for Path itself
 	Data   []byte `json:",omitempty"` // of a File
+	Built  bool   `json:",omitempty"` // of an Overlay
 }
 
 // Kind is a kind of Mount. Each has a function of the same name that explains it.
@@ -82,6 +83,11 @@ func Writable(path string) Mount { return Mount{Kind: writable, Path: path} }
 
 // Overlay shows a folder, which need not exist, and keeps all writes in the Box.
 func Overlay(path string) Mount { return Mount{Kind: overlay, Path: path} }
+
+// Built is an Overlay for what is compiled from the project's files. Build tools
+// go by the files' times, so one that is shown other files would take what it
+// finds there for theirs; see [Box.Beside].
+func Built(path string) Mount { return Mount{Kind: overlay, Path: path, Built: true} }
 
 // Bare is an Overlay that shows nothing of the folder, other than its Logins.
 func Bare(path string) Mount { return Mount{Kind: bare, Path: path} }

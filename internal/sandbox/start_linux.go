@@ -95,11 +95,11 @@ func (r *run) call(request inside.Request) (*os.File, error) {
 
 // furnish has the file system built.
 func (r *run) furnish() error {
-	steps, err := r.policy.plan(r.box.scratch)
+	steps, placed, err := r.policy.plan(r.box.shared.scratch)
 	if err != nil {
 		return err
 	}
-	r.undo = append(r.undo, r.box.keeper.hold())
+	r.undo = append(r.undo, r.box.shared.keeper.hold(), r.box.built.keeper.hold())
 	if err := r.wire.Send(inside.Plan{Steps: steps}, nil); err != nil {
 		return err
 	}
@@ -107,7 +107,8 @@ func (r *run) furnish() error {
 		if step.Op != inside.Receive {
 			continue
 		}
-		mount, err := r.box.keeper.mount(inside.Overlay{Lower: step.Source, Layer: Overlay(step.Path).layer(r.box.scratch)})
+		in := r.box.layersOf(placed[step.Path])
+		mount, err := in.keeper.mount(inside.Overlay{Lower: step.Source, Layer: Overlay(step.Path).layer(in.scratch)})
 		if err != nil {
 			return err
 		}

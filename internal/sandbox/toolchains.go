@@ -32,7 +32,7 @@ const cachePlaces = `
 	$PNPM_HOME/store|$XDG_DATA_HOME/pnpm/store|~/.local/share/pnpm/store $XDG_CACHE_HOME/pnpm|~/.cache/pnpm
 	$YARN_CACHE_FOLDER|$XDG_CACHE_HOME/yarn|~/.cache/yarn ~/.yarn/berry $COREPACK_HOME|$XDG_CACHE_HOME/node/corepack|~/.cache/node/corepack
 	$BUN_INSTALL/install/cache|~/.bun/install/cache
-	$CARGO_HOME/registry|~/.cargo/registry $CARGO_HOME/git|~/.cargo/git $CARGO_TARGET_DIR
+	$CARGO_HOME/registry|~/.cargo/registry $CARGO_HOME/git|~/.cargo/git
 	~/.m2/repository ~/.m2/wrapper
 	$GRADLE_USER_HOME/caches|~/.gradle/caches $GRADLE_USER_HOME/wrapper|~/.gradle/wrapper $GRADLE_USER_HOME/jdks|~/.gradle/jdks`
 
@@ -43,7 +43,7 @@ const homePlaces = `$CARGO_HOME $GRADLE_USER_HOME $GOPATH $GOTMPDIR $npm_config_
 // toolVariables names what tools need in order to find those places, and so
 // what every program inside is given.
 func toolVariables() []string {
-	names := []string{"HOME", "GOENV", "GOFLAGS", "GOTOOLCHAIN", "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "PIP_CONFIG_FILE", "GIT_CONFIG_GLOBAL"}
+	names := []string{"HOME", "GOENV", "GOFLAGS", "GOTOOLCHAIN", "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "PIP_CONFIG_FILE", "GIT_CONFIG_GLOBAL", "CARGO_TARGET_DIR"}
 	for _, word := range strings.FieldsFunc(toolPlaces+" "+cachePlaces+" "+homePlaces, func(r rune) bool { return strings.ContainsRune("/| \t\n", r) }) {
 		if name, ok := strings.CutPrefix(word, "$"); ok {
 			names = append(names, name)
@@ -76,7 +76,7 @@ func (o Operator) caches() (mounts []Mount) {
 			mounts = append(mounts, Private(path))
 		}
 	}
-	return mounts
+	return append(mounts, Built(o.Expand("$CARGO_TARGET_DIR")))
 }
 
 func (o Operator) toolchains() []Mount {

@@ -92,6 +92,9 @@ func (c *Copy) Environ(operator []string) []string {
 		}
 		environ[i] = name + "=" + strings.Join(list, ":")
 	}
+	if dir := env.Get(environ, "CARGO_TARGET_DIR"); filepath.IsAbs(dir) && !within(dir, moved.to) {
+		environ = env.Without(environ, "CARGO_TARGET_DIR") // or cargo would take one copy's build for another's
+	}
 	roots := filepath.SplitList(env.Get(environ, "PYTHONPATH"))
 	given := len(roots)
 	for _, root := range editableRoots(operator, filepath.Join(c.project.Top(), c.project.files.prefix), moved.from) {

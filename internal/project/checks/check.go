@@ -71,6 +71,7 @@ func (s Shell) Elsewhere(c Check, copyRoot string) Check {
 		return name
 	}
 	c.Argv, c.Env = slices.Clone(c.Argv), maps.Clone(c.Env)
+	delete(c.Env, "CARGO_TARGET_DIR") // or cargo would take the project's build for the copy's
 	for i, arg := range c.Argv {
 		if !slices.Contains(filepath.SplitList(c.Env["PATH"]), filepath.Dir(arg)) {
 			c.Argv[i] = move(arg)

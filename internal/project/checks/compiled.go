@@ -43,7 +43,8 @@ func (f folder) rust() []suite {
 		return nil
 	}
 	s := newSuite(rustTests, "cargo", "test")
-	if above(f.dir, "Cargo.lock") != "" { // without one, it could only fail
+	// With no lock file that could only fail, and one that git ignores may lag behind.
+	if dir := above(f.dir, "Cargo.lock"); dir != "" && (dir != f.dir || f.has("Cargo.lock")) {
 		s.Argv = append(s.Argv, "--locked")
 	}
 	if text := f.read("Cargo.toml"); cargoWorkspace().MatchString(text) {

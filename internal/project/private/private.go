@@ -2,8 +2,8 @@
 //
 // A file is private if its name suggests secrets, backups and variants
 // included; if it lies under .git and can hold a credential; or if git ignores
-// it, unless it is source code or lies in a dependency or build folder. The
-// rule never looks at what a file holds.
+// it, unless it is source code or a lock file, or lies in a dependency or build
+// folder. The rule never looks at what a file holds.
 package private
 
 import (
@@ -51,8 +51,12 @@ func within(project, abs string) (string, bool) {
 // IfIgnored reports whether a path in the project would be private if git ignored it.
 func IfIgnored(rel string) bool {
 	name := strings.ToLower(path.Base(rel))
-	return !Generated(rel) && (!sourceCode(name) || namesASecret(name))
+	return !Generated(rel) && (!sourceCode(name) || namesASecret(name)) && !slices.Contains(lockFiles, name)
 }
+
+// lockFiles name the packages that are installed. A library often ignores its own.
+var lockFiles = strings.Fields(`cargo.lock package-lock.json yarn.lock pnpm-lock.yaml bun.lock poetry.lock uv.lock pdm.lock
+	pipfile.lock gemfile.lock composer.lock mix.lock pubspec.lock package.resolved go.work go.work.sum`)
 
 // Built reports whether a file in a build folder is private, such as a .env that
 // the build copied there. What is compiled from Token.java is not, and neither

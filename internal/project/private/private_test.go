@@ -51,7 +51,7 @@ func TestIgnoredFilesArePrivateApartFromCodeAndWhatIsGenerated(t *testing.T) {
 		t.Fatal(err)
 	}
 	for rel, want := range map[string]bool{
-		"local.json": true, "innocent": true, "notes/plan.md": true, "dump.sql": true, "secrets.py": true, "node_modules/x/.env": true,
+		"Cargo.lock": false, "local.json": true, "innocent": true, "notes/plan.md": true, "dump.sql": true, "secrets.py": true, "node_modules/x/.env": true,
 		"README.md": false, "gen/api.pb.go": false, "node_modules/x/README.md": false, "web/dist/app.js.map": false, "../local.json": false,
 	} {
 		if got := private.File(t.Context(), project, filepath.Join(project, rel)); got != want {

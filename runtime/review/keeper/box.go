@@ -13,12 +13,12 @@ import (
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/private"
 	"free4chat-agent/internal/sandbox"
 	"free4chat-agent/runtime/workcopy"
 )
 
-// box is a place's sandbox. Its Harness and its checks share one, so the checks
-// have the packages that the Agent installed and the hosts that people allowed.
+// box is a place's sandbox, for its Harness and its checks.
 type box struct {
 	*Place
 	shared *sandbox.Box
@@ -64,7 +64,11 @@ func (b *box) policy(a *Agent, project *workcopy.Project, c *workcopy.Copy) (san
 	})
 	policy = policy.With(sandbox.Writable(project.Top()).From(c.Top()))
 	for _, dir := range c.Lent() {
-		policy = policy.With(sandbox.Overlay(filepath.Join(project.Top(), dir)))
+		mount := sandbox.Overlay
+		if private.BuildFolder(filepath.Base(dir)) {
+			mount = sandbox.Built
+		}
+		policy = policy.With(mount(filepath.Join(project.Top(), dir)))
 	}
 	for _, objects := range c.Borrowed() {
 		policy = policy.With(sandbox.ReadOnly(objects.Path).From(objects.Source))
@@ -87,6 +91,16 @@ func (b *box) forHarness(a *Agent, policy sandbox.Policy, adopts, lent string) *
 		Box: b.shared, Policy: policy.With(sandbox.ReadOnly(a.Workspace)), Adopts: adopts,
 		Entered: func(whole sandbox.Policy) { b.note(func(r *record) { r.policy, r.lent = whole, lent }) },
 	}
+}
+
+// forChecks returns what a stage's checks run in. With the Change they have the
+// packages that the Agent installed, and without it only the project's. Neither
+// has what the Agent built, or leaves it anything built.
+func (b *box) forChecks(stage *workcopy.Copy, changed bool) *sandbox.Box {
+	if changed {
+		return b.shared.Beside(stage.Scratch())
+	}
+	return b.shared.Apart(stage.Scratch())
 }
 
 // stamp differs once one of the folders is added, replaced or installed into. An

@@ -56,8 +56,9 @@ func (k checker) stage(ctx context.Context, tree string, changed bool, a *Agent)
 		} else { // what was installed names the stage's own path
 			b.policy = b.policy.With(sandbox.Writable(c.Top()))
 		}
+		inside := k.box.forChecks(c, changed).Under(b.policy)
 		b.shell.Start = func(spec proc.Spec) (*proc.Tree, error) {
-			spec.Sandbox = k.box.shared.Under(b.policy)
+			spec.Sandbox = inside
 			return proc.Start(spec)
 		}
 	}
