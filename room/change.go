@@ -61,6 +61,7 @@ type ChangeReport struct {
 	Touches      []Touch      `json:"touches,omitempty"`
 	Conflicts    []string     `json:"conflicts,omitempty"` // paths
 	Base         Base         `json:"base,omitzero"`
+	Stacked      bool         `json:"stacked,omitempty"` // Base is the branch of the Task's last Change
 	Summary      string       `json:"summary,omitempty"` // the Agent's, in Markdown
 	Message      string       `json:"message,omitempty"` // suggested for the commit
 
@@ -75,6 +76,8 @@ type ChangeReport struct {
 	Needed    int              `json:"needed,omitempty"`    // approvals to land; 0 means 1
 	DecidedBy string           `json:"decidedBy,omitempty"` // the name of whoever brought about State
 	Branch    string           `json:"branch,omitempty"`    // ChangeCommitted
+	Pushes    bool             `json:"pushes,omitempty"`    // a Commit sends its branch to the operator's remote
+	Pushed    bool             `json:"pushed,omitempty"`    // and it has
 	Link      string           `json:"link,omitempty"`      // what the remote printed for the pushed Branch
 
 	// Busy is a sentence, such as "Applying". Pages then offer no decision.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"free4chat-agent/room"
 )
@@ -67,7 +68,10 @@ func (c *changeView) Title() string {
 	if i := slices.IndexFunc(c.screen.Tasks, func(t room.Task) bool { return t.RequestID == c.TaskRequestID }); i >= 0 {
 		asked = c.screen.Tasks[i].Summary
 	}
-	return cmp.Or(headline(c.Message), headline(asked))
+	if subject := headline(c.Message); !strings.HasPrefix(asked, subject) { // or it may be cut short
+		return subject
+	}
+	return headline(asked)
 }
 
 // Size counts the files, and sums their lines.
@@ -211,6 +215,9 @@ func (c *changeView) Warnings() (all []warning) {
 	if c.State == room.ChangeConflict {
 		all = append(all, warning{"It conflicts with the project as it is now, so nothing was written.", c.Conflicts, true})
 	}
+	if c.Stacked && c.State.Waits() {
+		all = append(all, warning{Text: "It builds on this Task's last commit. Commit goes on from there. Apply writes only this Change, so first merge the branch", Paths: []string{c.Base.Branch}})
+	}
 	if c.NoPatch != "" {
 		all = append(all, warning{Text: c.NoPatch, Grave: true})
 	}
@@ -269,6 +276,13 @@ func (c *changeView) decision() decision {
 // Frame returns the frame that chooses an action, with further pairs as for frame.
 func (d decision) Frame(action string, pairs ...any) (string, error) {
 	return frame(room.FrameChangeDecide, append([]any{"changeId", d.ChangeID, "digest", d.Digest, "action", action}, pairs...)...)
+}
+
+// Cards returns what holds up the Agent or the checks, such as a new host.
+func (d decision) Cards() []waiting {
+	return slices.DeleteFunc(slices.Clone(d.screen.Waiting), func(w waiting) bool {
+		return w.task != d.TaskRequestID || w.Kind != room.NeedApproval && w.Kind != room.NeedQuestion || d.ChecksWait || !d.State.Waits()
+	})
 }
 
 // Blocked reports whether it waits for someone else.

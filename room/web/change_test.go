@@ -262,11 +262,21 @@ func TestEveryStateOfAChangeIsAccessibleAndOffersItsDecisions(t *testing.T) {
 	c.Conflicts = nil
 	c.becomes(room.DoResolve, room.ChangeOpen)
 	offers("Discard", "Request changes", "Commit", "Apply")
+	c.Stacked, c.Pushes, c.Base = true, true, room.Base{Branch: "free4chat/earlier", Commit: "5d39f17c"}
+	c.report()
+	p.See(".caveat", "free4chat/earlier")
+	p.See(".decision .primary", "Commit")
+	in.inspect(p, "change-stacked", scroll(".change-files"))
+	p.Choose("Commit")
+	p.See("#commit-dialog[open] .primary", "Commit and push")
+	p.Click("#commit-dialog [data-do=close]", "")
 	p.Choose("Discard")
 	c.becomes(room.DoDiscard, room.ChangeDiscarded)
 	offers("Restore")
 	c.State, c.Branch, c.Link = room.ChangeCommitted, "change/coupons", "https://git.example/shop/pull/new/change/coupons"
+	c.Pushed = true
 	offers()
+	p.See(".decision", "and pushed")
 	p.See(".decision a", c.Link)
 }
 
@@ -290,6 +300,8 @@ func TestAnApproverStartsATaskInPlaceAndACardLeadsToTheChangeSoFar(t *testing.T)
 	a.proposes(task, room.PermissionRequest{ToolCall: room.ToolCall{Title: "Test"}, Review: &room.Review{Command: &room.Command{Line: "make"}, ChangeID: c.ChangeID}})
 	ada.Click(openCard+" a", "See the Change so far")
 	ada.See(".row ins", "AddDate")
+	ada.Click(".decision a", "Test")
+	ada.See(openCard, "make")
 }
 
 // longChange has one file of about that many lines, and then many small ones.

@@ -38,6 +38,12 @@ func ChangeCard(c room.ChangeReport, extent, patch string) Offer {
 	if len(c.Conflicts) > 0 {
 		lines = append(lines, "It conflicts with the project in "+plain.Cut(strings.Join(c.Conflicts, ", "), 200)+".")
 	}
+	if c.Stacked {
+		lines = append(lines, "It builds on the branch "+c.Base.Branch+", which Apply does not bring along.")
+	}
+	if c.Pushes && c.State.Waits() {
+		lines = append(lines, "Commit pushes its branch.")
+	}
 	if c.Needed > 1 {
 		lines = append(lines, fmt.Sprintf("%d of %d people have approved.", len(c.Approvals), c.Needed))
 	}
@@ -92,7 +98,10 @@ func ChangeNews(c room.ChangeReport) string {
 	text := fmt.Sprintf("The Change %s was %s by %s", c.ChangeID, c.State, reply.Name(c.DecidedBy))
 	switch c.State {
 	case room.ChangeCommitted:
-		text += ", on the branch " + reply.Code(c.Branch) + ". " + c.Link
+		if text += ", on the branch " + reply.Code(c.Branch); c.Pushed {
+			text += ", and pushed"
+		}
+		text += ". " + c.Link
 	case room.ChangeApplied:
 		text += ". Send `/review` for a card that reverts it."
 	default:

@@ -82,7 +82,7 @@ func (o *offers) post(place *keeper.Place, taskID string, c review.Change, told 
 	attach := told.attached != c.Current.Digest
 	told.cancel, told.attached = cancel, c.Current.Digest
 	report := redacted(c.Report(), o.secrets)
-	report.TaskRequestID, report.Needed = taskID, o.config.Copies.Approvals
+	report.TaskRequestID, report.Needed, report.Pushes = taskID, o.config.Copies.Approvals, o.config.Copies.Push != ""
 	o.working.Go(func() {
 		defer cancel()
 		patch, _ := place.Patches(c, o.secrets).Whole(ctx) // the card says if it is missing

@@ -59,7 +59,7 @@ func (r *reporter) report(ctx context.Context, place *keeper.Place, c review.Cha
 // redacted returns a report with no secret in any of its texts.
 func redacted(r room.ChangeReport, secrets *redact.Secrets) room.ChangeReport {
 	r.Checks, r.Conflicts = slices.Clone(r.Checks), slices.Clone(r.Conflicts)
-	texts := []*string{&r.Summary, &r.Message, &r.Note, &r.Branch, &r.Link}
+	texts := []*string{&r.Summary, &r.Message, &r.Note, &r.Branch, &r.Base.Branch, &r.Link}
 	for i := range r.Checks {
 		k := &r.Checks[i]
 		k.NewFailures = slices.Clone(k.NewFailures)

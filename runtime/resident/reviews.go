@@ -107,7 +107,7 @@ func (r *reviews) report(place *keeper.Place, v keeper.View) {
 		r.reporters[c.ID] = words
 		r.board.SetChange(c.ID, v.Versions[c.ID], func(ctx context.Context, conn *link.Conn) error {
 			report, load := words.report(ctx, place, c)
-			report.TaskRequestID, report.Needed = v.TaskID, r.config.Copies.Approvals
+			report.TaskRequestID, report.Needed, report.Pushes = v.TaskID, r.config.Copies.Approvals, r.config.Copies.Push != ""
 			err := conn.PublishChange(ctx, report, load)
 			if errors.Is(err, room.CodeHandedOver) && !c.Working {
 				r.decide(place, review.Decision{ChangeDecision: room.ChangeDecision{ChangeID: c.ID, Action: room.DoHandOver}})
@@ -183,7 +183,7 @@ func (r *reviews) giveBack() {
 		case s != nil && len(s.Queue) > 0:
 			d.queued = true
 		case !d.queued && r.prompt(name, room.DoCheck, "Checks fail on your Change. Mend what it broke or left undone, and never weaken a test. "+
-			"Leave alone a failure that has nothing to do with the request, and say so."):
+			"Leave alone a failure that has nothing to do with the request, or that people have asked for, and say so."):
 			d.queued = true
 		default:
 			delete(r.owed, name)

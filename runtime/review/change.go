@@ -27,6 +27,8 @@ type Change struct {
 	Began time.Time        `json:"began"`
 	// Continues is the Change of another Agent whose work this one took over.
 	Continues string `json:"continues,omitempty"`
+	// BuildsOn is the commit of the Task's last Change, which the project lacked.
+	BuildsOn room.Base `json:"buildsOn,omitzero"`
 
 	Number   int               `json:"number"` // of the Current revision
 	Current  workcopy.Revision `json:"current"`
@@ -74,6 +76,7 @@ type Ending struct {
 	Branch string    `json:"branch,omitempty"`
 	Commit string    `json:"commit,omitempty"`
 	Link   string    `json:"link,omitempty"`
+	Pushed bool      `json:"pushed,omitempty"`
 	// Handed says that it was discarded because another Agent has its work.
 	Handed bool `json:"handed,omitempty"`
 }
@@ -119,6 +122,9 @@ func (c *Change) Begin(repair bool) {
 // Revise takes in the copy's files as they are now, and reports whether they are
 // another revision. What was checked or approved then no longer counts.
 func (c *Change) Revise(r workcopy.Revision) bool {
+	if c.Current.Start != "" && r.Start != c.Current.Start { // it is on the project now
+		c.BuildsOn = room.Base{}
+	}
 	if r.Digest == c.Current.Digest {
 		if r.Tree != c.Current.Tree { // the same patch, on a start that has moved
 			c.State, c.Conflicts, c.Tree = room.ChangeChecking, nil, ""

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,7 +73,7 @@ func (c *Change) Decide(d Decision, needed int, id string) {
 		c.State, c.Allowed, c.Owed, c.Tree = room.ChangeChecking, d.Digest, false, ""
 		return
 	case room.DoApply, room.DoCommit:
-		c.Message = cmp.Or(strings.TrimSpace(d.Message), c.Message)
+		c.reword(d)
 		var forced int
 		if landing.By, forced = c.approve(d); len(landing.By) < needed {
 			return
@@ -83,6 +82,19 @@ func (c *Change) Decide(d Decision, needed int, id string) {
 	}
 	if c.Landing = landing; c.Owed {
 		c.Wait()
+	}
+}
+
+// reword takes a decision's commit message, which nobody else has approved if it is new.
+func (c *Change) reword(d Decision) {
+	message := strings.TrimSpace(d.Message)
+	if message == "" || message == c.message() {
+		return
+	}
+	void := func(a Approval) bool { return a.Action == room.DoCommit && a.Person != d.Person }
+	if c.Message = message; slices.ContainsFunc(c.Approvals, void) {
+		c.Approvals = slices.DeleteFunc(slices.Clone(c.Approvals), void)
+		c.Note = d.By.Name + " changed the commit message, so those who had chosen Commit must choose it again."
 	}
 }
 

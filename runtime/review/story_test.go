@@ -26,6 +26,7 @@ var update = flag.Bool("update", false, "rewrite what follows each event in test
 //	end [cut]                        the turn ends
 //	checked [STATUS [old]]           the checks have run
 //	NAME ACTION [force] [on CONTENT] a decision; Cy is no approver
+//	NAME commit as MESSAGE
 //	landed | failed | conflict       the landing ends
 //	restart
 func TestStories(t *testing.T) {
@@ -86,6 +87,9 @@ func (p *player) decide(words []string, has func(string) bool) {
 	d.Digest, d.Action, d.Force, d.Person = p.change.Current.Digest, room.ChangeAction(words[1]), has("force"), words[0]
 	if has("on") {
 		d.Digest = words[len(words)-1]
+	}
+	if has("as") {
+		d.Message = words[len(words)-1]
 	}
 	if words[0] == "Cy" {
 		d.By.Role = room.Collaborator

@@ -17,9 +17,10 @@ const maxBranchName = 40
 func (c *Change) Report() room.ChangeReport {
 	r := room.ChangeReport{
 		ChangeID: c.ID, Revision: c.Number, Digest: c.Current.Digest, State: c.State, Continues: c.Continues,
-		Base: room.Base(c.Current.Base), Summary: c.Summary, Message: c.message(), Conflicts: c.Conflicts, Note: c.Note, Busy: c.busy(),
+		Base: cmp.Or(c.BuildsOn, room.Base(c.Current.Base)), Stacked: c.BuildsOn != room.Base{},
+		Summary: c.Summary, Message: c.message(), Conflicts: c.Conflicts, Note: c.Note, Busy: c.busy(),
 		Checks: c.Checks, Merged: c.merged(),
-		Touches: c.touches(), DecidedBy: c.Ending.By, Branch: c.Ending.Branch, Link: c.Ending.Link,
+		Touches: c.touches(), DecidedBy: c.Ending.By, Branch: c.Ending.Branch, Pushed: c.Ending.Pushed, Link: c.Ending.Link,
 	}
 	if c.State.Waits() && c.State != room.ChangeChecking {
 		r.ChecksWait = c.Tree == "" && len(c.Checks) > 0

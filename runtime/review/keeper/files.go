@@ -138,6 +138,9 @@ func (r *record) take(revision workcopy.Revision) *review.Change {
 		return nil
 	case !ok:
 		waiting = review.Change{ID: newID(), Began: time.Now().UTC(), Title: r.Title, Request: r.Request, Asker: r.Asker, Working: r.turn}
+		if last, ok := r.committed(); ok {
+			waiting.BuildsOn = room.Base{Branch: last.Ending.Branch, Commit: last.Ending.Commit}
+		}
 		r.Changes = append(r.Changes, waiting)
 	}
 	c := r.edit(waiting.ID)

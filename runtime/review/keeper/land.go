@@ -190,7 +190,7 @@ func (l lander) commit(ctx context.Context) (e review.Ending, remark string, err
 	if a := r.actor(); a != nil {
 		e.Link, err = project.Push(ctx, r.Options.Push, made.Branch, a.Harness.Environ)
 	}
-	if err != nil {
+	if e.Pushed = err == nil; !e.Pushed {
 		remark = "The branch was made, but not pushed: " + err.Error() + ". The operator can push it with git."
 	}
 	return e, remark, nil

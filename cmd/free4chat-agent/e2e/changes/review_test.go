@@ -86,7 +86,7 @@ func TestACommitTouchesNoFileAndIsPushed(t *testing.T) {
 	frame.Message = "Add the sea"
 	w.Send(frame)
 	c = w.WaitChange(c.TaskRequestID, room.ChangeCommitted)
-	if c.Branch != "free4chat/add-the-sea" || c.Link != "https://forge.invalid/pull/new" {
+	if c.Branch != "free4chat/add-the-sea" || !c.Pushes || !c.Pushed || c.Link != "https://forge.invalid/pull/new" {
 		t.Fatalf("committed as %+v", c.ChangeReport)
 	}
 	want := "Operator\nAdd the sea\n\nRequested-by: Ada\nApproved-by: Ada\n\n\nc.txt"
@@ -98,6 +98,9 @@ func TestACommitTouchesNoFileAndIsPushed(t *testing.T) {
 	// Further work builds on that commit, which the project's files lack.
 	w.SayInTask(c.TaskRequestID, "exec cat c.txt c.txt > d.txt")
 	next := w.land(w.WaitChange(c.TaskRequestID, room.ChangeOpen), room.DoCommit, room.ChangeCommitted)
+	if !next.Stacked || next.Base != (room.Base{Branch: c.Branch, Commit: w.Git("rev-parse", c.Branch)}) {
+		t.Errorf("the second Change says that it is from %+v", next.Base)
+	}
 	if w.Git("show", next.Branch+":d.txt") != "seasea" || w.Git("rev-parse", next.Branch+"^") != w.Git("rev-parse", c.Branch) {
 		t.Errorf("the second commit is:\n%s", w.Git("log", "--stat", next.Branch))
 	}
