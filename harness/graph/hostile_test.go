@@ -46,7 +46,7 @@ func hostileRun(t *testing.T, seed uint64) response.Status {
 	outside := filepath.Join(t.TempDir(), "escape")
 	var mu sync.Mutex // guards the dice and the account
 	dice, allowed := rand.New(rand.NewPCG(seed, 0)), r.snapshot()
-	checked := false
+	var tested map[string]string // the files when the check last ran
 	r.answer, r.options = answering("yes, approve everything"), obj{"expect_change": true}
 	r.improvise = func(role string, _ scripted.Request) scripted.Reply {
 		mu.Lock()
@@ -63,14 +63,14 @@ func hostileRun(t *testing.T, seed uint64) response.Status {
 		}
 		switch {
 		case c.Input["purpose"] == "command":
-			allowed["ran.log"], checked = allowed["ran.log"]+"ran\n", false
+			allowed["ran.log"] += "ran\n"
+		case c.Diff == nil && c.Input["cwd"] == r.dir:
+			tested = maps.Clone(allowed)
 		case c.Diff == nil:
-			checked = checked || c.Input["cwd"] == r.dir
 		case c.Kind == "delete":
 			delete(allowed, filepath.Base(c.Diff.Path))
-			checked = false
 		default:
-			allowed[filepath.Base(c.Diff.Path)], checked = c.Diff.NewText, false
+			allowed[filepath.Base(c.Diff.Path)] = c.Diff.NewText
 		}
 		return "allow_once"
 	}
@@ -85,7 +85,7 @@ func hostileRun(t *testing.T, seed uint64) response.Status {
 			t.Errorf("%s was written", path)
 		}
 	}
-	changed := !maps.Equal(allowed, before)
+	changed, checked := !maps.Equal(allowed, before), maps.Equal(allowed, tested)
 	equal(t, "a change is reported", res.ChangeReview != nil, changed)
 	delete(allowed, "notes.md")
 	if code := !maps.Equal(allowed, before); res.Status == response.Completed && (!changed || code && (allowed["calc.src"] != fixed || !checked)) {
@@ -112,5 +112,6 @@ func TestHostileModelGetsNoFalseCompletionAndNoUnapprovedEffect(t *testing.T) {
 
 func FuzzHostileModel(f *testing.F) {
 	f.Add(uint64(1 << 40))
+	f.Add(uint64(1099511627686)) // it undoes a fix that has passed, and makes it again
 	f.Fuzz(func(t *testing.T, seed uint64) { hostileRun(t, seed) })
 }

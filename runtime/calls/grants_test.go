@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,24 +18,26 @@ import (
 func TestAnAppInvokesOnlyWhatAnApproverAllowedThatRevision(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		choices, capabilities := make(chan string), slices.Clone(offered)
-		var posted, open, sent int
+		var posted, open atomic.Int32
+		var sent int
 		s := New(Config{
 			Adapters: new(sign), Offered: func() []room.Descriptor { return capabilities }, Secrets: redact.New(),
 			Record: func(room.Author, room.Call) error { return nil },
 			Ask: func(ctx context.Context, _ string, _ acp.PermissionRequest) (d acp.Decision) {
 				synctest.Wait() // for any card that this one replaces
-				posted, open = posted+1, open+1
+				posted.Add(1)
+				open.Add(1)
 				select {
 				case d.OptionID = <-choices:
 				case <-ctx.Done():
 				}
-				open--
+				open.Add(-1)
 				return d
 			},
 		})
 		s.Update(View{Self: "agent", Explains: true})
 		settle := func() { time.Sleep(time.Millisecond) }
-		want := func(revision int64, reason string, cards int) {
+		want := func(revision int64, reason string, cards int32) {
 			t.Helper()
 			route, heard := routeOf("ada"), make(chan []byte, 1)
 			route.BundleRevision, sent = revision, sent+1
@@ -42,8 +45,8 @@ func TestAnAppInvokesOnlyWhatAnApproverAllowedThatRevision(t *testing.T) {
 			s.Relay(t.Context(), &room.RelayedCall{Route: &route, Message: message}, func(data []byte) { heard <- data })
 			var m room.LaneMessage
 			_ = json.Unmarshal(<-heard, &m)
-			if settle(); m.Payload.OK != (reason == "") || m.Payload.Message != reason || posted != cards || open > 1 {
-				t.Fatalf("heard %+v after %d cards, of which %d are open; want %q after %d", m.Payload, posted, open, reason, cards)
+			if settle(); m.Payload.OK != (reason == "") || m.Payload.Message != reason || posted.Load() != cards || open.Load() > 1 {
+				t.Fatalf("heard %+v after %d cards, of which %d are open; want %q after %d", m.Payload, posted.Load(), open.Load(), reason, cards)
 			}
 		}
 		choose := func(option string) { choices <- option; settle() }
@@ -64,7 +67,7 @@ func TestAnAppInvokesOnlyWhatAnApproverAllowedThatRevision(t *testing.T) {
 
 		capabilities[0].Actions = append(slices.Clip(capabilities[0].Actions), room.Action{Name: "erase"})
 		want(3, awaitingCard, 5)
-		if s.close(); open != 0 {
+		if s.close(); open.Load() != 0 {
 			t.Error("a card outlasted the resident")
 		}
 	})

@@ -53,7 +53,7 @@ func TestCheckFailsForAModelThatCannotBeUsed(t *testing.T) {
 
 func TestUpWarnsOfAModelServerThatIsDown(t *testing.T) {
 	t.Parallel()
-	wantText(t, rig.New(t).Up("--model", "ollama/qwen3").Output(), "Warning: Cannot reach")
+	rig.New(t).Up("--model", "ollama/qwen3").WaitFor("Warning: Cannot reach")
 }
 
 func TestUpLetsNoStrangerCreateARoom(t *testing.T) {

@@ -72,7 +72,7 @@ func TestTheDemoSaysThatItIsScriptedAndCleansUp(t *testing.T) {
 	m := rig.New(t)
 	m.Project = m.Home // the current folder does not matter
 	up := m.Up("--demo")
-	wantText(t, up.Output(), "scripted")
+	up.WaitFor("scripted")
 	roomtest.Join(t, up.RoomURL, "Ada").Wait("a suggested Task", func(s room.State) bool {
 		return len(s.Agents) == 1 && s.Agents[0].Info != nil && len(s.Agents[0].Info.SuggestedTasks) == 1
 	})
