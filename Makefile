@@ -23,11 +23,9 @@ demo: build
 install:
 	go install -ldflags='-s -w' ./cmd/free4chat-agent
 
-# Tests build and run the real binary, which Go's test cache cannot see. Many
-# wait on other programs, so one more package runs than there are cores, and the
-# longest starts first.
+# Tests build and run the real binary, which Go's test cache cannot see.
 test:
-	go test -count=1 -timeout=40m -p=$$(($$(getconf _NPROCESSORS_ONLN) + 1)) ./room/web ./...
+	go test -count=1 -timeout=40m ./...
 
 race:
 	scripts/race.sh
