@@ -38,9 +38,13 @@ func (l Ledger) record(f family) (file string, err error) {
 	}
 	self, _ := inspect(os.Getpid())
 	file = filepath.Join(string(l), f.Marker+".json")
-	return file, safefile.WriteUnsynced(file, func(w io.Writer) error {
+	err = safefile.WriteUnsynced(file, func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(entry{Version: ledgerVersion, Boot: bootID(), Owner: self.id, family: f})
 	})
+	if err != nil {
+		return "", fmt.Errorf("record the child process: %w", err)
+	}
+	return file, nil
 }
 
 // Sweep ends every recorded tree whose owner is gone, and returns how many

@@ -28,7 +28,11 @@ func TestMain(m *testing.M) {
 		goleak.VerifyTestMain(m) // exits
 	}
 	if os.Args[1] == "own" {
-		tree, err := Start(Spec{Argv: []string{"/bin/sleep", "600"}, Ledger: Ledger(os.Args[2])})
+		spec := Spec{Argv: []string{"/bin/sleep", "600"}, Ledger: Ledger(os.Args[2])}
+		if len(os.Args) > 3 {
+			spec.Sandbox = fatal{}
+		}
+		tree, err := Start(spec)
 		if err != nil {
 			panic(err)
 		}
@@ -44,6 +48,17 @@ func TestMain(m *testing.M) {
 	if os.Args[2] == "stay" {
 		_ = cmd.Wait()
 	}
+}
+
+// fatal ends this process as soon as it has started a child.
+type fatal struct{}
+
+func (fatal) Start(cmd *exec.Cmd, _ time.Duration) (func() error, error) {
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	fmt.Println(cmd.Process.Pid)
+	return cmd.Wait, syscall.Kill(os.Getpid(), syscall.SIGKILL)
 }
 
 func shell(script string) Spec {
@@ -192,6 +207,15 @@ func TestSweepEndsOnlyTheTreesOfADeadOwner(t *testing.T) {
 	live.End()
 	if files, _ := os.ReadDir(string(ledger)); len(files) != 0 {
 		t.Errorf("the ledger still holds %v", files)
+	}
+}
+
+func TestSweepEndsAChildWhoseOwnerWasKilledAsItStarted(t *testing.T) {
+	ledger := Ledger(t.TempDir())
+	killed, leftover := startScript(t, `"$0" own '`+string(ledger)+`' fatally`)
+	<-killed.Done()
+	if n, err := ledger.Sweep(0); n != 1 || err != nil || Alive(leftover) {
+		t.Errorf("Sweep = %d, %v; leftover alive = %v", n, err, Alive(leftover))
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -46,8 +45,14 @@ func Start(s Spec) (*Tree, error) {
 	// own tree.
 	marker := rand.Text()
 	cmd.Env = append(cmd.Env, MarkerVariable+"="+strings.TrimPrefix(os.Getenv(MarkerVariable)+":"+marker, ":"))
+	// Should this process be killed as the child starts, the marker alone finds it.
+	record, err := s.Ledger.record(family{Root: identity{Pid: -1}, Marker: marker})
+	if err != nil {
+		return nil, err
+	}
 	wait, err := s.start(cmd)
 	if err != nil {
+		_ = os.Remove(record) // the next sweep removes what stays
 		return nil, err
 	}
 	// Until it is waited for, the root can be inspected even if it has exited.
@@ -57,16 +62,16 @@ func Start(s Spec) (*Tree, error) {
 		_ = wait()
 		return nil, errors.New("cannot read the process table, so the child could not be ended later")
 	}
-	t := &Tree{family: family{Root: root.id, Marker: marker, ours: true}, grace: s.Grace, tidy: s.Tidy, done: make(chan struct{})}
+	t := &Tree{family: family{Root: root.id, Marker: marker, ours: true}, grace: s.Grace, tidy: s.Tidy, record: record, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		if err := wait(); !errors.Is(err, exec.ErrWaitDelay) {
 			t.err = err
 		}
 	}()
-	if t.record, err = s.Ledger.record(t.family); err != nil {
+	if _, err = s.Ledger.record(t.family); err != nil {
 		t.End()
-		return nil, fmt.Errorf("record the child process: %w", err)
+		return nil, err
 	}
 	return t, nil
 }
