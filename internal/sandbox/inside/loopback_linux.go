@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -35,7 +36,11 @@ func dial(address *Address) (*os.File, error) {
 		if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 5}); err != nil {
 			return err
 		}
-		return unix.Connect(fd, to)
+		for { // with that limit, a signal is not ridden out by the kernel
+			if err := unix.Connect(fd, to); !errors.Is(err, unix.EINTR) {
+				return err
+			}
+		}
 	})
 }
 
