@@ -51,3 +51,13 @@ func List(variables map[string]string) []string {
 	}
 	return environ
 }
+
+// Map is the reverse of List.
+func Map(environ []string) map[string]string {
+	variables := map[string]string{}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		variables[name] = value
+	}
+	return variables
+}

@@ -54,11 +54,10 @@ func (o Operator) gitIdentity() (kept []byte) {
 }
 
 // withoutCredentials drops comments and each setting that could be a credential
-// or the operator's proxy, with the lines that continue it. So it does with a
-// folder for all of cargo's builds, which would not be a [Built] one.
+// or the operator's proxy, with the lines that continue it.
 func withoutCredentials(text []byte) []byte {
 	setting := regexp.MustCompile(`^\s*(\[|[^\s=]+\s*[=:]\s*)`)
-	secret := regexp.MustCompile(`(?i)(token|password|secret|auth|credential|key|username|(^|[\s_.-])proxy|(target|build)-dir)[\w."'-]*\s*[=:]`)
+	secret := regexp.MustCompile(`(?i)(token|password|secret|auth|credential|key|username|(^|[\s_.-])proxy)[\w."'-]*\s*[=:]`)
 	var kept []byte
 	inEnv, dropping := false, false
 	for line := range strings.Lines(string(text)) {

@@ -12,6 +12,7 @@ import (
 
 	"free4chat-agent/internal/env"
 	"free4chat-agent/internal/plain"
+	"free4chat-agent/internal/project/cargo"
 	"free4chat-agent/internal/project/disk"
 	"free4chat-agent/internal/textfile"
 )
@@ -76,7 +77,9 @@ func runnable(script, top string) string {
 func (c *Copy) Environ(operator []string) []string {
 	environ := env.Without(operator, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 	if c.known.Load().Overlaid {
-		return environ
+		// The sandbox lends this variable's folder as it does the project's, still warm.
+		const lent = "CARGO_TARGET_DIR"
+		return append(cargo.Apart(env.Without(environ, lent), c.Dir()), env.Keep(environ, lent)...)
 	}
 	moved := relocation{c.project.Top(), c.Top()}
 	for i, entry := range environ {
@@ -92,9 +95,7 @@ func (c *Copy) Environ(operator []string) []string {
 		}
 		environ[i] = name + "=" + strings.Join(list, ":")
 	}
-	if dir := env.Get(environ, "CARGO_TARGET_DIR"); filepath.IsAbs(dir) && !within(dir, moved.to) {
-		environ = env.Without(environ, "CARGO_TARGET_DIR") // or cargo would take one copy's build for another's
-	}
+	environ = cargo.Apart(environ, c.Dir())
 	roots := filepath.SplitList(env.Get(environ, "PYTHONPATH"))
 	given := len(roots)
 	for _, root := range editableRoots(operator, filepath.Join(c.project.Top(), c.project.files.prefix), moved.from) {

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"free4chat-agent/internal/env"
+	"free4chat-agent/internal/project/cargo"
 )
 
 // Check is a prepared command whose success is evidence that the project works.
@@ -71,7 +74,6 @@ func (s Shell) Elsewhere(c Check, copyRoot string) Check {
 		return name
 	}
 	c.Argv, c.Env = slices.Clone(c.Argv), maps.Clone(c.Env)
-	delete(c.Env, "CARGO_TARGET_DIR") // or cargo would take the project's build for the copy's
 	for i, arg := range c.Argv {
 		if !slices.Contains(filepath.SplitList(c.Env["PATH"]), filepath.Dir(arg)) {
 			c.Argv[i] = move(arg)
@@ -85,6 +87,7 @@ func (s Shell) Elsewhere(c Check, copyRoot string) Check {
 			c.Env[name] = strings.Join(list, ":")
 		}
 	}
+	c.Env = env.Map(cargo.Apart(env.List(c.Env), copyRoot))
 	for dir := range s.upFrom(c.Cwd) {
 		if modules := dir + "/node_modules"; isDir(modules) {
 			_ = os.Symlink(modules, moved(modules)) // without it, the check says what it lacks

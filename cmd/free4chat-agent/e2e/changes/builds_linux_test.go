@@ -2,6 +2,8 @@ package changes
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,31 +16,42 @@ import (
 )
 
 // builtCrate is a library that ignores its lock file, and whose test has passed.
-func builtCrate(t *testing.T, targetDir string) *rig.Machine {
-	cargo := testenv.Program(t, "cargo", "rustup")
+// setting, if any, is the variable or cargo's own setting that names a build folder.
+func builtCrate(t *testing.T, setting string) *rig.Machine {
 	m := rig.New(t)
 	m.Setenv("RUSTUP_HOME", cmp.Or(os.Getenv("RUSTUP_HOME"), os.Getenv("HOME")+"/.rustup"))
-	if targetDir != "" {
-		m.Setenv("CARGO_TARGET_DIR", filepath.Join(m.Home, targetDir))
+	switch builds := filepath.Join(m.Home, "builds"); setting {
+	case "CARGO_TARGET_DIR":
+		m.Setenv(setting, builds)
+	case "target-dir", "build-dir":
+		config := filepath.Join(m.Home, ".cargo", "config.toml")
+		if err := errors.Join(os.Mkdir(filepath.Dir(config), 0o700), os.WriteFile(config, fmt.Appendf(nil, "[build]\n%s = %q\n", setting, builds), 0o600)); err != nil {
+			t.Fatal(err)
+		}
 	}
 	m.Commit(map[string]string{
 		".gitignore": "/target\nCargo.lock\n", "src/answer": "42",
 		"Cargo.toml": "[package]\nname = \"sum\"\nversion = \"0.1.0\"\nedition = \"2021\"\n[lib]\ndoctest = false\n",
 		"src/lib.rs": `#[test] fn answers() { assert_eq!(include!("answer"), 42) }`,
 	})
-	build := exec.Command(cargo, "test")
+	cargoTest(t, m)
+	return m
+}
+
+func cargoTest(t *testing.T, m *rig.Machine) {
+	t.Helper()
+	build := exec.Command(testenv.Program(t, "cargo", "rustup"), "test")
 	build.Dir, build.Env = m.Project, m.Env()
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	return m
 }
 
 func TestNoBuildOfOtherFilesDecidesACheck(t *testing.T) {
-	for name, targetDir := range map[string]string{"in the project": "", "outside it": "builds"} {
-		t.Run(name, func(t *testing.T) {
+	for _, setting := range []string{"", "CARGO_TARGET_DIR", "build-dir"} {
+		t.Run(setting, func(t *testing.T) {
 			t.Parallel()
-			w := open(t, builtCrate(t, targetDir), "--sandbox")
+			w := open(t, builtCrate(t, setting), "--sandbox")
 			const test = "exec cat Cargo.lock; cargo test 2>&1 | grep 'test result'"
 			c := w.work("edit src/answer 41 && " + test)
 			if k := c.Checks[0]; k.Command != "cargo test" || k.Status != room.CheckFailed || k.FailedBefore {
@@ -53,6 +66,22 @@ func TestNoBuildOfOtherFilesDecidesACheck(t *testing.T) {
 			if strings.Count(c.Summary, "test result: FAILED") != 2 || !c.Passed() {
 				t.Errorf("revision 2 is %+v", c.ChangeReport)
 			}
+		})
+	}
+}
+
+func TestWithNoSandboxTheOperatorsBuildDecidesNoCheckAndStaysAsItWas(t *testing.T) {
+	for _, setting := range []string{"CARGO_TARGET_DIR", "target-dir", "build-dir"} {
+		t.Run(setting, func(t *testing.T) {
+			t.Parallel()
+			m := builtCrate(t, setting)
+			w := open(t, m, "--no-sandbox")
+			task := w.StartTask(w.agent, "edit src/answer 41")
+			w.Decide(w.WaitApproval(), room.AllowOnce)
+			if k := w.WaitChange(task, room.ChangeOpen).Checks[0]; k.Status != room.CheckFailed || k.FailedBefore {
+				t.Errorf("the Change breaks the test, and its check is %+v", k)
+			}
+			cargoTest(t, m)
 		})
 	}
 }
