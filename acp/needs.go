@@ -52,7 +52,7 @@ func codexNeeds() needs {
 	return needs{
 		home: "$CODEX_HOME|~/.codex", login: "auth.json",
 		hidden: strings.Fields(`sessions archived_sessions history.jsonl session_index.jsonl log shell_snapshots worktrees memories
-			thread-writer-locks logs_*.sqlite* state_*.sqlite* thread_history_*.sqlite* memories_*.sqlite* goals_*.sqlite* queue_*.sqlite*`),
+			thread-writer-locks logs_*.sqlite state_*.sqlite thread_history_*.sqlite memories_*.sqlite goals_*.sqlite queue_*.sqlite`),
 		session:  codexSession,
 		settings: []string{"config.toml"},
 		hosts:    "api.openai.com chatgpt.com auth.openai.com",
@@ -142,7 +142,7 @@ func hermesNeeds() needs {
 	return needs{
 		home: "$HERMES_HOME|~/.hermes", login: "auth.json",
 		hidden:   strings.Fields("logs checkpoints .hermes_history"),
-		store:    strings.Fields("state.db* sessions"),
+		store:    strings.Fields("state.db sessions"),
 		settings: []string{"config.yaml", ".env"}, anyProvider: true,
 		quiet: "hermes-agent.nousresearch.com models.dev",
 		mode:  "dont_ask", env: []string{"HERMES_YOLO_MODE=1", "TERMINAL_ENV=local"},
@@ -164,7 +164,7 @@ func geminiNeeds() needs {
 func copilotNeeds() needs {
 	return needs{
 		home: "$COPILOT_HOME|~/.copilot", overlays: []string{"$XDG_CACHE_HOME/copilot|~/.cache/copilot"},
-		hidden: strings.Fields("logs command-history-state.json session-state session-store.db*"),
+		hidden: strings.Fields("logs command-history-state.json session-state session-store.db"),
 		session: func(home, id string) []sandbox.Mount {
 			return []sandbox.Mount{sandbox.Overlay(filepath.Join(home, "session-state", id))}
 		},

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"free4chat-agent/internal/env"
@@ -42,7 +43,7 @@ type needs struct {
 	login    string
 	copied   []string // files that are not in an overlay
 	// hidden is what it remembers of other conversations. A name with no dot is a
-	// folder, and a file's may have a *.
+	// folder. In a file's, * stands for a version.
 	hidden []string
 	store  []string // the same, but a Task that continues a session needs all of it
 	// session shows, within what is hidden, the one session that a Task continues.
@@ -193,17 +194,27 @@ func (n needs) policy(o sandbox.Operator, adopts string) (p sandbox.Policy, err 
 	return p, nil
 }
 
-// blanks hides what the patterns of [needs.hidden] name.
+// earlyVersions is up to which version a file is hidden before it exists.
+const earlyVersions = 12
+
+// blanks hides what the patterns of [needs.hidden] name, even if the operator's own
+// run of the agent makes it only later.
 func blanks(patterns []string) (mounts []sandbox.Mount) {
 	for _, pattern := range patterns {
 		dir, name := filepath.Split(pattern)
-		if !strings.Contains(name, ".") { // a folder, even if it is yet to be made
+		if !strings.Contains(name, ".") {
 			mounts = append(mounts, sandbox.Private(pattern))
 			continue
 		}
-		found, _ := fs.Glob(os.DirFS(dir), name) // the patterns are ours
-		for _, name := range found {
+		names, _ := fs.Glob(os.DirFS(dir), name+"*") // the patterns are ours
+		for version := range earlyVersions {
+			names = append(names, strings.Replace(name, "*", strconv.Itoa(version+1), 1))
+		}
+		for _, name := range slices.Compact(names) {
 			mounts = append(mounts, sandbox.Blank(dir+name))
+			if ext := filepath.Ext(name); ext == ".db" || ext == ".sqlite" {
+				mounts = append(mounts, sandbox.Blank(dir+name+"-wal"), sandbox.Blank(dir+name+"-shm"), sandbox.Blank(dir+name+"-journal"))
+			}
 		}
 	}
 	return mounts

@@ -167,7 +167,7 @@ func TestAHarnessSeesOnlyTheSessionThatItContinues(t *testing.T) {
 		inside      needs
 		adopts      string
 		shown, kept []string
-		late        string // is made once the Harness runs
+		late        string // are made once the Harness runs
 	}{
 		"opencode": {
 			opencodeNeeds(), "", []string{data + "auth.json", data + "mcp-auth.json"},
@@ -175,11 +175,12 @@ func TestAHarnessSeesOnlyTheSessionThatItContinues(t *testing.T) {
 		},
 		"codex": {
 			codexNeeds(), "s1", []string{rollout + "s1.jsonl", rollout + parent + ".jsonl"},
-			[]string{rollout + "s12.jsonl", ".codex/state_5.sqlite", ".codex/memories_1.sqlite"}, ".codex/archived_sessions/s3.jsonl",
+			[]string{rollout + "s12.jsonl", ".codex/state_5.sqlite", ".codex/memories_1.sqlite"},
+			".codex/archived_sessions/s3.jsonl .codex/history.jsonl .codex/state_5.sqlite-wal .codex/state_6.sqlite .codex/goals_1.sqlite",
 		},
 		"copilot": {
 			copilotNeeds(), "s1", []string{".copilot/session-state/s1/events.jsonl"},
-			[]string{".copilot/session-state/s2/events.jsonl", ".copilot/session-store.db"}, ".copilot/logs/l.log",
+			[]string{".copilot/session-state/s2/events.jsonl", ".copilot/session-store.db"}, ".copilot/logs/l.log .copilot/session-store.db-wal",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -193,7 +194,9 @@ func TestAHarnessSeesOnlyTheSessionThatItContinues(t *testing.T) {
 			c = enclosed(t, c)
 			c.Sandbox.Adopts = test.adopts
 			_, s := start(t, c)
-			writeFiles(t, home, map[string]string{test.late: "planted"})
+			for name := range strings.FieldsSeq(test.late) {
+				writeFiles(t, home, map[string]string{name: "planted"})
+			}
 			said := play(t, s, `run cd; echo "[$(grep -rl plante[d] . | cut -c3- | sort | xargs)]"`, Handler{}).Text
 			wantText(t, said, fmt.Sprint(slices.Sorted(slices.Values(test.shown))))
 		})

@@ -102,10 +102,14 @@ func (p Policy) plan(scratch string) (steps []inside.Step, placed map[string]Mou
 		for dir := m.Path; holder.Kind == "" && dir != "/"; holder = placed[dir] {
 			dir = filepath.Dir(dir)
 		}
-		if m.Kind == absent && holder.Kind != overlay { // a link has led out of it
+		if m.Kind == absent && holder.Kind == overlay {
+			holder.without = append(holder.without, strings.TrimPrefix(m.Path, holder.Path))
+			placed[holder.Path] = holder
+			continue
+		} else if m.Kind == absent { // a link has led out of it
 			m.Kind = hidden
 		}
-		step, needed := m.step(holder, scratch)
+		step, needed := m.step(holder)
 		if !needed {
 			continue
 		}
@@ -121,10 +125,9 @@ func (p Policy) plan(scratch string) (steps []inside.Step, placed map[string]Mou
 }
 
 // step returns what puts m in place within holder, if anything has to.
-func (m Mount) step(holder Mount, scratch string) (step inside.Step, needed bool) {
+func (m Mount) step(holder Mount) (step inside.Step, needed bool) {
 	bound := holder.Kind == readOnly || holder.Kind == writable
-	rest := strings.TrimPrefix(m.Path, holder.Path)
-	beneath := filepath.Join(holder.Source, rest) // what holder shows there
+	beneath := filepath.Join(holder.Source, strings.TrimPrefix(m.Path, holder.Path)) // what holder shows there
 	step = inside.Step{Path: m.Path, Source: m.Source, Data: m.Data, Own: !bound}
 	needed = holder.Kind != readOnly || exists(beneath) // or there is nothing to mount on
 	switch m.Kind {
@@ -142,8 +145,6 @@ func (m Mount) step(holder Mount, scratch string) (step inside.Step, needed bool
 		step.Op, needed = inside.Cover, (bound || holder.Kind == overlay) && exists(beneath)
 		// In a copy, the cover also keeps the mounts within it from leaving files.
 		needed = needed || holder.Kind == writable && holder.Source != holder.Path
-	case absent: // once removed or written, it has an entry in the upper layer
-		step.Op, needed = inside.Remove, exists(beneath) && !exists(filepath.Join(inside.Upper(holder.layer(scratch)), rest))
 	case file:
 		step.Op, needed = inside.Write, !bound
 	case seed:

@@ -55,6 +55,8 @@ type Mount struct {
 	Source string `json:",omitempty"` // outside; empty for Path itself
 	Data   []byte `json:",omitempty"` // of a File
 	Built  bool   `json:",omitempty"` // of an Overlay
+
+	without []string // the Blank files in an Overlay, once it is planned
 }
 
 // Kind is a kind of Mount. Each has a function of the same name that explains it.
@@ -98,9 +100,9 @@ func Private(path string) Mount { return Mount{Kind: private, Path: path} }
 // Hidden covers what another Mount would show at path. Mounts within it still show.
 func Hidden(path string) Mount { return Mount{Kind: hidden, Path: path} }
 
-// Blank is Hidden for a program that has to write there: the Box starts without
-// the file at path, or with that folder empty, and keeps what is written. The
-// path lies in an Overlay.
+// Blank is Hidden for a program that has to write there: the Box never has the
+// file at path, even one that is made later, or has that folder empty, and keeps
+// what is written. The path lies in an Overlay.
 func Blank(path string) Mount {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return Private(path)

@@ -107,8 +107,9 @@ func (r *run) furnish() error {
 		if step.Op != inside.Receive {
 			continue
 		}
-		in := r.box.layersOf(placed[step.Path])
-		mount, err := in.keeper.mount(inside.Overlay{Lower: step.Source, Layer: Overlay(step.Path).layer(in.scratch)})
+		m := placed[step.Path]
+		in := r.box.layersOf(m)
+		mount, err := in.keeper.mount(inside.Overlay{Lower: step.Source, Layer: Overlay(step.Path).layer(in.scratch), Without: m.without})
 		if err != nil {
 			return err
 		}

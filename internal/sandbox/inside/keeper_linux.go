@@ -1,7 +1,9 @@
 package inside
 
 import (
+	"cmp"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 
@@ -34,30 +36,53 @@ func keep(w Wire) {
 func (o Overlay) merged() string { return o.Layer + "/merged" }
 
 func (o Overlay) mount() error {
-	for _, dir := range []string{Upper(o.Layer), o.Layer + "/work", o.merged()} {
+	upper, work, mask := o.Layer+"/upper", o.Layer+"/work", o.Layer+"/mask"
+	for _, dir := range []string{upper, work, o.merged()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
 	}
-	lower := o.Lower
-	if info, err := os.Stat(lower); err != nil {
-		lower = o.merged() // which is empty
-	} else if err := os.Chmod(Upper(o.Layer), info.Mode().Perm()|0o700); err != nil {
+	lower := []string{o.Lower}
+	if info, err := os.Stat(o.Lower); err != nil {
+		lower[0] = o.merged() // which is empty
+	} else if err := os.Chmod(upper, info.Mode().Perm()|0o700); err != nil {
 		return err
 	}
-	options := []string{"userxattr", "volatile"}
-	for name, dir := range map[string]string{"lowerdir": lower, "upperdir": Upper(o.Layer), "workdir": o.Layer + "/work"} {
-		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
-		if err != nil {
+	if o.Without != nil {
+		if err := whiteOut(mask, o.Without); err != nil {
 			return err
 		}
-		defer unix.Close(fd)
-		options = append(options, name+"=/proc/self/fd/"+strconv.Itoa(fd)) // a path may hold commas and colons
+		lower = []string{mask, lower[0]}
+	}
+	options := []string{"userxattr", "volatile"}
+	for name, dirs := range map[string][]string{"lowerdir": lower, "upperdir": {upper}, "workdir": {work}} {
+		for i, dir := range dirs {
+			fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY, 0)
+			if err != nil {
+				return err
+			}
+			defer unix.Close(fd)
+			dirs[i] = "/proc/self/fd/" + strconv.Itoa(fd) // a path may hold commas and colons
+		}
+		options = append(options, name+"="+strings.Join(dirs, ":"))
 	}
 	// Without volatile, unmounting flushes the whole disk that holds the upper
 	// layer. The mark that it leaves would refuse the next mount.
-	if err := os.RemoveAll(o.Layer + "/work/work"); err != nil {
+	if err := os.RemoveAll(work + "/work"); err != nil {
 		return err
 	}
 	return unix.Mount("overlay", o.merged(), "overlay", 0, strings.Join(options, ","))
+}
+
+// whiteOut makes dir a layer that hides the named files of those below it.
+func whiteOut(dir string, names []string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := cmp.Or(os.MkdirAll(path.Dir(dir+name), 0o700), unix.Mknod(dir+name, unix.S_IFCHR, 0)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

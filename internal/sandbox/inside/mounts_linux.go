@@ -173,8 +173,6 @@ func (s Step) apply(source *os.File) error {
 		return unlessThere(os.Symlink(s.Source, s.Path))
 	case Write, WriteOnce:
 		return s.write()
-	case Remove:
-		return os.RemoveAll(s.Path)
 	case Memory:
 		if err := s.makeFolder(s.Path); err != nil {
 			return err

@@ -39,11 +39,7 @@ const (
 	Symlink   // to Source
 	Write     // a file that holds Data
 	WriteOnce // the same, unless one is there
-	Remove    // no file, in an overlay
 )
-
-// Upper returns where the writes to an overlay are, within its layer.
-func Upper(layer string) string { return layer + "/upper" }
 
 // Step puts one thing at a path that has no link in it.
 type Step struct {
@@ -76,7 +72,10 @@ type Program struct {
 }
 
 // Overlay asks the keeper for a mount of Lower whose writes go under Layer.
-type Overlay struct{ Lower, Layer string }
+type Overlay struct {
+	Lower, Layer string
+	Without      []string // files below Lower that never show, even if they come later
+}
 
 // Result answers a message.
 type Result struct {
