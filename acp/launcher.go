@@ -224,6 +224,10 @@ func (l Launcher) ActsUnasked(mode string) bool {
 // runs there by default.
 func (l Launcher) KnowsItsNeeds() bool { return l.ID == ProtoID || l.inside.home != "" }
 
+// ReportsEveryCall reports whether the Harness is known to write only within the
+// tool calls that it tells of, which ACP does not demand.
+func (l Launcher) ReportsEveryCall() bool { return l.ID != CustomID && !l.untested }
+
 // Warnings returns sentences on what the Harness does unasked when it starts
 // in the given mode, which is empty for the default. They are for the operator
 // at join and for the Room.

@@ -1,9 +1,10 @@
 // Package changes tells what a Task has done to a project's files, from the
 // files themselves, whatever its Harness says.
 //
-// A Watch compares them before and after one turn, and leaves out what a turn
-// beside it did. A Change adds those turns up. It is a plain value, whose JSON
-// form is part of the store's format and holds no private file and no known secret.
+// A Trail follows the files through one turn, and a Watch its tool calls, which
+// tell its work from what people and other turns did meanwhile. A Change adds the
+// turns up. It is a plain value, whose JSON form is part of the store's format and
+// holds no private file and no known secret.
 package changes
 
 import (
@@ -62,14 +63,14 @@ type File struct {
 // Change is all that a Task has changed and not changed back, sorted by path.
 type Change []File
 
-// Then returns the Change after a further turn. What others did to a file in
-// between is no part of it, where the two can be told apart.
-func (c Change) Then(turn []File) Change {
+// Then returns the Change after further work, oldest first. What others did to a
+// file in between is no part of it, where the two can be told apart.
+func (c Change) Then(work []File) Change {
 	files := map[string]File{}
 	for _, f := range c {
 		files[f.Path] = f
 	}
-	for _, f := range turn {
+	for _, f := range work {
 		if earlier, ok := files[f.Path]; ok {
 			before, apart := earlier.takenFrom(f.Before)
 			f.Before, f.Shared = before, f.Shared || earlier.Shared || !apart

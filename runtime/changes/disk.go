@@ -5,12 +5,14 @@ import (
 	"context"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
 	"free4chat-agent/internal/diff"
+	"free4chat-agent/internal/project/disk"
 	"free4chat-agent/internal/project/git"
 	"free4chat-agent/internal/project/private"
 	"free4chat-agent/internal/redact"
@@ -28,6 +30,8 @@ type Mark interface {
 	// Since returns the files that differ now. Of those that git ignores, it
 	// looks only at the ones named.
 	Since(ctx context.Context, named []string) ([]File, error)
+	// Touched returns a time after which a file has not changed, come or gone.
+	Touched(name string) time.Time
 	// Patcher returns what Change.Summary needs.
 	Patcher(ctx context.Context) (func(diff.Change) string, error)
 }
@@ -129,12 +133,25 @@ func (m *mark) Since(ctx context.Context, named []string) (files []File, err err
 		}
 		files = append(files, f)
 	}
-	for _, path := range named {
-		if f, written := m.ignored(path); written && !slices.ContainsFunc(files, func(f File) bool { return f.Path == path }) {
+	for _, name := range named {
+		if f, written := m.ignored(name); written && !slices.ContainsFunc(files, func(f File) bool { return f.Path == name }) {
 			files = append(files, f)
 		}
 	}
 	return files, nil
+}
+
+// Touched counts the folders above the file too: removing it, or moving one of
+// them, leaves a time only there.
+func (m *mark) Touched(name string) (last time.Time) {
+	at := disk.At(m.dir)
+	defer at.Close()
+	for below := ""; below != "."; below, name = name, path.Dir(name) {
+		if f, err := at.Stat(name); err == nil && time.Unix(0, f.Changed).After(last) {
+			last = time.Unix(0, f.Changed)
+		}
+	}
+	return last
 }
 
 func (m *mark) private(d git.Difference) bool {
@@ -166,10 +183,10 @@ func (m *mark) version(v git.Version, contents map[string][]byte) Version {
 const clockSlack = 20 * time.Millisecond
 
 // ignored goes by its time to say whether a file that no snapshot has was written.
-func (m *mark) ignored(path string) (_ File, written bool) {
-	info, err := os.Lstat(filepath.Join(m.dir, path))
-	if err != nil || info.IsDir() || m.before.Has(path) || info.ModTime().Before(m.at.Add(-clockSlack)) {
+func (m *mark) ignored(name string) (_ File, written bool) {
+	info, err := os.Lstat(filepath.Join(m.dir, name))
+	if err != nil || info.IsDir() || m.before.Has(name) || info.ModTime().Before(m.at.Add(-clockSlack)) {
 		return File{}, false
 	}
-	return File{Path: path, Before: Version{ID: "unseen", Withheld: isIgnored}, After: Version{ID: info.ModTime().String(), Withheld: isIgnored}}, true
+	return File{Path: name, Before: Version{ID: "unseen", Withheld: isIgnored}, After: Version{ID: info.ModTime().String(), Withheld: isIgnored}}, true
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"free4chat-agent/acp"
 )
@@ -17,12 +18,14 @@ const maxCalls = 10_000
 // maxCommand is how much of a command line is searched for the names of files.
 const maxCommand = 2000
 
+// reportDelay is how long after a call has begun to write we may hear of it.
+const reportDelay = time.Second
+
 // Turns are those that are running on one machine, whichever Agent runs them.
 // The zero value is ready, and safe for concurrent use.
 type Turns struct {
 	mu      sync.Mutex // guards these fields, and each Watch's beside and doings
 	running []*Watch
-	begun   int // how many turns have, which orders them among the calls
 }
 
 // doings is what a turn's tool calls say of where it writes.
@@ -31,58 +34,59 @@ type doings struct {
 	calls map[string]*call
 }
 
+// span is a stretch of time, with both its ends. One that goes on has no to.
+type span struct{ from, to time.Time }
+
+func (s span) reaches(t time.Time) bool { return s.to.IsZero() || !s.to.Before(t) }
+
+func (s span) meets(other span) bool { return s.reaches(other.from) && other.reaches(s.from) }
+
 // call is a tool call that may write.
 type call struct {
-	paths    []string // absolute
-	anywhere bool     // it is a command, or a tool that does not say
-	command  string
-	held     bool // its card is open, or was refused
-	ended    int  // Turns.begun at that moment; 0 until then
+	paths   []string // absolute; none for a command, or a tool that does not say
+	command string
+	ran     span
+	held    bool // its card is open, or was refused
+	allowed bool
 }
 
-// claims are what some calls may have written.
+// claims are what some calls may have done to one file.
 type claims struct {
-	paths    map[string]bool
-	anywhere bool
-	commands []string
+	running  bool
+	anywhere bool // one of them does not say what it writes
+	named    bool
+	hinted   bool // a command line has the file's name
 }
 
-// claimsOf leaves out the files whose writing was over before the given turn
-// began. A command may leave something running, and so always counts.
-func claimsOf(turn int, all ...*doings) claims {
-	found := claims{paths: map[string]bool{}}
+func claimsOn(path string, during span, all ...*doings) (found claims) {
 	for _, d := range all {
-		found.anywhere = found.anywhere || len(d.calls) == maxCalls
+		if len(d.calls) == maxCalls {
+			found.running, found.anywhere = true, true
+		}
 		for _, c := range d.calls {
-			if found.anywhere = found.anywhere || c.anywhere && !c.held; c.held || c.ended != 0 && c.ended < turn {
-				continue
-			}
-			found.commands = append(found.commands, c.command)
-			for _, path := range c.paths {
-				found.paths[path] = true
+			if !c.held && c.ran.meets(during) {
+				found.running, found.anywhere = true, found.anywhere || c.paths == nil
+				found.named = found.named || slices.Contains(c.paths, path)
+				found.hinted = found.hinted || strings.Contains(c.command, filepath.Base(path))
 			}
 		}
 	}
 	return found
 }
 
-func (c claims) mentions(path string) bool {
-	return slices.ContainsFunc(c.commands, func(command string) bool { return strings.Contains(command, filepath.Base(path)) })
-}
-
 // Watch follows one turn. Every turn has one, so that others can allow for it.
 type Watch struct {
 	turns  *Turns
-	number int
 	named  string // the folder, as the Harness knows it
 	own    *doings
+	heard  time.Time // of its latest call, or its beginning
 	beside []*doings // of the turns that have overlapped it there
 }
 
 // Begin starts to follow a turn in a folder. Call End when it is over.
 func (t *Turns) Begin(dir string) *Watch {
 	resolved, _ := filepath.EvalSymlinks(dir)
-	w := &Watch{turns: t, named: dir, own: &doings{dir: cmp.Or(resolved, dir), calls: map[string]*call{}}}
+	w := &Watch{turns: t, named: dir, heard: time.Now(), own: &doings{dir: cmp.Or(resolved, dir), calls: map[string]*call{}}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, other := range t.running {
@@ -90,8 +94,7 @@ func (t *Turns) Begin(dir string) *Watch {
 			w.beside, other.beside = append(w.beside, other.own), append(other.beside, w.own)
 		}
 	}
-	t.begun++
-	t.running, w.number = append(t.running, w), t.begun
+	t.running = append(t.running, w)
 	return w
 }
 
@@ -107,43 +110,58 @@ func within(dir, path string) (rel string, ok bool) {
 	return rel, err == nil && filepath.IsLocal(rel)
 }
 
-// Tool takes in the latest state of a tool call.
-func (w *Watch) Tool(tool acp.ToolCall) {
-	if slices.Contains([]string{"read", "search", "think", "fetch", "switch_mode"}, tool.Kind) {
-		return
-	}
+// Tool takes in the latest state of a tool call, and reports whether one that may
+// write has just begun or ended.
+func (w *Watch) Tool(tool acp.ToolCall) (turned bool) {
 	paths, command := tool.Written(w.named), tool.Command()
 	for i, path := range paths {
 		if rel, ok := within(w.named, path); ok {
 			paths[i] = filepath.Join(w.own.dir, rel)
 		}
 	}
+	over := tool.Status == acp.ToolCompleted || tool.Status == acp.ToolFailed
 	w.turns.mu.Lock()
 	defer w.turns.mu.Unlock()
-	if w.own.calls[tool.ID] == nil && len(w.own.calls) < maxCalls {
-		w.own.calls[tool.ID] = new(call)
-	}
-	c := cmp.Or(w.own.calls[tool.ID], new(call))
+	now, c := time.Now(), w.own.calls[tool.ID]
+	defer func() { w.heard = now }()
 	switch {
-	case !tool.ChangesFiles():
-		c.anywhere, c.command = true, cmp.Or(strings.Clone(command[:min(len(command), maxCommand)]), c.command)
-	case tool.Status == acp.ToolFailed:
-		c.paths = nil
-	case len(paths) > 0:
+	case slices.Contains([]string{"read", "search", "fetch", "switch_mode"}, tool.Kind): // "think" may be a sub-agent
+		delete(w.own.calls, tool.ID) // its first report may have had no kind
+		return false
+	case c == nil && len(w.own.calls) == maxCalls:
+		return false
+	case c == nil:
+		c, turned = &call{ran: span{from: now.Add(-reportDelay)}}, true
+		if w.own.calls[tool.ID] = c; over { // it does not say when it began
+			c.ran.from = w.heard.Add(-reportDelay)
+		}
+	}
+	if !tool.ChangesFiles() {
+		c.command = cmp.Or(strings.Clone(command[:min(len(command), maxCommand)]), c.command)
+	} else if len(paths) > 0 {
 		c.paths = paths
 	}
-	if c.ended = 0; tool.Status == acp.ToolCompleted || tool.Status == acp.ToolFailed {
-		c.ended = w.turns.begun
+	if c.ran.to = (time.Time{}); over {
+		c.ran.to = now
 	}
+	return turned || over
 }
 
-// Hold says whether a call lacks the approval that it has asked for. While it
-// does, it has written nothing.
-func (w *Watch) Hold(callID string, held bool) {
+// Hold notes that a call asks for approval. Until it has that, it has written nothing.
+func (w *Watch) Hold(callID string) {
 	w.turns.mu.Lock()
 	defer w.turns.mu.Unlock()
 	if c := w.own.calls[callID]; c != nil {
-		c.held = held
+		c.held = !c.allowed
+	}
+}
+
+// Allow notes that a call is about to get its approval.
+func (w *Watch) Allow(callID string) {
+	w.turns.mu.Lock()
+	defer w.turns.mu.Unlock()
+	if c := w.own.calls[callID]; c != nil && !c.allowed {
+		c.held, c.allowed, c.ran = false, true, span{from: time.Now()}
 	}
 }
 
@@ -155,35 +173,48 @@ func (w *Watch) Wrote(callID string) bool {
 	return c != nil && !c.held && slices.ContainsFunc(c.paths, func(path string) bool { return strings.HasPrefix(path, w.own.dir+"/") })
 }
 
-// Written returns the paths in the folder that the turn's tool calls have named.
-func (w *Watch) Written() (paths []string) {
+// written returns the paths in the folder that the turn's tool calls have named.
+func (w *Watch) written() (paths []string) {
 	w.turns.mu.Lock()
 	defer w.turns.mu.Unlock()
-	for path := range claimsOf(w.number, w.own).paths {
-		if rel, ok := within(w.own.dir, path); ok {
-			paths = append(paths, rel)
+	for _, c := range w.own.calls {
+		for _, path := range c.paths {
+			if rel, ok := within(w.own.dir, path); ok && !c.held {
+				paths = append(paths, rel)
+			}
 		}
 	}
 	return paths
 }
 
-// Own returns those of the files that differ since the turn began that are its
-// work. With no other turn beside it, that is all of them. Otherwise their tool
-// calls decide, and a file that they leave in doubt is marked as Shared.
-func (w *Watch) Own(files []File) (own []File) {
+// author is whose work a file's change is, going by the calls that were running.
+type author int
+
+const (
+	nobody author = iota
+	thisTurn
+	anotherTurn
+	eitherTurn
+)
+
+// author puts a call that names the file before one that may write anywhere, and
+// that before an edit of other files, whose formatter or link may have reached it.
+func (w *Watch) author(s step) author {
 	w.turns.mu.Lock()
 	defer w.turns.mu.Unlock()
-	mine, theirs := claimsOf(w.number, w.own), claimsOf(w.number, w.beside...)
-	for _, f := range files {
-		switch path := filepath.Join(w.own.dir, f.Path); {
-		case mine.paths[path]:
-			f.Shared = theirs.paths[path] || theirs.mentions(path)
-		case theirs.paths[path], theirs.anywhere && !mine.anywhere:
-			continue
-		default:
-			f.Shared = theirs.anywhere || len(w.beside) > 0 && !mine.anywhere
-		}
-		own = append(own, f)
+	path := filepath.Join(w.own.dir, s.Path)
+	mine, theirs := claimsOn(path, s.during, w.own), claimsOn(path, s.about, w.beside...)
+	switch {
+	case mine.named && (theirs.named || theirs.hinted):
+		return eitherTurn
+	case mine.named:
+		return thisTurn
+	case theirs.named, theirs.anywhere && !mine.anywhere:
+		return anotherTurn
+	case !mine.running:
+		return nobody
+	case theirs.anywhere, theirs.running && !mine.anywhere:
+		return eitherTurn
 	}
-	return own
+	return thisTurn
 }

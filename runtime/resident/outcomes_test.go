@@ -98,12 +98,13 @@ func TestThePatchCoversTheWholeTaskAndNobodyElsesEdits(t *testing.T) {
 	g.git("", "init", "-q")
 	g.write("a.txt", before)
 	g.write("old.txt", "gone\n")
-	task := g.start().run(`exec sed -i.bak s/1/one/ a.txt; rm old.txt a.txt.bak; printf '\0\377' > blob`)
+	g.config.Harness.Mode = "auto"
+	task := g.start().run(`run sed -i.bak s/1/one/ a.txt; rm old.txt a.txt.bak; printf '\0\377' > blob`)
 	g.write("a.txt", "one\n2\n3\n4\n5\nADA\n7\n8\n9\n")
 	g.write("ada.txt", "mine\n")
 	g.idle()
 	g.crash()
-	g.start().ask(task, "exec echo ten >> a.txt")
+	g.start().ask(task, "run echo ten >> a.txt")
 	s := g.ends(task, room.Completed, room.Changed)
 	g.want(s.files(), "a.txt +2 -1", "blob +0 -0 new", "old.txt +0 -1 deleted")
 	g.git(s.Patch, "apply", "--reverse")
@@ -112,10 +113,57 @@ func TestThePatchCoversTheWholeTaskAndNobodyElsesEdits(t *testing.T) {
 	}
 }
 
+// known has the Harness pass for one that reports every call.
+func (g *rig) known() *rig {
+	g.config.Harness.Launcher.ID = "known"
+	return g
+}
+
+func TestWhatPeopleEditDuringATurnIsNotItsWork(t *testing.T) {
+	g := ours(t).known()
+	g.write("a.txt", "1\n2\n3\n4\n5\n6\n7\n8\n9\n")
+	g.write("old.txt", "gone\n")
+	task := g.start().task("run sed -i.bak s/1/one/ a.txt; rm a.txt.bak && run echo ten >> a.txt")
+	g.WaitApproval()
+	g.write("a.txt", "1\n2\n3\n4\nADA\n6\n7\n8\n9\n")
+	g.write("ada.txt", "mine\n")
+	must(t, os.Remove(g.path("old.txt")))
+	g.decide("allow")
+	g.decide("allow")
+	g.WaitTask(task, room.TaskCompleted)
+
+	s := g.ends(task, room.Completed, room.Changed)
+	g.want(s.files(), "a.txt +2 -1")
+	g.contains(s.texts, "not counted as my work: `a.txt`, `ada.txt`, `old.txt`.")
+	g.git(s.Diff, "apply", "--reverse")
+	if text, _ := os.ReadFile(g.path("a.txt")); string(text) != "1\n2\n3\n4\nADA\n6\n7\n8\n9\n" || !g.exists("ada.txt") || g.exists("old.txt") {
+		t.Errorf("taking the patch back left %q", text)
+	}
+}
+
+func TestAnEditThatAPersonMakesInsteadLeavesTheTaskRejected(t *testing.T) {
+	g := ours(t).known()
+	task := g.start().task("edit a.txt one")
+	g.WaitApproval()
+	g.write("a.txt", "my own way\n")
+	g.decide("reject")
+	g.WaitTask(task, room.TaskCompleted)
+	g.ends(task, room.Completed, room.Rejected)
+}
+
+func TestWhatAnUnknownHarnessMayHaveWrittenInSilenceIsListedAndMarked(t *testing.T) {
+	g := ours(t)
+	task := g.start().task("exec echo quiet > a.txt && edit b.txt asked")
+	g.decide("allow")
+	g.WaitTask(task, room.TaskCompleted)
+	g.want(g.ends(task, room.Completed, room.Changed).files(), "a.txt +1 -0 new; may include another's edits", "b.txt +1 -0 new")
+}
+
 func TestTakingEverythingBackIsReverted(t *testing.T) {
 	profiles(t, func(_ *testing.T, g *rig) {
-		task := g.start().run("exec echo one > a.txt")
-		g.ask(task, "exec rm a.txt")
+		g.config.Harness.Mode = "auto"
+		task := g.start().run("run echo one > a.txt")
+		g.ask(task, "run rm a.txt")
 		if !g.strict {
 			g.ends(task, room.Completed, room.Reverted)
 			return
@@ -133,10 +181,9 @@ func TestPrivateFilesAreNamedAndNeverShown(t *testing.T) {
 	g.write("server.key", "hush-1\n")
 	g.write(".env", "A=hush-2\n")
 	g.write("main.go", "// "+key+"\n")
-	task := g.start().task("exec mv server.key notes.txt; echo B=1 >> .env; echo x >> main.go && edit local.conf x")
-	g.decide("allow")
-	g.WaitTask(task, room.TaskCompleted)
-	g.ask(task, "exec echo more >> notes.txt")
+	g.config.Harness.Mode = "auto"
+	task := g.start().run("run mv server.key notes.txt; echo B=1 >> .env; echo x >> main.go && edit local.conf x")
+	g.ask(task, "run echo more >> notes.txt")
 	s := g.ends(task, room.Completed, room.Changed)
 	g.want(s.files(), ".env +0 -0 private, so not shown", "local.conf +0 -0 ignored by git, so not shown", "main.go +1 -0",
 		"notes.txt +0 -0 new; private, so not shown", "server.key +0 -0 deleted; private, so not shown")
@@ -277,7 +324,7 @@ func TestStoppingTheRuntimeKeepsWhatItsTurnHadChanged(t *testing.T) {
 	g.agent.Close()
 	g.config.Resume = true
 	g.start().WaitText("My Runtime stopped while")
-	g.want(g.ends(task, room.Failed, room.Changed).files(), "a.txt +1 -0 new")
+	g.want(g.ends(task, room.Failed, room.Changed).files(), "a.txt +1 -0 new; may include another's edits")
 }
 
 func TestACrashKeepsTheOutcomeOfATurnThatHadWrittenAFile(t *testing.T) {
@@ -315,7 +362,8 @@ func TestACallThatWasNotApprovedClaimsNoFileOfTheTaskBesideIt(t *testing.T) {
 func TestACommandOwnsItsChangeOfAFileThatTheTaskBesideItWroteEarlier(t *testing.T) {
 	g := ours(t)
 	g.config.Lanes = 2
-	editor := g.start().task("edit a.txt one && touch ../began && await ../go")
+	editor := g.start().task("edit a.txt one && edit b.txt one && touch ../began && await ../go")
+	g.decide("allow")
 	g.decide("allow")
 	g.reached("../began")
 	runner := g.task("run echo two > a.txt")
@@ -324,7 +372,7 @@ func TestACommandOwnsItsChangeOfAFileThatTheTaskBesideItWroteEarlier(t *testing.
 	g.write("../go", "")
 	g.WaitTask(editor, room.TaskCompleted)
 	g.want(g.ends(runner, room.Completed, room.Changed).files(), "a.txt +1 -1")
-	g.want(g.shown(editor).files(), "a.txt +1 -0 new; may include another's edits")
+	g.want(g.shown(editor).files(), "a.txt +1 -0 new", "b.txt +1 -0 new")
 }
 
 func TestAStepNeverShowsWhatItReadFromAPrivateFile(t *testing.T) {

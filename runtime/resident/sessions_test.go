@@ -124,7 +124,7 @@ func TestCrashAfterAChangeThatNoToolCallShowedIsNeverRetried(t *testing.T) {
 	const script = "exec echo ran >> runs.txt && crash"
 	task := g.task(script)
 	g.stopped(task)
-	g.want(g.ends(task, room.Failed, room.Changed).files(), "runs.txt +1 -0 new")
+	g.want(g.ends(task, room.Failed, room.Changed).files(), "runs.txt +1 -0 new; may include another's edits")
 	g.want(g.requests(), script)
 }
 

@@ -137,7 +137,7 @@ func (r *runner) attempt(ctx context.Context, j *job, at site) attempt {
 	}
 	p.Meta = map[string]any{prompt.MetaKey: turn.Meta()}
 	w := newWitness(ctx, r.core, j, at)
-	defer w.watch.End()
+	defer w.close()
 	if err := ctx.Err(); err != nil {
 		return attempt{err: err}
 	}
@@ -185,13 +185,7 @@ func (r *runner) converse(ctx context.Context, j *job, w *witness, session *lane
 	handler := acp.Handler{
 		Tool: w.tool, Question: asks.Question,
 		Permission: func(ctx context.Context, request acp.PermissionRequest) acp.Decision {
-			w.tool(request.Call)
-			w.watch.Hold(request.Call.ID, true)
-			decision := asks.Permission(ctx, request)
-			if ctx.Err() == nil {
-				w.watch.Hold(request.Call.ID, !w.steps.Decided(request, decision))
-			}
-			return decision
+			return w.permission(ctx, request, asks.Permission)
 		},
 		Late: func(text string) { r.later(func() { r.late(j, text) }) },
 	}

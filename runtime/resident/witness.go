@@ -29,13 +29,13 @@ type witness struct {
 	wrote atomic.Bool // to the operator's own files
 	watch *changes.Watch
 	steps *work.Log
-	mark  changes.Mark // nil where the files are not compared
-	blind bool         // they should be, and could not be read
+	trail *changes.Trail // nil where the files are not compared
+	blind bool           // they should be, and could not be read
 }
 
 // newWitness notes the files just before a prompt. Room chat has no outcome, and
 // the built-in coding agent knows better what it has changed itself, as does the
-// Change of a copy.
+// Change of a copy. Close the witness once the turn is over.
 func newWitness(ctx context.Context, c *core, j *job, at site) *witness {
 	w := &witness{core: c, job: j, site: at, watch: c.config.Turns.Begin(at.Files), steps: &work.Log{Project: at.Dir, Secrets: c.secrets}}
 	if at.Sandboxed {
@@ -46,19 +46,43 @@ func newWitness(ctx context.Context, c *core, j *job, at site) *witness {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	if mark, err := c.config.Files.Mark(ctx, at.Dir); err != nil {
+	var err error
+	if w.trail, err = changes.Follow(ctx, c.config.Files, at.Dir, w.watch); err != nil {
 		w.blind = true
 		c.log.Warn().Err(err).Msg("files_not_read")
-	} else {
-		w.mark = mark
 	}
 	return w
+}
+
+func (w *witness) close() {
+	if w.watch.End(); w.trail != nil {
+		w.trail.Close()
+	}
+}
+
+// permission has ask decide on a call. It looks at the files before one that is
+// allowed can write, since people may have edited them while its card was open.
+func (w *witness) permission(ctx context.Context, request acp.PermissionRequest, ask func(context.Context, acp.PermissionRequest) acp.Decision) acp.Decision {
+	w.tool(request.Call)
+	w.watch.Hold(request.Call.ID)
+	decision := ask(ctx, request)
+	if ctx.Err() != nil || !w.steps.Decided(request, decision) {
+		return decision
+	}
+	if w.watch.Allow(request.Call.ID); w.trail != nil {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		w.trail.Look(ctx)
+	}
+	return decision
 }
 
 // tool also commits the first file that a Task's turn is done writing, since a
 // crash leaves nothing to compare the files with.
 func (w *witness) tool(call acp.ToolCall) {
-	w.watch.Tool(call)
+	if w.watch.Tool(call) && w.trail != nil {
+		w.trail.LookSoon()
+	}
 	w.steps.Tool(call)
 	if w.site.place != nil {
 		if call.Status == acp.ToolCompleted && w.site.strays(call) {
@@ -91,10 +115,10 @@ func (w *witness) account(result acp.Result) account {
 	case w.site.place != nil:
 		a.InCopy(w.wrote.Load())
 	case a.Evidenced:
-	case w.blind || w.mark != nil && w.compare(&a) != nil:
+	case w.blind || w.trail != nil && w.compare(&a) != nil:
 		a.Facts.Files = task.Unknown
 		a.Notices = append(a.Notices, "I could not read the project's files, so I cannot say what that turn changed. My operator can see why with `free4chat-agent logs`.")
-	case w.mark == nil && result.ToolCalls > 0: // the built-in agent did not live to report
+	case w.trail == nil && result.ToolCalls > 0: // the built-in agent did not live to report
 		a.Facts.Files = task.Unknown
 	}
 	return a
@@ -108,8 +132,9 @@ func (w *witness) compare(a *account) (err error) {
 			w.log.Warn().Err(err).Msg("files_not_read")
 		}
 	}()
-	files, err := w.mark.Since(ctx, w.watch.Written())
-	files = slices.DeleteFunc(w.watch.Own(files), w.isOwnFile)
+	files, others, err := w.trail.Work(ctx, w.config.Harness.Launcher.ReportsEveryCall())
+	files = slices.DeleteFunc(files, func(f changes.File) bool { return w.isOwnFile(f.Path) })
+	a.LeftOut(slices.DeleteFunc(others, w.isOwnFile), w.secrets)
 	if err != nil || len(files) == 0 {
 		return err
 	}
@@ -118,7 +143,7 @@ func (w *witness) compare(a *account) (err error) {
 	if stored != nil {
 		err = json.Unmarshal(stored, &change)
 	}
-	exact, errPatcher := w.mark.Patcher(ctx)
+	exact, errPatcher := w.trail.Patcher(ctx)
 	if err = cmp.Or(err, errPatcher); err != nil {
 		return err
 	}
@@ -129,7 +154,7 @@ func (w *witness) compare(a *account) (err error) {
 }
 
 // isOwnFile tells the notes that the resident itself keeps in a workspace.
-func (w *witness) isOwnFile(f changes.File) bool {
-	folder, _, _ := strings.Cut(f.Path, "/")
+func (w *witness) isOwnFile(path string) bool {
+	folder, _, _ := strings.Cut(path, "/")
 	return w.steps.Project == w.config.Workspace && (folder == notesDir || folder == attachmentsDir)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"free4chat-agent/acp"
 	"free4chat-agent/internal/diff"
@@ -29,6 +30,8 @@ type mark struct {
 func (m mark) Patcher(context.Context) (func(diff.Change) string, error) {
 	return func(c diff.Change) string { return diff.Unified(c).Text }, nil
 }
+
+func (m mark) Touched(string) time.Time { return time.Now() }
 
 func (m mark) Since(context.Context, []string) (files []changes.File, _ error) {
 	content := changes.Version{ID: "1", Data: []byte("deployed\n")}

@@ -106,6 +106,17 @@ func (r *Reply) Show(change changes.Summary, secrets *redact.Secrets) {
 	}
 }
 
+// LeftOut names the files that someone else changed during the turn.
+func (r *Reply) LeftOut(paths []string, secrets *redact.Secrets) {
+	var names []string
+	for _, path := range paths {
+		names = append(names, Code(plain.Line(secrets.String(path))))
+	}
+	if names != nil {
+		r.Notices = append(r.Notices, "Changed while none of my steps ran, and so not counted as my work: "+plain.Some(names, 5)+".")
+	}
+}
+
 // InCopy leaves to the Change all that a reply says of files and checks. strayed
 // says that the Harness wrote to the project itself as well.
 func (r *Reply) InCopy(strayed bool) {

@@ -1,0 +1,146 @@
+package changes
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"free4chat-agent/internal/diff"
+)
+
+// What a Trail may hold. Past either, it looks only when asked for the Work.
+const (
+	maxSteps     = 100_000
+	maxStepBytes = 4 * maxBytes
+)
+
+// Trail is the history of a folder's files during one turn. It looks at them as
+// each tool call starts and ends, so that what changes in between can be told
+// from the turn's work, even within one file. It is safe for concurrent use.
+type Trail struct {
+	mark  Mark
+	watch *Watch
+	due   chan struct{} // holds one request for a look
+	stop  func()
+
+	mu     sync.Mutex // held for a whole look
+	looked time.Time  // when the last one began
+	differ map[string]File
+	steps  []step // oldest first
+	bytes  int
+}
+
+// step is how a file changed from one look to the next, and when it can have.
+type step struct {
+	File
+	during span
+	// about also allows for a file's time lagging behind the clock. The turn's own
+	// calls need no such allowance, since it looks at each approval.
+	about span
+}
+
+// Follow notes the files of a turn that is about to begin. Close the Trail.
+func Follow(ctx context.Context, r Reader, dir string, w *Watch) (_ *Trail, err error) {
+	t := &Trail{watch: w, due: make(chan struct{}, 1), looked: time.Now()}
+	if t.mark, err = r.Mark(ctx, dir); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var looker sync.WaitGroup
+	t.stop = func() { cancel(); looker.Wait() }
+	looker.Go(func() {
+		for {
+			select {
+			case <-t.due:
+				t.Look(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return t, nil
+}
+
+// Close ends the looks that LookSoon has asked for.
+func (t *Trail) Close() { t.stop() }
+
+// LookSoon is Look for a caller that must not wait.
+func (t *Trail) LookSoon() {
+	select {
+	case t.due <- struct{}{}:
+	default:
+	}
+}
+
+// Look notes how the files have changed. What it misses, the next one finds.
+func (t *Trail) Look(ctx context.Context) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.steps) < maxSteps && t.bytes < maxStepBytes {
+		_ = t.look(ctx)
+	}
+}
+
+func (t *Trail) look(ctx context.Context) error {
+	began := time.Now()
+	files, err := t.mark.Since(ctx, t.watch.written())
+	if err != nil {
+		return err
+	}
+	differ := map[string]File{}
+	for _, f := range files {
+		differ[f.Path] = f
+		if earlier, ok := t.differ[f.Path]; ok {
+			f.Before = earlier.After
+		}
+		t.note(f)
+	}
+	for path, f := range t.differ {
+		if _, still := differ[path]; !still {
+			t.note(File{Path: path, Before: f.After, After: f.Before})
+		}
+	}
+	t.differ, t.looked = differ, began
+	return nil
+}
+
+func (t *Trail) note(f File) {
+	if f.Before.same(f.After) {
+		return
+	}
+	// It has changed since the last look, however coarse its file system's times are.
+	last := slices.MaxFunc([]time.Time{t.looked, t.mark.Touched(f.Path)}, time.Time.Compare)
+	s := step{f, span{t.looked, last}, span{t.looked, last.Add(min(clockSlack, time.Since(last)))}}
+	t.steps, t.bytes = append(t.steps, s), t.bytes+len(f.Before.Data)+len(f.After.Data)
+}
+
+// Work returns what the turn has changed so far. If its Harness reports every
+// call, others names the files that changed while none was running. Otherwise
+// those may be its work too, and are returned as Shared.
+func (t *Trail) Work(ctx context.Context, reported bool) (own Change, others []string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.look(ctx); err != nil {
+		return nil, nil, err
+	}
+	var mine, unexplained []File
+	for _, s := range t.steps {
+		switch author := t.watch.author(s); {
+		case author == nobody && reported:
+			unexplained = append(unexplained, s.File)
+		case author != anotherTurn:
+			s.Shared = author != thisTurn
+			mine = append(mine, s.File)
+		}
+	}
+	for _, f := range Change(nil).Then(unexplained) {
+		others = append(others, f.Path)
+	}
+	return Change(nil).Then(mine), others, nil
+}
+
+// Patcher returns what Change.Summary needs.
+func (t *Trail) Patcher(ctx context.Context) (func(diff.Change) string, error) {
+	return t.mark.Patcher(ctx)
+}
