@@ -35,6 +35,9 @@ func (f folder) golang() []suite {
 		return nil
 	}
 	s.untested = !f.holds(func(rel string) bool { return strings.HasSuffix(rel, "_test.go") })
+	if !s.untested && everyGoTest(f.dir, goTest.maySkip) {
+		s.Argv = slices.Insert(s.Argv, 2, "-v")
+	}
 	return []suite{s}
 }
 

@@ -202,6 +202,25 @@ func TestMakeProject(t *testing.T) {
 	})
 }
 
+func TestGoTestsThatAllSkipUnderAConditionAreNoPass(t *testing.T) {
+	const need = `if os.Getenv("DATABASE") == "" { t.Skip() }`
+	for name, c := range map[string]struct{ tests, want string }{
+		"itself":      {"func TestA(t *testing.T) { " + need + " }", "go test -v ./...: failed"},
+		"by a helper": {"func need(t *testing.T) { " + need + " }\nfunc TestA(t *testing.T) { need(t) }", "go test -v ./...: failed"},
+		"or runs":     {`func TestA(t *testing.T) { if os.Getenv("SHORT") != "" { t.Skip() } }`, "go test -v ./...: passed"},
+		"but for one": {"func TestA(t *testing.T) { " + need + " }\nfunc TestB(t *testing.T) { t.Log() }", "go test ./...: passed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := project(t, files{"go.mod": "module m\n", "m_test.go": "package m\nimport (\"os\"; \"testing\")\n" + c.tests})
+			check := discover(t, p)[0]
+			if got := "go " + strings.Join(check.Argv[1:], " ") + ": " + string(judged(t, p, check).Status); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
 func TestProjectThatNeverHadTestsHasNoCheckToFail(t *testing.T) {
 	p := project(t, files{"go.mod": "module m\n", "m.go": "package m\n"})
 	check := discover(t, p)[0]
