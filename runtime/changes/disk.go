@@ -30,8 +30,9 @@ type Mark interface {
 	// Since returns the files that differ now. Of those that git ignores, it
 	// looks only at the ones named.
 	Since(ctx context.Context, named []string) ([]File, error)
-	// Touched returns a time after which a file has not changed, come or gone.
-	Touched(name string) time.Time
+	// Touched returns when a file last changed, came or went, which it has done
+	// since the time given. Where that is not known, it returns a later time.
+	Touched(name string, since time.Time) time.Time
 	// Patcher returns what Change.Summary needs.
 	Patcher(ctx context.Context) (func(diff.Change) string, error)
 }
@@ -141,11 +142,14 @@ func (m *mark) Since(ctx context.Context, named []string) (files []File, err err
 	return files, nil
 }
 
-// Touched counts the folders above the file too: removing it, or moving one of
+// Touched falls back on the folders above the file: removing it, or moving one of
 // them, leaves a time only there.
-func (m *mark) Touched(name string) (last time.Time) {
+func (m *mark) Touched(name string, since time.Time) (last time.Time) {
 	at := disk.At(m.dir)
 	defer at.Close()
+	if f, err := at.Stat(name); err == nil && time.Unix(0, f.Changed).After(since) {
+		return time.Unix(0, f.Changed)
+	}
 	for below := ""; below != "."; below, name = name, path.Dir(name) {
 		if f, err := at.Stat(name); err == nil && time.Unix(0, f.Changed).After(last) {
 			last = time.Unix(0, f.Changed)

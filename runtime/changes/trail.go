@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"free4chat-agent/internal/diff"
 )
 
@@ -24,8 +26,9 @@ type Trail struct {
 	due   chan struct{} // holds one request for a look
 	stop  func()
 
-	mu     sync.Mutex // held for a whole look
-	looked time.Time  // when the last one began
+	busy   *semaphore.Weighted // held for a whole look
+	looked time.Time           // when the last one began
+	missed bool                // one has failed or been left out since
 	differ map[string]File
 	steps  []step // oldest first
 	bytes  int
@@ -42,7 +45,7 @@ type step struct {
 
 // Follow notes the files of a turn that is about to begin. Close the Trail.
 func Follow(ctx context.Context, r Reader, dir string, w *Watch) (_ *Trail, err error) {
-	t := &Trail{watch: w, due: make(chan struct{}, 1), looked: time.Now()}
+	t := &Trail{watch: w, due: make(chan struct{}, 1), busy: semaphore.NewWeighted(1), looked: time.Now()}
 	if t.mark, err = r.Mark(ctx, dir); err != nil {
 		return nil, err
 	}
@@ -73,12 +76,12 @@ func (t *Trail) LookSoon() {
 	}
 }
 
-// Look notes how the files have changed. What it misses, the next one finds.
+// Look notes how the files have changed. What it misses, the next one finds, and
+// marks as Shared.
 func (t *Trail) Look(ctx context.Context) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.steps) < maxSteps && t.bytes < maxStepBytes {
-		_ = t.look(ctx)
+	if t.busy.Acquire(ctx, 1) == nil {
+		defer t.busy.Release(1)
+		t.missed = len(t.steps) >= maxSteps || t.bytes >= maxStepBytes || t.look(ctx) != nil
 	}
 }
 
@@ -110,34 +113,58 @@ func (t *Trail) note(f File) {
 		return
 	}
 	// It has changed since the last look, however coarse its file system's times are.
-	last := slices.MaxFunc([]time.Time{t.looked, t.mark.Touched(f.Path)}, time.Time.Compare)
+	last := slices.MaxFunc([]time.Time{t.looked, t.mark.Touched(f.Path, t.looked)}, time.Time.Compare)
+	f.Shared = t.missed
 	s := step{f, span{t.looked, last}, span{t.looked, last.Add(min(clockSlack, time.Since(last)))}}
 	t.steps, t.bytes = append(t.steps, s), t.bytes+len(f.Before.Data)+len(f.After.Data)
 }
 
-// Work returns what the turn has changed so far. If its Harness reports every
-// call, others names the files that changed while none was running. Otherwise
-// those may be its work too, and are returned as Shared.
-func (t *Trail) Work(ctx context.Context, reported bool) (own Change, others []string, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err := t.look(ctx); err != nil {
-		return nil, nil, err
+// Work is what a turn has changed, and what is left out of that.
+type Work struct {
+	Own    Change
+	Others Change // changed while none of its calls was running
+	// Stray says that some of those changed after a command, and so may be the work
+	// of a process that it left running.
+	Stray bool
+}
+
+// Work returns what the turn has changed so far, less the files that skip names.
+// Unless its Harness reports every call there are no Others: those may be its work
+// too, and count as Shared.
+func (t *Trail) Work(ctx context.Context, reported bool, skip func(path string) bool) (w Work, err error) {
+	if err = t.busy.Acquire(ctx, 1); err != nil {
+		return w, err
 	}
-	var mine, unexplained []File
+	defer t.busy.Release(1)
+	if err = t.look(ctx); err != nil {
+		return w, err
+	}
+	var own, others []File
 	for _, s := range t.steps {
 		switch author := t.watch.author(s); {
-		case author == nobody && reported:
-			unexplained = append(unexplained, s.File)
-		case author != anotherTurn:
-			s.Shared = author != thisTurn
-			mine = append(mine, s.File)
+		case author == anotherTurn, skip(s.Path):
+		case reported && (author == nobody || author == nobodyOrStray):
+			others, w.Stray = append(others, s.File), w.Stray || author == nobodyOrStray
+		default:
+			s.Shared = s.Shared || author != thisTurn
+			own = append(own, s.filledFrom(t.differ[s.Path]))
 		}
 	}
-	for _, f := range Change(nil).Then(unexplained) {
-		others = append(others, f.Path)
+	w.Own, w.Others = Change(nil).Then(own), Change(nil).Then(others)
+	w.Stray = w.Stray && len(w.Others) > 0
+	return w, nil
+}
+
+// filledFrom gives f the contents that there was no room for at its own look.
+func (f File) filledFrom(later File) File {
+	for _, v := range []*Version{&f.Before, &f.After} {
+		for _, known := range []Version{later.Before, later.After} {
+			if v.Withheld == isTooLarge && v.same(known) {
+				*v = known
+			}
+		}
 	}
-	return Change(nil).Then(mine), others, nil
+	return f
 }
 
 // Patcher returns what Change.Summary needs.

@@ -151,6 +151,18 @@ func TestAnEditThatAPersonMakesInsteadLeavesTheTaskRejected(t *testing.T) {
 	g.ends(task, room.Completed, room.Rejected)
 }
 
+func TestATaskWhoseCommandMayHaveLeftAWriterBehindClaimsNoOutcome(t *testing.T) {
+	g := ours(t).known()
+	task := g.start().task("run (until test -e ../go; do sleep 0.01; done; echo late > a.txt; touch ../done) >/dev/null 2>&1 & true && run true && await ../done")
+	g.decide("allow")
+	card := g.WaitApproval()
+	g.write("../go", "")
+	g.reached("../done")
+	g.Decide(card, room.AllowOnce)
+	g.WaitTask(task, room.TaskCompleted)
+	g.contains(g.ends(task, room.Completed, "").texts, "`a.txt`. If nobody else did that, one of my commands left something running.")
+}
+
 func TestWhatAnUnknownHarnessMayHaveWrittenInSilenceIsListedAndMarked(t *testing.T) {
 	g := ours(t)
 	task := g.start().task("exec echo quiet > a.txt && edit b.txt asked")

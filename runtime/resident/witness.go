@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -60,16 +59,19 @@ func (w *witness) close() {
 	}
 }
 
-// permission has ask decide on a call. It looks at the files before one that is
-// allowed can write, since people may have edited them while its card was open.
+// permission has ask decide on a call. It looks at the files before the turn goes
+// on, since people may have edited them while the card was open.
 func (w *witness) permission(ctx context.Context, request acp.PermissionRequest, ask func(context.Context, acp.PermissionRequest) acp.Decision) acp.Decision {
-	w.tool(request.Call)
-	w.watch.Hold(request.Call.ID)
+	w.watch.Hold(request.Call)
+	w.steps.Tool(request.Call)
+	if w.trail != nil {
+		w.trail.LookSoon()
+	}
 	decision := ask(ctx, request)
-	if ctx.Err() != nil || !w.steps.Decided(request, decision) {
+	if ctx.Err() != nil {
 		return decision
 	}
-	if w.watch.Allow(request.Call.ID); w.trail != nil {
+	if w.watch.Decide(request.Call.ID, w.steps.Decided(request, decision)); w.trail != nil {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		w.trail.Look(ctx)
@@ -132,10 +134,8 @@ func (w *witness) compare(a *account) (err error) {
 			w.log.Warn().Err(err).Msg("files_not_read")
 		}
 	}()
-	files, others, err := w.trail.Work(ctx, w.config.Harness.Launcher.ReportsEveryCall())
-	files = slices.DeleteFunc(files, func(f changes.File) bool { return w.isOwnFile(f.Path) })
-	a.LeftOut(slices.DeleteFunc(others, w.isOwnFile), w.secrets)
-	if err != nil || len(files) == 0 {
+	found, err := w.trail.Work(ctx, w.config.Harness.Launcher.ReportsEveryCall(), w.isOwnFile)
+	if a.LeftOut(found, w.secrets); err != nil || len(found.Own) == 0 {
 		return err
 	}
 	var change changes.Change
@@ -147,7 +147,7 @@ func (w *witness) compare(a *account) (err error) {
 	if err = cmp.Or(err, errPatcher); err != nil {
 		return err
 	}
-	change = change.Then(files)
+	change = change.Then(found.Own)
 	a.Show(change.Summary(exact), w.secrets)
 	a.change, err = json.Marshal(change)
 	return err

@@ -31,7 +31,7 @@ func (m mark) Patcher(context.Context) (func(diff.Change) string, error) {
 	return func(c diff.Change) string { return diff.Unified(c).Text }, nil
 }
 
-func (m mark) Touched(string) time.Time { return time.Now() }
+func (m mark) Touched(string, time.Time) time.Time { return time.Now() }
 
 func (m mark) Since(context.Context, []string) (files []changes.File, _ error) {
 	content := changes.Version{ID: "1", Data: []byte("deployed\n")}

@@ -106,15 +106,21 @@ func (r *Reply) Show(change changes.Summary, secrets *redact.Secrets) {
 	}
 }
 
-// LeftOut names the files that someone else changed during the turn.
-func (r *Reply) LeftOut(paths []string, secrets *redact.Secrets) {
+// LeftOut names the files that changed during the turn and do not count as its work.
+func (r *Reply) LeftOut(found changes.Work, secrets *redact.Secrets) {
 	var names []string
-	for _, path := range paths {
-		names = append(names, Code(plain.Line(secrets.String(path))))
+	for _, f := range found.Others {
+		names = append(names, Code(plain.Line(secrets.String(f.Path))))
 	}
-	if names != nil {
-		r.Notices = append(r.Notices, "Changed while none of my steps ran, and so not counted as my work: "+plain.Some(names, 5)+".")
+	if names == nil {
+		return
 	}
+	notice := "Changed while none of my steps ran, and so not counted as my work: " + plain.Some(names, 5) + "."
+	if found.Stray {
+		notice += " If nobody else did that, one of my commands left something running."
+		r.Facts.Files = task.Unknown
+	}
+	r.Notices = append(r.Notices, notice)
 }
 
 // InCopy leaves to the Change all that a reply says of files and checks. strayed
