@@ -76,10 +76,11 @@ func runnable(script, top string) string {
 // copy is shown at the project's path, so it needs neither.
 func (c *Copy) Environ(operator []string) []string {
 	environ := env.Without(operator, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+	original := filepath.Join(c.project.Top(), c.project.files.prefix)
 	if c.known.Load().Overlaid {
 		// The sandbox lends this variable's folder as it does the project's, still warm.
 		const lent = "CARGO_TARGET_DIR"
-		return append(cargo.Apart(env.Without(environ, lent), c.Dir()), env.Keep(environ, lent)...)
+		return append(cargo.Apart(env.Without(environ, lent), original), env.Keep(environ, lent)...)
 	}
 	moved := relocation{c.project.Top(), c.Top()}
 	for i, entry := range environ {
@@ -98,7 +99,7 @@ func (c *Copy) Environ(operator []string) []string {
 	environ = cargo.Apart(environ, c.Dir())
 	roots := filepath.SplitList(env.Get(environ, "PYTHONPATH"))
 	given := len(roots)
-	for _, root := range editableRoots(operator, filepath.Join(c.project.Top(), c.project.files.prefix), moved.from) {
+	for _, root := range editableRoots(operator, original, moved.from) {
 		if !slices.Contains(roots, moved.path(root)) {
 			roots = append(roots, moved.path(root))
 		}

@@ -26,7 +26,7 @@ func Apart(environ []string, dir string) []string {
 	if !named && !setOutside(environ, dir) {
 		return environ
 	}
-	return append(env.Without(environ, variables...), "CARGO_TARGET_DIR=target", "CARGO_BUILD_BUILD_DIR={workspace-root}/target")
+	return append(env.Without(environ, variables...), "CARGO_TARGET_DIR="+filepath.Join(dir, "target"), "CARGO_BUILD_BUILD_DIR={workspace-root}/target")
 }
 
 // setOutside looks where cargo does: in dir, in the folders above it and in its home.

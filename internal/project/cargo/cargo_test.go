@@ -34,7 +34,7 @@ func TestOnlyABuildFolderOutsideTheCopyIsReplaced(t *testing.T) {
 			t.Fatal("the settings could not be written")
 		}
 		got := cargo.Apart([]string{"HOME=" + root + "/home", strings.ReplaceAll(c.variable, "ROOT", root)}, root+"/copies/1")
-		if replaced := env.Get(got, "CARGO_TARGET_DIR") == "target"; replaced != c.replaced || env.Get(got, "CARGO_BUILD_TARGET_DIR") != "" {
+		if replaced := env.Get(got, "CARGO_TARGET_DIR") == root+"/copies/1/target"; replaced != c.replaced || env.Get(got, "CARGO_BUILD_TARGET_DIR") != "" {
 			t.Errorf("%s: the environment is %q", name, got)
 		}
 	}

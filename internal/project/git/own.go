@@ -18,7 +18,7 @@ var (
 	}
 	// and these by a file in them or beside them.
 	toolFolderSigns = map[string][]string{
-		"target": {"../Cargo.toml", "../pom.xml"},
+		"target": {"../Cargo.toml", "../pom.xml", "CACHEDIR.TAG"},
 		"build":  {"../build.gradle", "../build.gradle.kts"},
 		"venv":   {"pyvenv.cfg"},
 		"env":    {"pyvenv.cfg"},
