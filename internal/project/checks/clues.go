@@ -21,6 +21,7 @@ type clues struct {
 	realRun   bool   // some suite ran one
 	goRun     bool   // a Go package said ok, as it does even if all its tests skip
 	goSkip    bool   // "go test -v" skipped a test
+	goPassed  string // the test that it last passed, until a subtest of that one skips
 	unittests string // the count in unittest's "Ran N tests", until its verdict follows
 	lacks     []lack
 	failures  []string
@@ -44,10 +45,12 @@ const (
 	lackDownload // a dependency that the project declares
 )
 
-func (c clues) testedNothing() bool { return !c.realRun && (c.goSkip || c.emptyRun && !c.goRun) }
+func (c clues) ranTest() bool { return c.realRun || c.goPassed != "" }
+
+func (c clues) testedNothing() bool { return !c.ranTest() && (c.goSkip || c.emptyRun && !c.goRun) }
 
 // quietGoPass reports whether Go's bare "ok" is all the evidence that a test ran.
-func (c clues) quietGoPass() bool { return c.goRun && !c.realRun }
+func (c clues) quietGoPass() bool { return c.goRun && !c.ranTest() }
 
 type signs struct {
 	colour, empty, real, goOK, unittestRan, mavenRan *regexp.Regexp
@@ -92,7 +95,7 @@ var knownSigns = sync.OnceValue(func() signs {
 		),
 		real: oneOf(
 			`(=+ )?(\d+ \w+, )*[1-9]\d* (passed|failed|errors?|xpassed|xfailed|passing|failing)\b`,
-			`--- PASS: `, `FAIL\b`,
+			`FAIL\b`,
 			`test result: (FAILED|ok\. [1-9])`,
 			`(#|ℹ) (pass|fail) [1-9]`, `Tests:? .*[1-9]\d* (passed|failed)`,
 			`> Task \S*:test( UP-TO-DATE| FROM-CACHE| FAILED)?$`,
@@ -138,10 +141,24 @@ func (c *clues) read(stream, line string) {
 	}
 	if !c.realRun {
 		c.emptyRun, c.realRun = c.emptyRun || known.empty.MatchString(line), known.real.MatchString(line)
-		c.goRun, c.goSkip = c.goRun || known.goOK.MatchString(line), c.goSkip || strings.HasPrefix(line, "--- SKIP: ")
+		c.goRun = c.goRun || known.goOK.MatchString(line)
+		c.readGoVerdict(line)
 	}
 	c.readFailure(line)
 	c.readLack(stream, line)
+}
+
+// readGoVerdict counts only tests without subtests as run, since Go passes one
+// whose subtests all skip. Theirs follow its own verdict.
+func (c *clues) readGoVerdict(line string) {
+	words := strings.Fields(line)
+	if len(words) < 3 || words[0] != "---" || words[1] != "PASS:" && words[1] != "SKIP:" {
+		return
+	}
+	c.realRun = c.realRun || c.goPassed != "" && !strings.HasPrefix(words[2], c.goPassed+"/")
+	if c.goPassed = words[2]; words[1] == "SKIP:" {
+		c.goSkip, c.goPassed = true, ""
+	}
 }
 
 // readFailure names a Go package only if it failed with no test to blame, as

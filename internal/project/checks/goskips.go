@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,7 +15,13 @@ import (
 // Go reports skipped tests only with -v, which buries a failure in the output of
 // the tests that pass. So their sources are read.
 
-// goTest is a test function, and whether its file is built only under a condition.
+// namesGoTests reports whether the check is the discovered one, with -v.
+func (c Check) namesGoTests() bool {
+	return strings.HasPrefix(c.ID, goTests) && slices.Contains(c.Argv, "-v")
+}
+
+// goTest is a test function, and whether its file or its package's TestMain lets
+// it run only under a condition.
 type goTest struct {
 	*ast.FuncDecl
 	constrained bool
@@ -26,21 +33,54 @@ func goTestsIn(dir string) iter.Seq[goTest] {
 			switch {
 			case err != nil || entry.IsDir() && name != dir && holdsNoProject(entry.Name()):
 				return fs.SkipDir
-			case !strings.HasSuffix(name, "_test.go"):
-				return nil
-			}
-			text := manifest("", name)
-			// Go has not built a file that does not parse either.
-			if file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution); err == nil {
-				for _, decl := range file.Decls {
-					if f, ok := decl.(*ast.FuncDecl); ok && isGoTest(f) && !yield(goTest{f, strings.Contains(text[:file.Package-1], "//go:build")}) {
-						return fs.SkipAll
-					}
-				}
+			case entry.IsDir() && slices.ContainsFunc(goTestsOfPackage(name), func(t goTest) bool { return !yield(t) }):
+				return fs.SkipAll
 			}
 			return nil
 		})
 	}
+}
+
+func goTestsOfPackage(dir string) (tests []goTest) {
+	names, _ := fs.Glob(os.DirFS(dir), "*_test.go") // the pattern is valid
+	mayQuit := false
+	for _, name := range names {
+		text := manifest(dir, name)
+		file, err := parser.ParseFile(token.NewFileSet(), name, text, parser.SkipObjectResolution)
+		if err != nil { // Go has not built it either
+			continue
+		}
+		for _, decl := range file.Decls {
+			switch f, ok := decl.(*ast.FuncDecl); {
+			case !ok || f.Recv != nil || f.Body == nil:
+			case f.Name.Name == "TestMain":
+				mayQuit = mayQuit || quitsEarly(f.Body)
+			case isGoTest(f.Name.Name):
+				tests = append(tests, goTest{f, strings.Contains(text[:file.Package-1], "//go:build")})
+			}
+		}
+	}
+	for i := range tests {
+		tests[i].constrained = tests[i].constrained || mayQuit
+	}
+	return tests
+}
+
+// quitsEarly looks for a bare return, or an Exit(0).
+func quitsEarly(body *ast.BlockStmt) bool {
+	for node := range ast.Preorder(body) {
+		switch node := node.(type) {
+		case *ast.ReturnStmt:
+			if node.Results == nil {
+				return true
+			}
+		case *ast.CallExpr:
+			if isExitZero(node) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // everyGoTest reports whether the folder has Go tests, and each of them is so.
@@ -53,10 +93,8 @@ func everyGoTest(dir string, is func(goTest) bool) (found bool) {
 	return found
 }
 
-func isGoTest(f *ast.FuncDecl) bool {
-	name := f.Name.Name
-	return f.Recv == nil && f.Body != nil && name != "TestMain" &&
-		(strings.HasPrefix(name, "Test") || strings.HasPrefix(name, "Fuzz") || strings.HasPrefix(name, "Example"))
+func isGoTest(name string) bool {
+	return strings.HasPrefix(name, "Test") || strings.HasPrefix(name, "Fuzz") || strings.HasPrefix(name, "Example")
 }
 
 // skips reports whether the test skips outright.
@@ -80,6 +118,15 @@ func (t goTest) maySkip() bool {
 		}
 	}
 	return false
+}
+
+func isExitZero(call *ast.CallExpr) bool {
+	function, ok := call.Fun.(*ast.SelectorExpr)
+	if !ok || !isName(function.Sel, "Exit") || len(call.Args) != 1 {
+		return false
+	}
+	code, ok := call.Args[0].(*ast.BasicLit)
+	return ok && code.Value == "0"
 }
 
 func isSkip(expr ast.Expr) bool {
