@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -109,11 +110,12 @@ func TestAGeneratedAppSharesItsStateAndHearsOfConflicts(t *testing.T) {
 // The App aims only at a server that this test starts, and at its own Room.
 func TestAnAppReachesNeitherTheNetworkNorItsPage(t *testing.T) {
 	t.Parallel()
-	var requests atomic.Int32
-	outside := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		requests.Add(1)
+	var connections atomic.Int32
+	outside := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 	}))
+	outside.Config.ConnState = func(net.Conn, http.ConnState) { connections.Add(1) }
+	outside.Start()
 	defer outside.Close()
 	s, bot := appStage(t, "")
 	ada := browsertest.Start(t).Join(s.OwnerURL, "Ada")
@@ -126,6 +128,13 @@ func TestAnAppReachesNeitherTheNetworkNorItsPage(t *testing.T) {
 		const load = (tag, properties) => settled(document.body.appendChild(Object.assign(document.createElement(tag), properties)), "load");
 		const attempts = {
 			"its own document": () => document.title,
+			WebRTC: async () => {
+				const relay = {urls: outside.replace("http://", "turn:") + "?transport=tcp", username: "a", credential: "b"};
+				const peer = new RTCPeerConnection({iceServers: [relay]});
+				peer.createDataChannel("");
+				await peer.setLocalDescription();
+				if (peer.iceConnectionState === "failed") throw new Error("blocked");
+			},
 			fetch: () => fetch(outside, {mode: "no-cors"}),
 			"fetch from the Room": () => fetch(own, {mode: "no-cors", credentials: "include"}),
 			socket: () => settled(new WebSocket(outside.replace("http", "ws")), "open"),
@@ -143,6 +152,7 @@ func TestAnAppReachesNeitherTheNetworkNorItsPage(t *testing.T) {
 			storage: () => localStorage.length,
 		};
 		navigator.sendBeacon(outside);
+		document.head.appendChild(Object.assign(document.createElement("link"), {rel: "preconnect", href: outside}));
 		document.body.appendChild(Object.assign(document.createElement("form"), {action: outside})).submit();
 		const worked = [];
 		for (const [name, attempt] of Object.entries(attempts)) {
@@ -161,8 +171,8 @@ func TestAnAppReachesNeitherTheNetworkNorItsPage(t *testing.T) {
 	ada.Expect("frame-src")
 	browsertest.Eval[bool](app, `outside => !!setTimeout(() => location.assign(outside), 100)`, outside.URL)
 	ada.Gone(".app[data-running]")
-	if n := requests.Load(); n != 0 {
-		t.Errorf("%d requests left the sandbox", n)
+	if connections.Load() != 0 {
+		t.Error("a connection left the sandbox")
 	}
 }
 

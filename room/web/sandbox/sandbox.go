@@ -87,6 +87,7 @@ func (p *Pages) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
 	h.Set("Content-Type", "text/html; charset=utf-8")
 	h.Set("Content-Security-Policy", policy+app.Sandbox)
+	h.Set("Connection-Allowlist", "();webrtc=block") // covers what that policy does not: WebRTC, name look-ups and connection hints
 	h.Set("Referrer-Policy", "no-referrer")
 	h.Set("X-DNS-Prefetch-Control", "off")
 	_, _ = io.WriteString(w, app.document()) // fails only if the reader has gone
