@@ -27,53 +27,27 @@ import (
 	"free4chat-agent/internal/testenv"
 )
 
-// Each window would draw its toolbar in renderers that cost more than the page.
-const featuresOff = "WebRtcHideLocalIpsWithMdns,Translate,InitialWebUI,PreloadTopChromeWebUI,WebUIReloadButton," +
-	"WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess"
-
-// Browser is one Chromium process, which ends with its test.
+// Browser is a test's use of Chromium. Its pages end with the test.
 type Browser struct {
-	tb  testing.TB
-	ctx context.Context
+	tb    testing.TB
+	flags []string
+	own   *chromium
 }
 
-// Start starts Chromium, with further flags in the form "name" or "name=value".
+// Start returns a Chromium with further flags in the form "name" or "name=value".
 func Start(tb testing.TB, flags ...string) *Browser {
 	tb.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(tb, "chromium", "apt-get install chromium")),
-		chromedp.WSURLReadTimeout(testenv.Patience),
-		chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-features", featuresOff),
-		chromedp.Flag("in-process-gpu", true),
-		chromedp.Flag("disable-software-rasterizer", true),
-		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
-		// Without a display Chromium reports no pointer. These mean a mouse.
-		chromedp.Flag("blink-settings", "primaryPointerType=4,availablePointerTypes=4,primaryHoverType=2,availableHoverTypes=2"),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
-	)
-	for _, flag := range flags {
-		if name, value, ok := strings.Cut(flag, "="); ok {
-			if name == "disable-features" { // Chromium reads only one such list
-				value += "," + featuresOff
-			}
-			options = append(options, chromedp.Flag(name, value))
-		} else {
-			options = append(options, chromedp.Flag(name, true))
-		}
+	testenv.Program(tb, "chromium", "apt-get install chromium")
+	return &Browser{tb: tb, flags: flags}
+}
+
+// alone returns a process that no other test uses.
+func (b *Browser) alone() *chromium {
+	if b.own == nil {
+		b.own = newChromium(b.flags)
+		b.tb.Cleanup(b.own.stop)
 	}
-	// Not the test's context, which ends before the cleanups that still need the browser.
-	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(tb.Context()), options...)
-	tb.Cleanup(stop)
-	ctx, cancel := chromedp.NewContext(allocator)
-	tb.Cleanup(cancel)
-	if err := chromedp.Do(ctx); err != nil {
-		tb.Fatalf("start Chromium: %v", err)
-	}
-	return &Browser{tb, ctx}
+	return b.own
 }
 
 // Page is a tab with cookies and storage of its own: one person.
@@ -91,19 +65,25 @@ type Page struct {
 // NewPage opens a blank tab the size of a laptop's, in the light theme.
 func (b *Browser) NewPage() *Page {
 	b.tb.Helper()
-	return b.newPage(chromedp.WithNewBrowserContext())
+	if shared == nil {
+		return b.newPage(b.alone(), chromedp.WithNewBrowserContext())
+	}
+	return b.newPage(shared.with(b.flags), chromedp.WithNewBrowserContext())
 }
 
-// NewTab is NewPage in the browser's own profile, which all such tabs share. The
-// others count as private, and get no pushes.
+// NewTab is NewPage in the browser's own profile, which all such tabs of one
+// Browser share. The others count as private, and get no pushes.
 func (b *Browser) NewTab() *Page {
 	b.tb.Helper()
-	return b.newPage()
+	return b.newPage(b.alone())
 }
 
-func (b *Browser) newPage(options ...chromedp.ContextOption) *Page {
+func (b *Browser) newPage(process *chromium, options ...chromedp.ContextOption) *Page {
 	b.tb.Helper()
-	ctx, cancel := chromedp.NewContext(b.ctx, options...)
+	if err := process.start(); err != nil {
+		b.tb.Fatalf("start Chromium: %v", err)
+	}
+	ctx, cancel := chromedp.NewContext(process.ctx, options...)
 	p := &Page{tb: b.tb, ctx: ctx, driver: devTools{}}
 	messages, watched := chromedp.Console(ctx), make(chan struct{})
 	go func() {
