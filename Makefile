@@ -23,9 +23,10 @@ demo: build
 install:
 	go install -ldflags='-s -w' ./cmd/free4chat-agent
 
-# Tests build and run the real binary, which Go's test cache cannot see.
+# Tests build and run the real binary, which Go's test cache cannot see. They
+# often wait for it, so one package more than there are cores keeps those busy.
 test:
-	go test -count=1 -timeout=40m ./...
+	go test -count=1 -timeout=40m -p=$$(($$(getconf _NPROCESSORS_ONLN) + 1)) ./...
 
 race:
 	scripts/race.sh
