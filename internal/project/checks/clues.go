@@ -53,9 +53,9 @@ func (c clues) testedNothing() bool { return !c.ranTest() && (c.goSkip || c.empt
 func (c clues) quietGoPass() bool { return c.goRun && !c.ranTest() }
 
 type signs struct {
-	colour, empty, real, goOK, unittestRan, mavenRan *regexp.Regexp
-	failure, goFailure                               *regexp.Regexp // each alternative captures a name
-	lacks                                            []lackSign
+	colour, empty, real, goOK, goVerdict, unittestRan, mavenRan *regexp.Regexp
+	failure, goFailure                                          *regexp.Regexp // each alternative captures a name
+	lacks                                                       []lackSign
 }
 
 type lackSign struct {
@@ -75,6 +75,7 @@ var knownSigns = sync.OnceValue(func() signs {
 		colour:      regexp.MustCompile(`\x1b\[[0-9;]*m`),
 		unittestRan: regexp.MustCompile(`^Ran (\d+) tests?\b`),
 		mavenRan:    regexp.MustCompile(`^(?:\[\w+\] )?Tests run: (\d+), .*Skipped: (\d+)`),
+		goVerdict:   regexp.MustCompile(`--- (PASS|SKIP): (\S+)`), // after whatever the test printed with no newline
 		goFailure:   regexp.MustCompile(`^FAIL\t(\S+)`),
 		failure: oneOf(
 			`--- FAIL: (\S+)`, // go
@@ -151,12 +152,12 @@ func (c *clues) read(stream, line string) {
 // readGoVerdict counts only tests without subtests as run, since Go passes one
 // whose subtests all skip. Theirs follow its own verdict.
 func (c *clues) readGoVerdict(line string) {
-	words := strings.Fields(line)
-	if len(words) < 3 || words[0] != "---" || words[1] != "PASS:" && words[1] != "SKIP:" {
+	verdict := knownSigns().goVerdict.FindStringSubmatch(line)
+	if verdict == nil {
 		return
 	}
-	c.realRun = c.realRun || c.goPassed != "" && !strings.HasPrefix(words[2], c.goPassed+"/")
-	if c.goPassed = words[2]; words[1] == "SKIP:" {
+	c.realRun = c.realRun || c.goPassed != "" && !strings.HasPrefix(verdict[2], c.goPassed+"/")
+	if c.goPassed = verdict[2]; verdict[1] == "SKIP" {
 		c.goSkip, c.goPassed = true, ""
 	}
 }

@@ -15,9 +15,11 @@ import (
 // Go reports skipped tests only with -v, which buries a failure in the output of
 // the tests that pass. So their sources are read.
 
-// namesGoTests reports whether the check is the discovered one, with -v.
-func (c Check) namesGoTests() bool {
-	return strings.HasPrefix(c.ID, goTests) && slices.Contains(c.Argv, "-v")
+// ranNoGoTest is for a check whose output names no test. With -v, that means
+// that a TestMain has quit, or else that it has silenced them.
+func (c Check) ranNoGoTest() bool {
+	verbose := strings.HasPrefix(c.ID, goTests) && slices.Contains(c.Argv, "-v")
+	return everyGoTest(c.Cwd, func(t goTest) bool { return t.skips() || verbose && t.constrained })
 }
 
 // goTest is a test function, and whether its file or its package's TestMain lets
@@ -66,21 +68,20 @@ func goTestsOfPackage(dir string) (tests []goTest) {
 	return tests
 }
 
-// quitsEarly looks for a bare return, or an Exit(0).
-func quitsEarly(body *ast.BlockStmt) bool {
-	for node := range ast.Preorder(body) {
+// quitsEarly looks for a return of the function's own, or an Exit(0).
+func quitsEarly(body *ast.BlockStmt) (found bool) {
+	ast.Inspect(body, func(node ast.Node) bool {
 		switch node := node.(type) {
+		case *ast.FuncLit:
+			return false
 		case *ast.ReturnStmt:
-			if node.Results == nil {
-				return true
-			}
+			found = true
 		case *ast.CallExpr:
-			if isExitZero(node) {
-				return true
-			}
+			found = found || isExitZero(node)
 		}
-	}
-	return false
+		return true
+	})
+	return found
 }
 
 // everyGoTest reports whether the folder has Go tests, and each of them is so.

@@ -77,8 +77,7 @@ func (s Shell) Judge(c Check, r Result, changed []string) Outcome {
 	}
 	const emptySuite = 5 // the exit code of pytest and unittest
 	exit := r.ExitCode
-	empty := r.clues.testedNothing() && (exit == 0 || exit == emptySuite) ||
-		exit == 0 && r.clues.quietGoPass() && (c.namesGoTests() || everyGoTest(c.Cwd, goTest.skips))
+	empty := r.clues.testedNothing() && (exit == 0 || exit == emptySuite) || exit == 0 && r.clues.quietGoPass() && c.ranNoGoTest()
 	switch code, lacking := setupProblem(s.Root, c.Command, r, changed); {
 	case c.Missing != "":
 		return outcome(Unavailable, RunnerUnavailable, "missing %s", c.Missing)

@@ -203,7 +203,7 @@ func TestMakeProject(t *testing.T) {
 }
 
 func TestGoTestsThatAllSkipUnderAConditionAreNoPass(t *testing.T) {
-	const need = `if os.Getenv("DATABASE") == "" { t.Skip() }`
+	const need, rarely = `if os.Getenv("DATABASE") == "" { t.Skip() }`, `if os.Getenv("SHORT") != "" { t.Skip() }`
 	for name, c := range map[string]struct{ tests, want string }{
 		"itself":            {"func TestA(t *testing.T) { " + need + " }", "go test -v ./...: failed"},
 		"by a helper":       {"func need(t *testing.T) { " + need + " }\nfunc TestA(t *testing.T) { need(t) }", "go test -v ./...: failed"},
@@ -211,7 +211,9 @@ func TestGoTestsThatAllSkipUnderAConditionAreNoPass(t *testing.T) {
 		"but for a subtest": {`func TestA(t *testing.T) { t.Run("a", func(t *testing.T) {}); t.Run("b", func(t *testing.T) { ` + need + ` }) }`, "go test -v ./...: passed"},
 		"by TestMain":       {`func TestMain(m *testing.M) { if os.Getenv("DATABASE") == "" { return }; m.Run() }` + "\nfunc TestA(t *testing.T) { t.Log() }", "go test -v ./...: failed"},
 		"by its exit":       {`func TestMain(m *testing.M) { if os.Getenv("DATABASE") == "" { os.Exit(0) }; m.Run() }` + "\nfunc TestA(t *testing.T) { t.Log() }", "go test -v ./...: failed"},
-		"or runs":           {`func TestA(t *testing.T) { if os.Getenv("SHORT") != "" { t.Skip() } }`, "go test -v ./...: passed"},
+		"or prints":         {`func TestA(t *testing.T) { ` + rarely + `; os.Stdout.WriteString("no newline") }`, "go test -v ./...: passed"},
+		"or is silenced":    {`func TestMain(m *testing.M) { func() { os.Stdout, _ = os.Open(os.DevNull); return }(); os.Exit(m.Run()) }` + "\nfunc TestA(t *testing.T) { " + rarely + " }", "go test -v ./...: passed"},
+		"or runs":           {"func TestA(t *testing.T) { " + rarely + " }", "go test -v ./...: passed"},
 		"but for one":       {"func TestA(t *testing.T) { " + need + " }\nfunc TestB(t *testing.T) { t.Log() }", "go test ./...: passed"},
 	} {
 		t.Run(name, func(t *testing.T) {
