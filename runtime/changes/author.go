@@ -20,6 +20,7 @@ type claims struct {
 	anywhere bool // one that is running does not say what it writes
 	named    bool
 	hinted   bool // its command line has the file's name
+	doubted  bool // one that perhaps was running names it, or does not say
 	after    bool // a command has run by then
 }
 
@@ -34,9 +35,11 @@ func claimsOn(path string, during span, all ...*doings) (found claims) {
 				found.named = found.named || slices.Contains(c.paths, path)
 				found.hinted = found.hinted || strings.Contains(c.command, filepath.Base(path))
 			}
-			found.running = found.running || c.perhaps != nil && c.perhaps.meets(during)
+			if c.perhaps != nil && c.perhaps.meets(during) {
+				found.running, found.doubted = true, found.doubted || c.paths == nil || slices.Contains(c.paths, path)
+			}
 			isCommand := c.kind == "execute" || c.command != ""
-			found.after = found.after || isCommand && (!c.held || c.perhaps != nil) && during.reaches(c.ran.from)
+			found.after = found.after || isCommand && !c.held && during.reaches(c.ran.from)
 		}
 	}
 	return found
@@ -61,13 +64,15 @@ func authorBy(mine, theirs claims) author {
 		return maybeThisTurn
 	case mine.named:
 		return thisTurn
+	case mine.doubted && !theirs.named:
+		return maybeThisTurn
 	case theirs.named, theirs.anywhere && !mine.anywhere:
 		return anotherTurn
 	case !mine.running && mine.after:
 		return nobodyOrStray
 	case !mine.running:
 		return nobody
-	case theirs.anywhere, !mine.anywhere:
+	case theirs.anywhere, theirs.doubted, !mine.anywhere:
 		return maybeThisTurn
 	}
 	return thisTurn

@@ -49,7 +49,8 @@ func onlyReads(kind string) bool {
 	return slices.Contains([]string{"read", "search", "fetch", "switch_mode"}, kind)
 }
 
-// report is Watch.Tool. A call that only reads counts if it has asked.
+// report is Watch.Tool. A call that says it only reads counts if it is a command
+// that has asked.
 func (d *doings) report(tool acp.ToolCall, paths []string, now time.Time) (turned bool) {
 	if c := d.find(tool); onlyReads(tool.Kind) && (c == nil || !c.held && !c.allowed) {
 		if c != nil && c.kind == "" { // its first report had no kind
@@ -96,6 +97,10 @@ func (d *doings) update(tool acp.ToolCall, paths []string, now time.Time) (c *ca
 
 // hold takes it that a call has written nothing yet, unless it was said to be running.
 func (d *doings) hold(tool acp.ToolCall, paths []string, now time.Time) {
+	if onlyReads(tool.Kind) && tool.Command() == "" {
+		d.report(tool, paths, now)
+		return
+	}
 	c := d.find(tool)
 	running := c != nil && c.status == acp.ToolRunning
 	if c, _ = d.update(tool, paths, now); c.allowed || c.held {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -28,7 +29,7 @@ type Trail struct {
 
 	busy   *semaphore.Weighted // held for a whole look
 	looked time.Time           // when the last one began
-	missed bool                // one has failed or been left out since
+	missed atomic.Bool         // one has failed or been left out
 	differ map[string]File
 	steps  []step // oldest first
 	bytes  int
@@ -76,12 +77,16 @@ func (t *Trail) LookSoon() {
 	}
 }
 
-// Look notes how the files have changed. What it misses, the next one finds, and
-// marks as Shared.
+// Look notes how the files have changed. What it misses, a later one finds, and
+// from then on each change is marked as Shared.
 func (t *Trail) Look(ctx context.Context) {
-	if t.busy.Acquire(ctx, 1) == nil {
-		defer t.busy.Release(1)
-		t.missed = len(t.steps) >= maxSteps || t.bytes >= maxStepBytes || t.look(ctx) != nil
+	if t.busy.Acquire(ctx, 1) != nil {
+		t.missed.Store(true)
+		return
+	}
+	defer t.busy.Release(1)
+	if len(t.steps) >= maxSteps || t.bytes >= maxStepBytes || t.look(ctx) != nil {
+		t.missed.Store(true)
 	}
 }
 
@@ -114,7 +119,7 @@ func (t *Trail) note(f File) {
 	}
 	// It has changed since the last look, however coarse its file system's times are.
 	last := slices.MaxFunc([]time.Time{t.looked, t.mark.Touched(f.Path, t.looked)}, time.Time.Compare)
-	f.Shared = t.missed
+	f.Shared = t.missed.Load()
 	s := step{f, span{t.looked, last}, span{t.looked, last.Add(min(clockSlack, time.Since(last)))}}
 	t.steps, t.bytes = append(t.steps, s), t.bytes+len(f.Before.Data)+len(f.After.Data)
 }

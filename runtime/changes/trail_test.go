@@ -89,11 +89,22 @@ func TestWhoseAChangeIsAroundCards(t *testing.T) {
 		want author
 	}{
 		"a search that asked": {func(w *Watch, write func()) {
-			w.Hold(tool("1", "search", acp.ToolPending))
+			w.Hold(acp.ToolCall{ID: "1", Kind: "search", Input: []byte(`{"command": "find . -delete"}`)})
 			w.Decide("1", true)
 			write()
 			w.Tool(tool("1", "search", acp.ToolCompleted))
 		}, thisTurn},
+		"a fetch that asked": {func(w *Watch, write func()) {
+			w.Hold(tool("1", "fetch", acp.ToolPending))
+			w.Decide("1", true)
+			write()
+		}, nobody},
+		"the card of a command that is refused": {func(w *Watch, write func()) {
+			w.Tool(tool("1", "execute", acp.ToolRunning))
+			w.Hold(tool("1", "execute", acp.ToolPending))
+			write()
+			w.Decide("1", false)
+		}, nobody},
 		"a command whose id a read uses again": {func(w *Watch, write func()) {
 			w.Tool(tool("1", "execute", acp.ToolRunning))
 			write()
@@ -137,6 +148,33 @@ func TestWhoseAChangeIsAroundCards(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACallInDoubtKeepsItsClaimBesideAnotherTurnsCommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var turns Turns
+		editor, runner := turns.Begin("/project"), turns.Begin("/project")
+		runner.Tool(acp.ToolCall{Kind: "execute", Status: acp.ToolRunning})
+		editor.Tool(acp.ToolCall{ID: "1", Kind: "edit", Status: acp.ToolPending, Paths: []string{"f"}})
+		editor.Hold(acp.ToolCall{ID: "2", Kind: "execute"})
+		during := minute()
+		editor.Decide("2", true)
+		if s := (step{File{Path: "f"}, during, during}); editor.author(s) != maybeThisTurn || runner.author(s) != maybeThisTurn {
+			t.Errorf("its author is %v to the one, and %v to the other", editor.author(s), runner.author(s))
+		}
+	})
+}
+
+func TestAWriteBetweenACommandAndTheLookAfterItIsMarked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := new(Turns).Begin("/project")
+		w.Tool(acp.ToolCall{Kind: "execute", Status: acp.ToolRunning})
+		looked := minute()
+		w.Tool(acp.ToolCall{Kind: "execute", Status: acp.ToolCompleted})
+		if got := w.author(step{during: span{looked.from, minute().to}}); got != maybeThisTurn {
+			t.Errorf("its author is %v", got)
+		}
+	})
 }
 
 func TestANewFileDoesNotTouchAnEditedOneBesideIt(t *testing.T) {

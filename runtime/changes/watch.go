@@ -113,5 +113,9 @@ func (w *Watch) author(s step) author {
 	w.turns.mu.Lock()
 	defer w.turns.mu.Unlock()
 	path := filepath.Join(w.own.dir, s.Path)
-	return authorBy(claimsOn(path, s.during, w.own), claimsOn(path, s.about, w.beside...))
+	found := authorBy(claimsOn(path, s.during, w.own), claimsOn(path, s.about, w.beside...))
+	if last := s.during.to; found == thisTurn && !claimsOn(path, span{last, last}, w.own).running {
+		return maybeThisTurn // it was written after the call, before the look that followed
+	}
+	return found
 }

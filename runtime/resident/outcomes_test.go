@@ -143,7 +143,8 @@ func TestWhatPeopleEditDuringATurnIsNotItsWork(t *testing.T) {
 
 func TestAnEditThatAPersonMakesInsteadLeavesTheTaskRejected(t *testing.T) {
 	g := ours(t).known()
-	task := g.start().task("edit a.txt one")
+	task := g.start().task("run true && edit a.txt one")
+	g.decide("allow")
 	g.WaitApproval()
 	g.write("a.txt", "my own way\n")
 	g.decide("reject")

@@ -68,10 +68,8 @@ func (w *witness) permission(ctx context.Context, request acp.PermissionRequest,
 		w.trail.LookSoon()
 	}
 	decision := ask(ctx, request)
-	if ctx.Err() != nil {
-		return decision
-	}
-	if w.watch.Decide(request.Call.ID, w.steps.Decided(request, decision)); w.trail != nil {
+	stopped := ctx.Err() != nil
+	if w.watch.Decide(request.Call.ID, !stopped && w.steps.Decided(request, decision)); w.trail != nil && !stopped {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		w.trail.Look(ctx)
