@@ -25,6 +25,7 @@ const (
 	outcomeTimedOut = "timed_out"
 	outcomeCanceled = "cancelled" // by an interrupt, the end of the turn, or the Harness
 	outcomeNotShown = "not_shown"
+	outcomeStale    = "stale" // allowed, and refused all the same since its file had changed
 )
 
 var errVague = errors.New("the Harness did not say what it would run")
@@ -35,6 +36,10 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 		if option := a.Freedom().grant(request, a.Project); option != "" {
 			return acp.Decision{OptionID: option}
 		}
+	}
+	var files stamps
+	if a.GuardsEdits {
+		files = stamp(request.Call.Written(a.Project))
 	}
 	p := a.approval(ctx, request)
 	config, where := a.set.config, p.where
@@ -48,7 +53,11 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 	if !p.vague() {
 		id, err = a.await(ctx, p, time.Now().Add(timeout), where.Withdraws())
 	}
-	entry := p.outcome(err, request.OptionOfKind(acp.RejectOnce))
+	refusal := request.OptionOfKind(acp.RejectOnce)
+	entry := p.outcome(err, refusal)
+	if entry.Outcome == store.Allowed && files.changed() {
+		entry.Outcome, entry.OptionID, entry.Standing = outcomeStale, refusal, false
+	}
 	if !a.record(p, entry, id) {
 		return acp.Decision{}
 	}
@@ -64,6 +73,9 @@ func (a *Asker) Permission(ctx context.Context, request acp.PermissionRequest) a
 	case outcomeNotShown:
 		decision.Reason = config.Secrets.String(fmt.Sprintf("Nobody saw this, because it could not be shown for approval: %v.", err))
 		a.notify(fmt.Sprintf("%q was rejected, because it could not be shown for approval: %v.", p.title, err))
+	case outcomeStale:
+		decision.Reason = "This was approved, but the file changed while it waited. Read the file again, and propose the edit once more."
+		a.notify(fmt.Sprintf(`%q was not done: its file changed while the card waited, and that could have been overwritten. Reply "ask again" to have it proposed for the file as it is now.`, p.title))
 	case outcomeCanceled:
 		if !where.Withdraws() && id != "" {
 			a.notify(fmt.Sprintf("The card %q is void: its turn has ended, and a click on it does nothing.", p.title))

@@ -129,6 +129,9 @@ type Conversation struct {
 	// Where Project is a copy, either Original is the operator's own folder, or a
 	// sandbox shows the copy in its place, and Files is where that is outside.
 	Original, Files string
+	// GuardsEdits refuses an allowed edit whose file changed while its card waited.
+	// Some Harnesses write the text that they had prepared before they asked.
+	GuardsEdits bool
 	// Freedom returns what needs no card at the moment. Nil stands for None.
 	Freedom func() Freedom
 	// Change returns the id of the Change so far, which a command will run, or "".

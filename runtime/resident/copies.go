@@ -229,6 +229,7 @@ func (c *copies) leave(at site, a *attempt, stopped bool) {
 func (c *copies) conversation(j *job, at site, session *lanes.Session) cards.Conversation {
 	in := cards.Conversation{TaskID: j.task.ID, Project: at.Dir, Original: at.original}
 	if at.place == nil {
+		in.GuardsEdits = c.config.Harness.Launcher.ID != acp.ProtoID // which guards its own
 		return in
 	}
 	if at.Dir != at.Files {

@@ -152,6 +152,26 @@ func TestAnEditThatAPersonMakesInsteadLeavesTheTaskRejected(t *testing.T) {
 	g.ends(task, room.Completed, room.Rejected)
 }
 
+func TestAnAllowedEditNeverOverwritesWhatWasSavedWhileItsCardWaited(t *testing.T) {
+	for name, before := range map[string]string{"edited": "one\n", "made": ""} {
+		t.Run(name, func(t *testing.T) {
+			g := ours(t).known()
+			if before != "" {
+				g.write("a.txt", before)
+			}
+			task := g.start().task("edit a.txt two")
+			g.WaitApproval()
+			g.write("a.txt", "one\nmine\n")
+			g.decide("allow")
+			g.WaitTask(task, room.TaskCompleted)
+			g.contains(g.ends(task, room.Completed, room.Rejected).texts, "was not done: its file changed while the card waited")
+			if text, _ := os.ReadFile(g.path("a.txt")); string(text) != "one\nmine\n" {
+				t.Errorf("the file holds %q", text)
+			}
+		})
+	}
+}
+
 func TestATaskWhoseCommandMayHaveLeftAWriterBehindClaimsNoOutcome(t *testing.T) {
 	g := ours(t).known()
 	task := g.start().task("run (until test -e ../go; do sleep 0.01; done; echo late > a.txt; touch ../done) >/dev/null 2>&1 & true && run true && await ../done")
