@@ -21,7 +21,7 @@ type claims struct {
 	named    bool
 	hinted   bool // its command line has the file's name
 	doubted  bool // one that perhaps was running names it, or does not say
-	after    bool // a command has run by then
+	after    bool // a command that lingers has run by then
 }
 
 func claimsOn(path string, during span, all ...*doings) (found claims) {
@@ -38,8 +38,7 @@ func claimsOn(path string, during span, all ...*doings) (found claims) {
 			if c.perhaps != nil && c.perhaps.meets(during) {
 				found.running, found.doubted = true, found.doubted || c.paths == nil || slices.Contains(c.paths, path)
 			}
-			isCommand := c.kind == "execute" || c.command != ""
-			found.after = found.after || isCommand && !c.held && during.reaches(c.ran.from)
+			found.after = found.after || c.lingers && !c.held && during.reaches(c.ran.from)
 		}
 	}
 	return found

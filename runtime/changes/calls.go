@@ -2,8 +2,10 @@ package changes
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"free4chat-agent/acp"
@@ -19,6 +21,12 @@ const maxCommand = 2000
 // reportDelay is how long after a call has begun to write we may hear of it.
 const reportDelay = time.Second
 
+// A command leaves something running by its own words, or by a setting of its tool.
+var (
+	detached     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^&<>|]&($|[^&>])|\b(nohup|setsid|tmux|screen)\b`) })
+	inBackground = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(background|detach)\w*"\s*:\s*true`) })
+)
+
 // doings is what a turn's tool calls say of where and when it writes.
 type doings struct {
 	dir   string
@@ -33,6 +41,7 @@ type call struct {
 	status  acp.ToolStatus
 	paths   []string // absolute; none for a command, or a tool that does not say
 	command string
+	lingers bool // it is a command that leaves something running
 	ran     span
 	// perhaps is a time before that when it may have been running too, or nil.
 	perhaps *span
@@ -86,6 +95,7 @@ func (d *doings) update(tool acp.ToolCall, paths []string, now time.Time) (c *ca
 	d.heard, c.kind, c.status = now, tool.Kind, tool.Status
 	if command := tool.Command(); !tool.ChangesFiles() {
 		c.command = cmp.Or(strings.Clone(command[:min(len(command), maxCommand)]), c.command)
+		c.lingers = c.lingers || detached().MatchString(command) || inBackground().Match(tool.Input)
 	} else if len(paths) > 0 {
 		c.paths = paths
 	}

@@ -128,8 +128,8 @@ func (t *Trail) note(f File) {
 type Work struct {
 	Own    Change
 	Others Change // changed while none of its calls was running
-	// Stray says that some of those changed after a command, and so may be the work
-	// of a process that it left running.
+	// Stray says that some of those may be the work of a process that one of its
+	// commands left running.
 	Stray bool
 }
 

@@ -57,7 +57,7 @@ func TestACallThatAsksNobodyOwnsWhatChangedWhileItRan(t *testing.T) {
 		for _, during := range []span{thinking, running, reading, unannounced, answering} {
 			got = append(got, w.author(step{during: during}))
 		}
-		if want := []author{nobody, thisTurn, nobodyOrStray, thisTurn, nobodyOrStray}; !slices.Equal(got, want) {
+		if want := []author{nobody, thisTurn, nobody, thisTurn, nobody}; !slices.Equal(got, want) {
 			t.Errorf("the authors are %v, want %v", got, want)
 		}
 	})
@@ -145,6 +145,25 @@ func TestWhoseAChangeIsAroundCards(t *testing.T) {
 			w, written := new(Turns).Begin("/project"), step{File: File{Path: "f"}}
 			if c.turn(w, func() { written.during = minute() }); w.author(written) != c.want {
 				t.Errorf("%s: the author is %v, want %v", name, w.author(written), c.want)
+			}
+		})
+	}
+}
+
+func TestOnlyACommandInTheBackgroundMayWriteAfterItsEnd(t *testing.T) {
+	for input, want := range map[string]author{
+		`{"command": "make && make test 2>&1 &>log |& tee"}`:   nobody,
+		`{"command": "make watch &"}`:                          nobodyOrStray,
+		`{"command": "(make watch & ) ; true"}`:                nobodyOrStray,
+		`{"command": "setsid -f make watch"}`:                  nobodyOrStray,
+		`{"command": "make watch", "run_in_background": true}`: nobodyOrStray,
+		`{"command": "make", "is_background": false}`:          nobody,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := new(Turns).Begin("/project")
+			w.Tool(acp.ToolCall{Kind: "execute", Status: acp.ToolCompleted, Input: []byte(input)})
+			if got := w.author(step{during: minute()}); got != want {
+				t.Errorf("after %s the author is %v, want %v", input, got, want)
 			}
 		})
 	}

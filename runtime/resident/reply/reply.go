@@ -118,8 +118,6 @@ func (r *Reply) LeftOut(found changes.Work, secrets *redact.Secrets) {
 	notice := "Changed while none of my steps ran, and so not counted as my work: " + plain.Some(names, 5) + "."
 	if found.Stray {
 		notice += " If nobody else did that, one of my commands left something running."
-	}
-	if found.Stray && r.Facts.Refusal == "" { // after a refusal, people often make the edit themselves
 		r.Facts.Files = task.Unknown
 	}
 	r.Notices = append(r.Notices, notice)
