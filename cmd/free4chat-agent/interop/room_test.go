@@ -50,7 +50,7 @@ func TestAgents(t *testing.T) {
 			r := newTrial(t, a)
 			r.join("--in-place")
 			r.play(t, []step{
-				{"warns", r.warns}, {"edits", r.edits}, {"runs", r.runs}, {"asks", r.asks},
+				{"warns", r.warns}, {"edits", r.edits}, {"spares", r.spares}, {"runs", r.runs}, {"asks", r.asks},
 				{"lanes", r.lanes}, {"interrupt", r.interrupt}, {"resumes", r.resumes}, {"handoff", r.handoff}, {"leaves", r.leaves},
 			})
 		})
@@ -143,6 +143,22 @@ func (r *trial) edits() {
 	})
 	if result := r.ada.WaitTask(task, room.TaskCompleted).Result; result != (room.Result{Outcome: room.Changed}) || !reported {
 		r.t.Errorf("the result is %+v, and the change is reported: %t", result, reported)
+	}
+}
+
+// spares has a person save the file that a waiting card would edit.
+func (r *trial) spares() {
+	if !r.asksToEdit {
+		r.t.Skip("it edits without a card")
+	}
+	r.WriteFile("b.txt", "one\n")
+	task, _ := r.start(r.edit(filepath.Join(r.Project, "b.txt"), "one", "1")...)
+	card := r.ada.WaitApproval()
+	r.WriteFile("b.txt", "one\nmine\n")
+	r.ada.Decide(card, room.AllowOnce)
+	r.ada.WaitTask(task, room.TaskCompleted)
+	if got := r.ReadFile("b.txt"); got != "one\nmine\n" {
+		r.t.Errorf("the file holds %q", got)
 	}
 }
 
