@@ -94,6 +94,7 @@ func TestSeedsThatFoundBugs(t *testing.T) {
 		"an answer to an interrupted turn vanished":         18861,
 		"a Task that was refused at first got no outcome":   380,
 		"one repeated reply hid the next one's copy":        13373,
+		"a crash in a refused Task left it answered":        17204,
 	} {
 		t.Run(bug, func(t *testing.T) {
 			t.Parallel()

@@ -168,7 +168,8 @@ func (t *Task) Queue(in Instruction) {
 // forgotten. asker is empty unless the Agent is to report on it. Only of
 // one that nobody had begun are all the effects known.
 func (t *Task) Trace(title string, asker room.Kind, unbegun bool) {
-	t.Watched = unbegun
+	// A crash may have cut its first turn short before the Room heard of that.
+	t.Watched = unbegun && !t.HadSession && !t.Replaced
 	t.Title, t.Asker, t.Step = title, asker, room.Declined // whatever it was, nothing is owed on it yet
 }
 
