@@ -80,7 +80,8 @@ func TestInsideThereIsNoPrivilege(t *testing.T) {
 	t.Parallel()
 	k := newMachine(t).task("a")
 	k.want(`grep -E '^(Cap|NoNewPrivs)' /proc/self/status | cut -f2 | sort -u`, "0000000000000000\n1")
-	k.want("echo $(ls /dev) $(ls /proc/$$/fd)", "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero 0 1 2 3")
+	k.want("echo $(ls /dev)", "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero")
+	k.want("echo $(ls /proc/self/fd)", "0 1 2 3") // 3 is the folder that ls is reading
 	k.want("find /proc/sys/kernel/core_pattern /proc/sys/vm /proc/sysrq-trigger /sys -type f -writable 2>/dev/null || true", "")
 	k.refuses("mknod null c 1 3", "mount -t tmpfs none /tmp", "readlink /proc/1/fd/3",
 		python(t, "import socket; socket.socket(socket.AF_VSOCK)"),
